@@ -1,0 +1,21 @@
+# The analysis library and the two commands.
+ANALYSIS_FLAGS = -Ianalysis -Ianalysis/include -I$(BUILD)/generated
+ANALYSIS_LIBS = -ldw -lelf -liberty -lfmt -lzstd -lz -pthread
+ANALYSIS_SOURCES := $(filter-out analysis/cli/%,$(call sources_in,analysis))
+
+$(BUILD)/obj/analysis/%.o: analysis/%.cpp
+	@mkdir -p $(@D)
+	$(COMPILE) $(ANALYSIS_FLAGS) -c $< -o $@
+
+$(BUILD)/libmemlog-analysis.a: $(call objects_of,$(ANALYSIS_SOURCES))
+	rm -f $@
+	$(AR) rcs $@ $^
+
+# The tracer leaves alone any program that exports this symbol, so a stray LD_PRELOAD can't replace a log.
+UNTRACED = -Wl,--defsym=memlog_do_not_trace=main -Wl,--export-dynamic-symbol=memlog_do_not_trace
+
+$(BUILD)/memlog-report: $(call objects_of,$(call sources_in,analysis/cli/report)) $(BUILD)/libmemlog-analysis.a
+	$(CXX) $(LDFLAGS) $(UNTRACED) $^ $(ANALYSIS_LIBS) -o $@
+
+$(BUILD)/memlog: $(call objects_of,$(call sources_in,analysis/cli/launcher)) $(BUILD)/libmemlog-analysis.a
+	$(CXX) $(LDFLAGS) $(UNTRACED) $^ $(ANALYSIS_LIBS) -o $@

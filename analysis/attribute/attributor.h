@@ -1,0 +1,37 @@
+// The attribute stage: which tag, function, line, type or module a site is charged to.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "memlog/analysis/query.h"
+#include "model/catalog.h"
+#include "symbols/symbolizer.h"
+
+namespace memlog {
+
+class Attributor {
+ public:
+  /// Reads the query's rules and suppressions. Throws Error, with the file and line.
+  Attributor(const Catalog& catalog, Symbolizer& symbolizer, const Query& query);
+  ~Attributor();
+
+  /// The site's row for `by`: tag, function, line, type or module. Valid for the attributor's life.
+  const std::string& label(SiteId site, GroupBy by);
+
+  /// Whether a suppression, the user's or a default, covers blocks from this site.
+  bool is_suppressed(SiteId site);
+
+  /// The location's frames, innermost first, with wrappers marked.
+  std::vector<Frame> frames_at(LocationId location);
+
+  /// Rules that have matched nothing, and how to get the names that labels have lacked.
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace memlog

@@ -1,0 +1,43 @@
+// memlog's analyzer as a library: open logs, ask a Query, get a Report.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "memlog/analysis/query.h"
+#include "memlog/analysis/report.h"
+
+namespace memlog {
+
+/// Unreadable input or a query that makes no sense. The message names the file and the cause.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class Workspace;
+
+/// The logs of one report. It keeps their symbols, so later questions cost less than the first.
+class Analysis {
+ public:
+  /// Each path is a log or a folder of logs. Throws Error.
+  explicit Analysis(const std::vector<std::filesystem::path>& logs);
+  ~Analysis();
+
+  /// Streams through the logs. Throws Error.
+  [[nodiscard]] Report report(const Query& query = {});
+
+  /// `callback` hears what fraction of the logs a pass has read.
+  void on_progress(std::function<void(double)> callback);
+
+  /// The analyzer's own stages. Not part of the public interface.
+  [[nodiscard]] Workspace& workspace() { return *workspace_; }
+
+ private:
+  std::unique_ptr<Workspace> workspace_;
+};
+
+}  // namespace memlog

@@ -1,0 +1,52 @@
+// The question that a report answers.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace memlog {
+
+/// Time since the start of the run.
+using Duration = std::chrono::nanoseconds;
+
+enum class View : uint8_t { heap, mapped, pools, leaks, spans, cpu };
+enum class GroupBy : uint8_t { tag, function, line, type, module, thread, process, size };
+enum class SortBy : uint8_t { peak, at_peak, allocated, count, live, growth, temporary };
+
+/// One end of a window: a time, or the name of a mark.
+using Moment = std::variant<Duration, std::string>;
+
+struct Query {
+  View view = View::heap;
+  GroupBy by = GroupBy::tag;
+  SortBy sort = SortBy::peak;
+  /// Rows kept; the rest are summed in a last row, `other`. 0 keeps all. Unset, it is 10, except that the
+  /// cpu view folds away its last tenth and the spans view keeps all.
+  std::optional<size_t> top;
+
+  std::optional<Moment> from;
+  std::optional<Moment> to;
+  /// The timeline's step. Unset, it is the log's own, widened so that there are at most 1,000 steps.
+  std::optional<Duration> interval;
+
+  /// Each filter keeps what matches any of its entries, and an empty one keeps everything.
+  std::vector<std::string> tags;       ///< Globs.
+  std::vector<std::string> processes;  ///< Process ids, or globs on the command.
+  std::vector<std::string> threads;    ///< Thread ids, or globs on the name.
+
+  std::vector<std::filesystem::path> rule_files;
+  std::vector<std::string> rule_lines;
+  std::vector<std::filesystem::path> suppression_files;
+
+  /// How many of its heaviest stacks each row lists.
+  size_t stacks_per_row = 0;
+  static constexpr size_t all_stacks = SIZE_MAX;
+};
+
+}  // namespace memlog

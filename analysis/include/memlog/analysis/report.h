@@ -1,0 +1,194 @@
+// The answer to a Query, as plain data. docs/reference.md defines each figure.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memlog/analysis/query.h"
+
+namespace memlog {
+
+/// One function on a stack. An inlined call is a frame of its own.
+struct Frame {
+  std::string function;  ///< Without parameters; `module+0xSTART` if it has no symbol.
+  std::string file;      ///< Empty without debug information.
+  uint32_t line = 0;
+  std::string module;   ///< The file's name, without its folder.
+  uint64_t offset = 0;  ///< The call's address in the module's file.
+  bool inlined = false;
+  bool wrapper = false;  ///< An allocation wrapper, which never becomes a tag.
+};
+
+struct Usage {
+  uint64_t allocations = 0;
+  uint64_t frees = 0;
+  uint64_t allocated_bytes = 0;
+  uint64_t freed_bytes = 0;
+  uint64_t peak_bytes = 0;
+  uint64_t bytes_at_peak = 0;  ///< The share of the total's peak.
+  uint64_t live_bytes = 0;
+  uint64_t live_blocks = 0;
+  int64_t growth_bytes = 0;
+  uint64_t temporary = 0;
+};
+
+/// One standard error of each figure that sampling makes an estimate.
+struct SamplingError {
+  double allocations = 0;
+  double allocated_bytes = 0;
+  double peak_bytes = 0;
+  double live_bytes = 0;
+};
+
+struct StackUsage {
+  std::vector<uint32_t> frames;  ///< Indexes into Report::frames, innermost first.
+  Usage usage;
+  uint64_t cpu_samples = 0;
+  std::optional<Duration> oldest_age;  ///< In the leaks view.
+};
+
+/// What the leaks view adds to a row.
+struct LeakDetail {
+  Duration oldest_age{};
+  Duration mean_age{};
+  bool grows_steadily = false;
+};
+
+struct Row {
+  std::string name;
+  bool is_other = false;  ///< The sum of the rows past Query::top, whatever its name.
+  Usage usage;
+  std::vector<uint64_t> timeline;        ///< Live bytes at the end of each step.
+  std::vector<uint64_t> event_timeline;  ///< See Report::events_per_step.
+  std::vector<StackUsage> stacks;        ///< Heaviest first, by Query::sort.
+  std::optional<SamplingError> error;
+  std::optional<LeakDetail> leak;
+};
+
+struct Total : Row {
+  Duration peak_time{};
+  std::vector<uint64_t> step_peaks;        ///< The most live bytes within each step, spikes included.
+  std::vector<uint64_t> event_step_peaks;  ///< The same for event_timeline.
+  uint64_t unmatched_frees = 0;
+  uint64_t inherited_frees = 0;
+};
+
+enum class Ending : uint8_t { unknown, exit, exec };
+
+struct Thread {
+  uint32_t tid = 0;
+  std::string name;
+};
+
+/// One program image: a process that execs appears once for each program that it runs.
+struct Process {
+  uint32_t pid = 0;
+  uint32_t parent = 0;
+  std::vector<std::string> command;
+  std::string allocator;
+  Ending ended = Ending::unknown;
+  bool forked = false;
+  Duration start{};
+  Duration end{};
+  std::vector<Thread> threads;
+  uint64_t allocations = 0;
+  uint64_t peak_bytes = 0;
+};
+
+struct Mark {
+  std::string name;
+  Duration time{};
+  uint32_t pid = 0;
+};
+
+struct Pause {
+  Duration from{};
+  Duration to{};
+  uint32_t pid = 0;
+};
+
+/// The blocks of more than half of `up_to_bytes`, a power of two.
+struct SizeClass {
+  uint64_t up_to_bytes = 0;
+  uint64_t allocations = 0;
+  uint64_t allocated_bytes = 0;
+};
+
+/// A node of the call tree. Report::spans lists them depth first, parents before children.
+struct SpanRow {
+  std::string path;
+  std::string name;  ///< The path's last part.
+  uint32_t depth = 0;
+  uint64_t calls = 0;
+  uint64_t unfinished_calls = 0;  ///< Still open when the log ends.
+  Duration total{};
+  Duration self{};
+  uint64_t allocations = 0;  ///< Inclusive, as are frees, allocated_bytes and instructions.
+  uint64_t frees = 0;
+  uint64_t allocated_bytes = 0;
+  uint64_t self_allocations = 0;
+  uint64_t self_allocated_bytes = 0;
+  std::optional<uint64_t> instructions;
+};
+
+struct CpuRow {
+  std::string name;
+  bool is_other = false;
+  uint64_t running = 0;
+  uint64_t waiting = 0;
+  std::vector<StackUsage> stacks;  ///< The stacks in which it was running.
+};
+
+struct CpuProfile {
+  uint64_t samples = 0;
+  uint32_t requested_hz = 0;
+  Duration cpu_time{};  ///< What the samples cover; the achieved rate is samples over this.
+  std::vector<CpuRow> rows;
+};
+
+struct Report {
+  View view = View::heap;
+  GroupBy by = GroupBy::tag;
+  SortBy sort = SortBy::peak;
+
+  bool complete = true;
+  bool lost_events = false;  ///< Stronger than incomplete: a killed process alone loses nothing.
+  bool still_running = false;
+  std::vector<std::string> warnings;
+  uint64_t sample_bytes = 0;  ///< Not 0 when the heap's figures are estimates.
+
+  Duration duration{};  ///< Of the whole run.
+  Duration from{};      ///< The window, which the timelines cover.
+  Duration to{};
+  Duration interval{};
+  /// A run too short for 20 steps also has timelines along its events, this many to a step. Otherwise 0.
+  uint64_t events_per_step = 0;
+
+  std::vector<Process> processes;
+  std::vector<Mark> marks;
+  std::vector<Pause> pauses;
+
+  Total total;
+  std::vector<Row> rows;
+  std::vector<Frame> frames;
+  std::vector<SizeClass> sizes;
+  uint64_t suppressed_blocks = 0;  ///< In the leaks view.
+  uint64_t suppressed_bytes = 0;
+
+  // The other kinds of memory, whatever the view.
+  uint64_t peak_heap_bytes = 0;
+  uint64_t peak_mapped_bytes = 0;
+  uint64_t peak_rss_bytes = 0;
+  std::vector<uint64_t> rss_timeline;
+  bool has_pools = false;
+  bool has_spans = false;
+  bool has_cpu_samples = false;
+
+  std::vector<SpanRow> spans;  ///< In the spans view.
+  Duration span_cost{};
+  CpuProfile cpu;  ///< In the cpu view.
+};
+
+}  // namespace memlog

@@ -1,0 +1,107 @@
+// What events refer to: modules, stacks, tags, threads and processes, each stored once for all the logs.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "memlog/analysis/report.h"
+
+namespace memlog {
+
+// Ids are dense indexes into the catalog's tables.
+enum class ModuleId : uint32_t { none = 0 };
+enum class LocationId : uint32_t {};
+enum class StackId : uint32_t { empty = 0 };
+enum class NameId : uint32_t { none = 0 };
+enum class SiteId : uint32_t { unknown = 0 };
+enum class ThreadId : uint32_t {};
+enum class ProcessId : uint32_t {};
+
+template <class Id>
+constexpr size_t index_of(Id id) {
+  return static_cast<size_t>(id);
+}
+
+/// A vector that only its own kind of id can index.
+template <class Id, class Value>
+class Table {
+ public:
+  Table() = default;
+  /// Starts with the entry that id 0 stands for.
+  explicit Table(Value first) { add(std::move(first)); }
+
+  Id add(Value value) {
+    values_.push_back(std::move(value));
+    return static_cast<Id>(values_.size() - 1);
+  }
+  Value& operator[](Id id) { return values_[index_of(id)]; }
+  const Value& operator[](Id id) const { return values_[index_of(id)]; }
+  [[nodiscard]] size_t size() const { return values_.size(); }
+  [[nodiscard]] auto begin() const { return values_.begin(); }
+  [[nodiscard]] auto end() const { return values_.end(); }
+
+ private:
+  std::vector<Value> values_;
+};
+
+/// An ELF file as it was during the run.
+struct Module {
+  std::string path;
+  std::string build_id;  ///< Raw bytes; empty if it has none.
+  uint64_t file_bytes = 0;
+  uint64_t modified_ns = 0;
+};
+
+/// An address within a call instruction (the return address less one), as the ELF file numbers it.
+/// Without a module it is the run-time address.
+struct Location {
+  ModuleId module = ModuleId::none;
+  uint64_t address = 0;
+};
+
+/// Stacks form a tree: a stack is its innermost location and the stack of its caller.
+struct StackNode {
+  LocationId location{};
+  StackId caller = StackId::empty;
+};
+
+/// Everything that decides an allocation's tag.
+struct Site {
+  StackId stack = StackId::empty;
+  NameId tag = NameId::none;  ///< A pool tag, a Nit log's tag or a scope path.
+};
+
+struct ThreadInfo {
+  ProcessId process{};
+  uint32_t tid = 0;
+  std::string name;  ///< The last that it was seen to have.
+};
+
+struct ProcessInfo {
+  uint32_t pid = 0;
+  uint32_t parent_pid = 0;
+  bool forked = false;
+  std::vector<std::string> command;
+  std::string allocator;
+  Ending ended = Ending::unknown;  ///< Final once a pass has ended.
+  uint32_t page_bytes = 4096;
+  uint64_t sample_bytes = 0;
+  std::string span_globs;
+  Duration span_cost{};
+  bool counts_instructions = false;
+  uint32_t cpu_hz = 0;
+};
+
+/// Grows during the first pass, between batches. Ids mean the same in every pass.
+struct Catalog {
+  Table<ModuleId, Module> modules{Module{}};
+  Table<LocationId, Location> locations;
+  Table<StackId, StackNode> stacks{StackNode{}};
+  Table<NameId, std::string> names{std::string{}};
+  Table<SiteId, Site> sites{Site{}};
+  Table<ThreadId, ThreadInfo> threads;
+  Table<ProcessId, ProcessInfo> processes;
+};
+
+}  // namespace memlog

@@ -1,0 +1,38 @@
+// What every output format is given. To add a format, write its function and add a row to formats.cpp.
+#pragma once
+
+#include <ostream>
+
+#include "memlog/analysis.h"
+
+namespace memlog {
+
+struct Comparison;
+
+struct Terminal {
+  int columns = 100;
+  bool colour = false;
+};
+
+struct OutputJob {
+  Analysis& analysis;  ///< For formats that ask further questions or stream the events.
+  const Query& query;
+  const Report& report;                    ///< The answer to `query`.
+  const Comparison* comparison = nullptr;  ///< With --baseline.
+  Terminal terminal{};
+};
+
+void write_text(const OutputJob& job, std::ostream& out);
+void write_json(const OutputJob& job, std::ostream& out);
+void write_csv(const OutputJob& job, std::ostream& out);
+void write_html(const OutputJob& job, std::ostream& out);
+void write_svg(const OutputJob& job, std::ostream& out);
+void write_chrome(const OutputJob& job, std::ostream& out);
+void write_pprof(const OutputJob& job, std::ostream& out);
+void write_folded(const OutputJob& job, std::ostream& out);
+void write_massif(const OutputJob& job, std::ostream& out);
+void write_nit(const OutputJob& job, std::ostream& out);
+void write_memplot(const OutputJob& job, std::ostream& out);
+void write_packed(const OutputJob& job, std::ostream& out);
+
+}  // namespace memlog

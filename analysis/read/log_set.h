@@ -1,0 +1,57 @@
+// The read stage: any mix of logs becomes one ordered sequence of events.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/catalog.h"
+#include "model/event.h"
+
+namespace memlog {
+
+/// What is known of the logs before any pass.
+struct LogOutline {
+  std::vector<std::filesystem::path> files;
+  Duration interval{};  ///< Between time marks; the widest, if the logs differ.
+  uint64_t size_bytes = 0;
+};
+
+/// What a pass found besides events.
+struct PassSummary {
+  Duration duration{};
+  bool complete = true;
+  bool lost_events = false;
+  bool still_running = false;
+  std::vector<std::string> warnings;
+};
+
+/// Takes each batch, with the fraction of the input read so far.
+using EventSink = std::function<void(std::span<const Event> events, double fraction_read)>;
+
+class LogSet {
+ public:
+  /// Each path is a log or a folder of logs. Throws Error.
+  explicit LogSet(const std::vector<std::filesystem::path>& paths);
+  ~LogSet();
+
+  [[nodiscard]] const LogOutline& outline() const;
+  /// Holds everything that the batches delivered so far refer to.
+  [[nodiscard]] const Catalog& catalog() const;
+
+  /// One pass from the start, calling `sink` on the caller's thread. Every pass gives the same events,
+  /// even of a log that is still being written. Throws Error.
+  PassSummary read(const EventSink& sink);
+
+  /// Continues the last pass with what has been written since, and sums up the whole.
+  PassSummary read_more(const EventSink& sink);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace memlog

@@ -1,0 +1,42 @@
+// The symbols stage: locations become function names, files and lines, each looked up once and only if asked.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/catalog.h"
+
+namespace memlog {
+
+/// One function that a location lies in.
+struct Symbol {
+  std::string function;   ///< Demangled, without return type or parameters; `module+0xSTART` if unnamed.
+  std::string signature;  ///< Demangled in full, template arguments included; empty if unnamed.
+  std::string file;
+  uint32_t line = 0;
+  bool inlined = false;
+};
+
+class Symbolizer {
+ public:
+  explicit Symbolizer(const Catalog& catalog);
+  ~Symbolizer();
+
+  /// The inlined functions at the location, innermost first, and then the function that holds them.
+  /// Never empty, and valid for the symbolizer's life.
+  std::span<const Symbol> symbols_at(LocationId location);
+
+  /// Takes a location's symbols from a packed log instead of from the module's file.
+  void preset(LocationId location, std::vector<Symbol> symbols);
+
+  /// Changed or missing files among the modules looked at so far.
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace memlog

@@ -1,0 +1,33 @@
+// The checksum that tells a damaged chunk from a whole one.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace memlog::format {
+
+/// Four independent multiply-rotate lanes, so it costs about a cycle per eight bytes on any CPU.
+/// It is 0 for no bytes, which makes an unwritten seal a valid one.
+inline uint32_t checksum_of(const void* data, size_t size_bytes) {
+  if (size_bytes == 0) return 0;
+  const auto mix = [](uint64_t state, uint64_t word) {
+    return std::rotl((state ^ word) * 0x9e37'79b9'7f4a'7c15ULL, 29);
+  };
+  const auto* bytes = static_cast<const uint8_t*>(data);
+  uint64_t lanes[4] = {1, 2, 3, 4};
+  uint64_t words[4];
+  size_t left = size_bytes;
+  for (; left >= sizeof words; left -= sizeof words, bytes += sizeof words) {
+    std::memcpy(words, bytes, sizeof words);
+    for (int i = 0; i < 4; ++i) lanes[i] = mix(lanes[i], words[i]);
+  }
+  std::memset(words, 0, sizeof words);
+  std::memcpy(words, bytes, left);
+  uint64_t sum = size_bytes;
+  for (int i = 0; i < 4; ++i) sum = mix(sum, mix(lanes[i], words[i]));
+  return static_cast<uint32_t>(sum ^ (sum >> 32));
+}
+
+}  // namespace memlog::format

@@ -1,0 +1,269 @@
+// The general records. Each is its kind byte, a varint body length, then its fields in order.
+// record_coding.h turns them into bytes and back. Readers skip kinds that they don't know and fields
+// past those that they know, and take missing fields as zero, so both can be added within a version.
+//
+// A record has the stamp, the time and the thread that its stream has when it is written.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace memlog::format {
+
+/// Declares a record's kind byte and the order of its fields.
+#define MEMLOG_RECORD(code, ...)          \
+  static constexpr uint8_t kind = (code); \
+  template <class Visitor>                \
+  auto visit(Visitor&& visitor) {         \
+    return visitor(__VA_ARGS__);          \
+  }                                       \
+  template <class Visitor>                \
+  auto visit(Visitor&& visitor) const {   \
+    return visitor(__VA_ARGS__);          \
+  }
+
+// Order and time.
+
+/// Advances the stream's stamp.
+struct Stamp {
+  uint64_t step;
+  MEMLOG_RECORD(1, step)
+};
+
+/// Says whether the short records that follow end with a stamp step. Off as a chunk starts.
+struct StampMode {
+  uint64_t on;
+  MEMLOG_RECORD(2, on)
+};
+
+/// A time mark: advances the stream's time. Also written just before any record that needs its exact time:
+/// Process, Exit, Exec, ThreadEnd, Mark, Recording and CpuSample.
+struct Time {
+  uint64_t step_ns;
+  MEMLOG_RECORD(3, step_ns)
+};
+
+/// The process's resident memory, less the tracer's own pages.
+struct Rss {
+  uint64_t size_bytes;
+  MEMLOG_RECORD(4, size_bytes)
+};
+
+// Processes and threads.
+
+/// Describes the chunk's process, once.
+struct Process {
+  uint64_t pid;
+  uint64_t parent_pid;
+  uint64_t forked;             ///< 1 if it began as a copy of its parent, and so inherited a heap.
+  std::string_view allocator;  ///< glibc, jemalloc, tcmalloc, mimalloc, or the providing module's name.
+  std::string_view command;    ///< The arguments, each followed by a zero byte, unless cut short.
+  MEMLOG_RECORD(5, pid, parent_pid, forked, allocator, command)
+};
+
+/// The thread that writes from here on, or its new name. A stream passes to a new thread after its own has
+/// died, and a thread writes to several streams when signal handlers interrupt the tracer.
+struct Thread {
+  uint64_t serial;
+  uint64_t tid;
+  std::string_view name;
+  MEMLOG_RECORD(6, serial, tid, name)
+};
+
+/// The thread is ending. Its last destructors may still allocate and free.
+struct ThreadEnd {
+  MEMLOG_RECORD(7)
+};
+
+/// The process is exiting. Destructors and other threads may still allocate and free.
+struct Exit {
+  MEMLOG_RECORD(8)
+};
+
+/// `pid` is about to run another program. It is this process's own pid, or that of a vfork child.
+struct Exec {
+  uint64_t pid;
+  std::string_view path;
+  MEMLOG_RECORD(9, pid, path)
+};
+
+/// Takes back the latest Exec of `pid`.
+struct ExecFailed {
+  uint64_t pid;
+  MEMLOG_RECORD(10, pid)
+};
+
+/// posix_spawn started a child, whose own Process record may come earlier or later, or never if the child
+/// can't be traced.
+struct Spawn {
+  uint64_t pid;
+  std::string_view path;
+  MEMLOG_RECORD(11, pid, path)
+};
+
+enum class NoticeCode : uint8_t {
+  heap_not_traced = 1,  ///< Another module comes before the tracer and takes the heap calls.
+  tags_dropped = 2,     ///< There were too many distinct scopes or pool tags; counts are still whole.
+  feature_missing = 3,  ///< A setting asked for something that this machine lacks.
+};
+
+/// Something that the report must tell its reader, as a sentence about this process.
+struct Notice {
+  uint64_t code;
+  std::string_view text;
+  MEMLOG_RECORD(12, code, text)
+};
+
+/// Recording paused (0) or resumed (1) in this process. Frees and unmaps are still logged during a pause,
+/// once anything has been recorded. A process that starts paused writes this after its Process record.
+struct Recording {
+  uint64_t on;
+  MEMLOG_RECORD(13, on)
+};
+
+// Definitions. Each comes before its first use in the stream.
+
+/// The code at [start, start + size_bytes), replacing any module of the stream that it overlaps.
+struct Module {
+  uint64_t start;
+  uint64_t size_bytes;
+  uint64_t load_bias;   ///< A run-time address less this is an address in the ELF file.
+  uint64_t file_bytes;  ///< With modified_ns, tells a changed file where there is no build id.
+  uint64_t modified_ns;
+  std::string_view build_id;
+  std::string_view path;
+  MEMLOG_RECORD(14, start, size_bytes, load_bias, file_bytes, modified_ns, build_id, path)
+};
+
+/// Ids count up from 1 and are never defined twice; 0 is the empty stack. Equal stacks may have several ids.
+/// A frame is a return address, so its call is at the address less one. An exact address, as of an
+/// interrupted instruction, is stored plus one.
+struct Stack {
+  uint64_t id;
+  uint64_t shared_frames;  ///< Outermost frames taken from the chunk's previous Stack.
+  /// The rest, outermost first: zigzag varints, each the difference from the frame before (at first, 0).
+  std::string_view frames;
+  MEMLOG_RECORD(15, id, shared_frames, frames)
+};
+
+/// A scope path (the parent's path, a slash, and the text), or with parent 0 a plain name.
+/// Ids count up from 1 and are never defined twice.
+struct Name {
+  uint64_t id;
+  uint64_t parent;
+  std::string_view text;
+  MEMLOG_RECORD(16, id, parent, text)
+};
+
+/// The scope of the allocations, maps and CPU samples that follow. 0, no scope, as a chunk starts.
+struct Scope {
+  uint64_t name;
+  MEMLOG_RECORD(17, name)
+};
+
+// Memory events.
+
+/// An allocation or a free that the short records can't hold.
+struct WideAllocation {
+  uint64_t address;
+  uint64_t size_bytes;
+  uint64_t stack;
+  MEMLOG_RECORD(18, address, size_bytes, stack)
+};
+
+struct WideFree {
+  uint64_t address;
+  MEMLOG_RECORD(19, address)
+};
+
+/// The program mapped anonymous memory, in place of whatever those pages held.
+struct Map {
+  uint64_t address;
+  uint64_t size_bytes;
+  uint64_t stack;
+  MEMLOG_RECORD(20, address, size_bytes, stack)
+};
+
+/// The pages that the range touches are gone. They need not have been anonymous, or mapped at all.
+struct Unmap {
+  uint64_t address;
+  uint64_t size_bytes;
+  MEMLOG_RECORD(21, address, size_bytes)
+};
+
+/// The first half of a successful mremap: an Unmap that the thread's next RemapTo refers to.
+struct RemapFrom {
+  uint64_t address;
+  uint64_t size_bytes;
+  MEMLOG_RECORD(22, address, size_bytes)
+};
+
+/// The second half: a Map if RemapFrom's address lay in anonymous memory, and otherwise an Unmap.
+struct RemapTo {
+  uint64_t address;
+  uint64_t size_bytes;
+  uint64_t stack;
+  MEMLOG_RECORD(23, address, size_bytes, stack)
+};
+
+struct PoolAllocation {
+  uint64_t address;
+  uint64_t size_bytes;
+  uint64_t stack;
+  uint64_t name;  ///< 0 if the caller gave no tag: the scope then applies.
+  MEMLOG_RECORD(24, address, size_bytes, stack, name)
+};
+
+struct PoolFree {
+  uint64_t address;
+  MEMLOG_RECORD(25, address)
+};
+
+struct Mark {
+  std::string_view text;
+  MEMLOG_RECORD(26, text)
+};
+
+// Spans and CPU samples.
+
+/// Written after Process when MEMLOG_SPANS or MEMLOG_CPU_HZ is set.
+struct Profiling {
+  std::string_view span_globs;  ///< The tracer has applied them to scopes, but can't to function names.
+  uint64_t span_cost_ns;        ///< What logging one span was measured to cost.
+  uint64_t counts_instructions;
+  uint64_t cpu_hz;
+  MEMLOG_RECORD(27, span_globs, span_cost_ns, counts_instructions, cpu_hz)
+};
+
+/// Span records advance the stream's time by `step_ns`, as Time does. `instructions` is the thread's
+/// running count, or 0.
+struct ScopeBegin {
+  uint64_t step_ns;
+  uint64_t name;  ///< A plain name: spans nest by themselves.
+  uint64_t instructions;
+  MEMLOG_RECORD(28, step_ns, name, instructions)
+};
+
+struct FunctionBegin {
+  uint64_t step_ns;
+  uint64_t stack;  ///< One frame: the function's first instruction.
+  uint64_t instructions;
+  MEMLOG_RECORD(29, step_ns, stack, instructions)
+};
+
+/// Closes the thread's innermost open span.
+struct SpanEnd {
+  uint64_t step_ns;
+  uint64_t instructions;
+  MEMLOG_RECORD(30, step_ns, instructions)
+};
+
+struct CpuSample {
+  uint64_t stack;
+  uint64_t cpu_ns;  ///< The thread's CPU time since its previous sample.
+  MEMLOG_RECORD(31, stack, cpu_ns)
+};
+
+#undef MEMLOG_RECORD
+
+}  // namespace memlog::format
