@@ -1,0 +1,121 @@
+#include "output/escape.h"
+
+#include <fmt/core.h>
+
+#include <cstdint>
+
+namespace memlog {
+namespace {
+
+/// Copies `text`, but lets `replace(code, out)` write a character in its own way by returning true.
+template <typename Replace>
+std::string rewritten(std::string_view text, Replace replace) {
+  std::string out;
+  out.reserve(text.size());
+  while (!text.empty()) {
+    const auto [code, size] = first_character(text);
+    if (size == 0) {
+      out += fmt::format("\\x{:02x}", static_cast<uint8_t>(text.front()));
+    } else if (!replace(code, out)) {
+      out += text.substr(0, size);
+    }
+    text.remove_prefix(size == 0 ? 1 : size);
+  }
+  return out;
+}
+
+std::string spelled_out(char32_t code) {
+  if (code == '\n') return "\\n";
+  if (code == '\r') return "\\r";
+  if (code == '\t') return "\\t";
+  const auto number = static_cast<uint32_t>(code);
+  if (code < 0x80) return fmt::format("\\x{:02x}", number);
+  return code < 0x10000 ? fmt::format("\\u{:04x}", number) : fmt::format("\\U{:08x}", number);
+}
+
+bool is_control(char32_t code) {
+  const bool moves_text = code == 0x61c || code == 0x200e || code == 0x200f ||
+                          (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  const bool banned_in_xml = code == 0xfffe || code == 0xffff;
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || moves_text || banned_in_xml;
+}
+
+std::string with_controls_spelled_out(std::string_view text, char32_t largest_kept) {
+  return rewritten(text, [=](char32_t code, std::string& out) {
+    if (code <= largest_kept && !is_control(code)) return false;
+    out += spelled_out(code);
+    return true;
+  });
+}
+
+constexpr char32_t largest_code = 0x10ffff;
+
+}  // namespace
+
+Utf8Character first_character(std::string_view text) {
+  if (text.empty()) return {};
+  const auto lead = static_cast<uint8_t>(text.front());
+  if (lead < 0x80) return {lead, 1};
+  const size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < size) return {};
+  char32_t code = lead & (0x7fU >> size);
+  for (size_t i = 1; i < size; ++i) {
+    const auto byte = static_cast<uint8_t>(text[i]);
+    if ((byte & 0xc0) != 0x80) return {};
+    code = code << 6 | (byte & 0x3fU);
+  }
+  const bool overlong = (size == 3 && code < 0x800) || (size == 4 && code < 0x10000);
+  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  if (overlong || surrogate || code > largest_code) return {};
+  return {code, size};
+}
+
+std::string valid_utf8(std::string_view text) {
+  return rewritten(text, [](char32_t, std::string&) { return false; });
+}
+
+std::string printable(std::string_view text) { return with_controls_spelled_out(text, largest_code); }
+
+std::string printable_ascii(std::string_view text) { return with_controls_spelled_out(text, 0x7f); }
+
+std::string json_string(std::string_view text) {
+  const auto replace = [](char32_t code, std::string& out) {
+    const bool opens_markup = (code == '/' || code == '!') && out.ends_with('<');
+    if (code == '"' || code == '\\') {
+      out += '\\';
+      out += static_cast<char>(code);
+    } else if (is_control(code) || opens_markup) {
+      out += fmt::format("\\u{:04x}", static_cast<uint32_t>(code));
+    } else {
+      return false;
+    }
+    return true;
+  };
+  return '"' + rewritten(valid_utf8(text), replace) + '"';
+}
+
+std::string xml_text(std::string_view text) {
+  return rewritten(printable(text), [](char32_t code, std::string& out) {
+    switch (code) {
+      case '&': out += "&amp;"; return true;
+      case '<': out += "&lt;"; return true;
+      case '>': out += "&gt;"; return true;
+      case '"': out += "&quot;"; return true;
+      case '\'': out += "&#39;"; return true;
+      default: return false;
+    }
+  });
+}
+
+std::string csv_field(std::string_view text) {
+  std::string field = printable(text);
+  const size_t first = field.find_first_not_of(' ');
+  if (first != std::string::npos && field.find_first_of("=+-@", first) == first) field.insert(0, 1, '\'');
+  // Spreadsheets in many locales split on semicolons.
+  if (field.find_first_of(",;\"") == std::string::npos) return field;
+  std::string quoted = "\"";
+  for (const char c : field) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+}  // namespace memlog
