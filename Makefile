@@ -11,6 +11,16 @@ COMPILE = $(CXX) -std=c++20 -Wall -Wextra -MMD -MP -Isrc -Isrc/include $(CPPFLAG
 sources_in = $(sort $(shell find $(1) -name '$(or $(2),*.cpp)' 2>/dev/null))
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(1))
 
+# A header of .make/precompiled/ more than halves the time that GCC takes per file. Clang goes without, as it
+# rejects one made with other flags where GCC ignores it, and so Clang notices a missing #include.
+IS_CLANG := $(findstring clang,$(shell $(CXX) --version 2>/dev/null))
+precompiled = $(if $(IS_CLANG),,$(BUILD)/precompiled/$(1).h.gch)
+use_precompiled = $(if $(IS_CLANG),,-fpch-preprocess -include $(BUILD)/precompiled/$(1).h)
+
+$(BUILD)/precompiled/%.h: .make/precompiled/%.h
+	@mkdir -p $(@D)
+	cp $< $@
+
 include $(sort $(wildcard .make/*.mk))
 
 .PHONY: all clean

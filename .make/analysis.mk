@@ -3,9 +3,12 @@ ANALYSIS_FLAGS = -Ianalysis -Ianalysis/include -I$(BUILD)/generated
 ANALYSIS_LIBS = -ldw -lelf -liberty -lfmt -lzstd -lz -pthread
 ANALYSIS_SOURCES := $(filter-out analysis/cli/%,$(call sources_in,analysis))
 
-$(BUILD)/obj/analysis/%.o: analysis/%.cpp
+$(BUILD)/precompiled/analysis.h.gch: $(BUILD)/precompiled/analysis.h | $(BUILD)/checked/build
+	$(COMPILE) $(ANALYSIS_FLAGS) -x c++-header -c $< -o $@
+
+$(BUILD)/obj/analysis/%.o: analysis/%.cpp $(call precompiled,analysis) | $(BUILD)/checked/build
 	@mkdir -p $(@D)
-	$(COMPILE) $(ANALYSIS_FLAGS) -c $< -o $@
+	$(COMPILE) $(ANALYSIS_FLAGS) $(call use_precompiled,analysis) -c $< -o $@
 
 $(BUILD)/libmemlog-analysis.a: $(call objects_of,$(ANALYSIS_SOURCES))
 	rm -f $@

@@ -1,11 +1,20 @@
 # Each tests/**/NAME_test.cpp is one program: `make build/tests/unit/read/nit_test` builds just that one.
-TEST_FLAGS = $(ANALYSIS_FLAGS) -Itests -O0 -g0 \
-  -DMEMLOG_SOURCE_DIR='"$(CURDIR)"' -DMEMLOG_BUILD_DIR='"$(abspath $(BUILD))"'
+TEST_FLAGS = $(ANALYSIS_FLAGS) -Itests -O0 -g0
+TEST_PATHS = $(BUILD)/generated/test_paths.h
+QUICK_LINKER := $(if $(shell command -v ld.gold),-fuse-ld=gold)
 TEST_LIBS = -lgmock -lgtest -lgtest_main -lrapidcheck $(ANALYSIS_LIBS)
 
-$(BUILD)/obj/tests/%.o: tests/%.cpp
+# A header rather than -D flags, so that ccache can share the precompiled header between checkouts.
+$(TEST_PATHS):
 	@mkdir -p $(@D)
-	$(COMPILE) $(TEST_FLAGS) -c $< -o $@
+	@printf '#define MEMLOG_%s_DIR "%s"\n' SOURCE "$(CURDIR)" BUILD "$(abspath $(BUILD))" >$@
+
+$(BUILD)/precompiled/tests.h.gch: $(BUILD)/precompiled/tests.h
+	$(COMPILE) $(TEST_FLAGS) -x c++-header -c $< -o $@
+
+$(BUILD)/obj/tests/%.o: tests/%.cpp $(call precompiled,tests) $(TEST_PATHS)
+	@mkdir -p $(@D)
+	$(COMPILE) $(TEST_FLAGS) $(call use_precompiled,tests) -include $(TEST_PATHS) -c $< -o $@
 
 $(BUILD)/libtest-support.a: $(call objects_of,$(call sources_in,tests/support))
 	rm -f $@
@@ -13,4 +22,4 @@ $(BUILD)/libtest-support.a: $(call objects_of,$(call sources_in,tests/support))
 
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(BUILD)/libtest-support.a $(BUILD)/libmemlog-analysis.a
 	@mkdir -p $(@D)
-	$(CXX) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS) -o $@
+	$(CXX) $(QUICK_LINKER) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS) -o $@
