@@ -12,7 +12,12 @@ struct Comparison;
 struct Terminal {
   int columns = 100;
   bool colour = false;
+  bool unicode = true;
+  int lines = 0;  ///< 0 if unknown.
 };
+
+/// What `descriptor` can show, by its size and by COLUMNS, NO_COLOR, TERM and the locale's variables.
+Terminal detect_terminal(int descriptor);
 
 struct OutputJob {
   Analysis& analysis;  ///< For formats that ask further questions or stream the events.

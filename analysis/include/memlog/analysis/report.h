@@ -101,12 +101,20 @@ struct Mark {
   std::string name;
   Duration time{};
   uint32_t pid = 0;
+  uint64_t events = 0;  ///< How many of Report::events came before it.
 };
 
 struct Pause {
   Duration from{};
   Duration to{};
   uint32_t pid = 0;
+  uint64_t events = 0;  ///< How many of Report::events came before it.
+};
+
+/// A file of code that the run loaded.
+struct ModuleBuild {
+  std::string name;      ///< As in Frame::module.
+  std::string build_id;  ///< In hexadecimal; empty if it has none.
 };
 
 /// The blocks of more than half of `up_to_bytes`, a power of two.
@@ -156,6 +164,7 @@ struct Report {
   bool complete = true;
   bool lost_events = false;  ///< Stronger than incomplete: a killed process alone loses nothing.
   bool still_running = false;
+  bool heap_untraced = false;  ///< Some process's heap calls never reached the tracer.
   std::vector<std::string> warnings;
   uint64_t sample_bytes = 0;  ///< Not 0 when the heap's figures are estimates.
 
@@ -165,6 +174,7 @@ struct Report {
   Duration interval{};
   /// A run too short for 20 steps also has timelines along its events, this many to a step. Otherwise 0.
   uint64_t events_per_step = 0;
+  uint64_t events = 0;  ///< How many events those timelines cover.
 
   std::vector<Process> processes;
   std::vector<Mark> marks;
@@ -172,7 +182,9 @@ struct Report {
 
   Total total;
   std::vector<Row> rows;
+  std::vector<Row> other_rows;  ///< The rows summed in `other`, without timelines or stacks.
   std::vector<Frame> frames;
+  std::vector<ModuleBuild> modules;
   std::vector<SizeClass> sizes;
   uint64_t suppressed_blocks = 0;  ///< In the leaks view.
   uint64_t suppressed_bytes = 0;
