@@ -1,8 +1,10 @@
 // What changed between a baseline and a run, as plain data.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace memlog {
@@ -17,12 +19,32 @@ struct Figures {
   bool operator==(const Figures&) const = default;
 };
 
+/// One of the figures, for code that treats them alike.
+struct Measure {
+  uint64_t Figures::*member;
+  std::string_view field;  ///< Its name in JSON and CSV.
+  std::string_view label;  ///< Its name for people.
+  bool is_bytes;
+};
+
+inline constexpr std::array measures{
+    Measure{&Figures::peak_bytes, "peak_bytes", "peak", true},
+    Measure{&Figures::allocated_bytes, "allocated_bytes", "allocated", true},
+    Measure{&Figures::allocations, "allocations", "allocations", false},
+    Measure{&Figures::live_bytes, "live_bytes", "never freed", true},
+};
+
 enum class Presence : uint8_t {
   both,
   added,     ///< Not in the baseline: `before` is zero.
   removed,   ///< Only in the baseline: `after` is zero.
   unlisted,  ///< The baseline folded some rows into `other`: `before` is the most that this one can have had.
 };
+
+constexpr std::string_view name_of(Presence presence) {
+  constexpr std::array<std::string_view, 4> names{"both", "added", "removed", "unlisted"};
+  return names[static_cast<size_t>(presence)];
+}
 
 struct Change {
   std::string name;
@@ -31,6 +53,22 @@ struct Change {
   Figures after;
   /// One standard error of the difference, where sampling makes either side an estimate.
   Figures error;
+
+  [[nodiscard]] int64_t difference(const Measure& measure) const {
+    return static_cast<int64_t>(after.*measure.member - before.*measure.member);
+  }
+};
+
+/// Differences up to these are what runs of one program show among themselves.
+struct NoiseFloor {
+  uint64_t bytes = uint64_t{16} << 10;
+  uint64_t allocations = 100;
+  /// Gates judge thousands of estimates at once, so the usual two or three would raise false alarms.
+  static constexpr uint64_t standard_errors = 4;
+
+  [[nodiscard]] uint64_t of(const Change& change, const Measure& measure) const {
+    return (measure.is_bytes ? bytes : allocations) + standard_errors * change.error.*measure.member;
+  }
 };
 
 struct Comparison {
@@ -38,6 +76,7 @@ struct Comparison {
   Change total;
   std::vector<Change> rows;  ///< Every row that changed, largest change first.
   uint64_t unchanged_rows = 0;
+  NoiseFloor noise;
   std::vector<std::string> warnings;
 };
 

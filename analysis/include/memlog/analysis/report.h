@@ -152,8 +152,13 @@ struct CpuRow {
 struct CpuProfile {
   uint64_t samples = 0;
   uint32_t requested_hz = 0;
-  Duration cpu_time{};  ///< What the samples cover; the achieved rate is samples over this.
+  Duration cpu_time{};  ///< What the samples cover.
   std::vector<CpuRow> rows;
+
+  [[nodiscard]] double achieved_hz() const {
+    return cpu_time.count() > 0 ? static_cast<double>(samples) * 1e9 / static_cast<double>(cpu_time.count())
+                                : 0;
+  }
 };
 
 struct Report {

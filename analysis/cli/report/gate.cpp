@@ -1,0 +1,63 @@
+#include "cli/report/gate.h"
+
+#include <fmt/core.h>
+
+#include "compare/budget.h"
+
+namespace memlog::cli {
+namespace {
+
+bool is_outside_heap(View view) { return view == View::mapped || view == View::pools; }
+
+/// The report that a budget judges: the one shown, if that is of mappings or pools, or else `heap_view`.
+Report report_to_judge(const OutputJob& job, View heap_view) {
+  if (is_outside_heap(job.query.view) || job.query.view == heap_view) return job.report;
+  Query query = job.query;
+  query.view = heap_view;
+  query.top = 1;
+  query.stacks_per_row = 0;
+  return job.analysis.report(query);
+}
+
+}  // namespace
+
+Gate::Gate(const Options& options) : options_(options) {
+  if (options.baseline) baseline_ = read_baseline(*options.baseline, options.query);
+}
+
+std::optional<Comparison> Gate::compare_with_baseline(const Report& report) const {
+  if (!baseline_) return std::nullopt;
+  return compare(*baseline_, snapshot_of(report, options_.query), options_.query.sort, options_.noise);
+}
+
+void Gate::require_all_events(const Snapshot& snapshot) const {
+  if (snapshot.lost_events) {
+    throw Error(fmt::format("{}: events were lost, so the budget can't be judged", snapshot.source));
+  }
+  if (snapshot.heap_untraced && !is_outside_heap(options_.query.view)) {
+    throw Error(fmt::format("{}: a heap was not traced, so the budget can't be judged", snapshot.source));
+  }
+}
+
+std::vector<std::string> Gate::breaches(const OutputJob& job) const {
+  if (!options_.max_growth_percent && !options_.max_peak_bytes && !options_.max_leaked_bytes) return {};
+  Snapshot run = snapshot_of(job.report, job.query);
+  for (const auto& log : options_.logs) run.source += (run.source.empty() ? "" : ", ") + log.string();
+  require_all_events(run);
+
+  std::vector<std::string> found;
+  const auto add = [&](const std::vector<std::string>& more) {
+    found.insert(found.end(), more.begin(), more.end());
+  };
+  if (options_.max_peak_bytes) add(peak_breaches(report_to_judge(job, View::heap), *options_.max_peak_bytes));
+  if (options_.max_leaked_bytes) {
+    add(leak_breaches(report_to_judge(job, View::leaks), *options_.max_leaked_bytes));
+  }
+  if (options_.max_growth_percent && baseline_) {
+    require_all_events(*baseline_);
+    add(growth_breaches(*job.comparison, *options_.max_growth_percent));
+  }
+  return found;
+}
+
+}  // namespace memlog::cli

@@ -1,0 +1,31 @@
+// The command line's baseline and budgets.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/report/options.h"
+#include "compare/snapshot.h"
+
+namespace memlog::cli {
+
+class Gate {
+ public:
+  /// Reads the baseline. Throws Error.
+  explicit Gate(const Options& options);
+
+  /// Nothing without a baseline.
+  [[nodiscard]] std::optional<Comparison> compare_with_baseline(const Report& report) const;
+
+  /// A sentence for each breach. Throws Error if there is a budget and the figures can't be trusted.
+  [[nodiscard]] std::vector<std::string> breaches(const OutputJob& job) const;
+
+ private:
+  void require_all_events(const Snapshot& snapshot) const;
+
+  const Options& options_;
+  std::optional<Snapshot> baseline_;
+};
+
+}  // namespace memlog::cli

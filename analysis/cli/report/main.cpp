@@ -1,0 +1,92 @@
+// memlog-report: asks the analysis library one question and writes the answer.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <new>
+
+#include "cli/report/destination.h"
+#include "cli/report/gate.h"
+#include "cli/report/options.h"
+#include "cli/report/progress.h"
+#include "output/escape.h"
+
+namespace memlog::cli {
+namespace {
+
+enum ExitStatus : uint8_t { exit_report = 0, exit_over_budget = 1, exit_error = 2 };
+
+void say(std::string_view message) {
+  std::fputs(fmt::format("memlog-report: {}\n", printable(message)).c_str(), stderr);
+}
+
+/// Else the next file opened would take a closed one's place. Writing to these still fails.
+void hold_standard_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+void say_warnings(const OutputJob& job) {
+  for (const std::string& warning : job.report.warnings) say("warning: " + warning);
+  if (job.comparison == nullptr) return;
+  for (const std::string& warning : job.comparison->warnings) say("warning: " + warning);
+}
+
+ExitStatus report(const Options& options) {
+  refuse_to_overwrite(options.output, options.inputs());
+  Destination destination(options.output);
+  if (options.format->binary && destination.is_terminal()) {
+    throw Error(
+        fmt::format("--format {} is binary: name a file with -o, or redirect stdout", options.format->name));
+  }
+  Progress progress;
+  const Gate gate(options);
+  Analysis analysis(options.logs);
+  analysis.on_progress([&](double fraction) { progress.set_fraction_read(fraction); });
+  const Report answer = analysis.report(options.query);
+  const auto comparison = gate.compare_with_baseline(answer);
+  const OutputJob job{analysis, options.query, answer, comparison ? &*comparison : nullptr,
+                      options.terminal_for(destination.descriptor())};
+
+  // The text report has the warnings in it, but missing data must be heard of even if that is piped away.
+  const bool is_text = options.format->write == write_text;
+  const bool repeat_warnings = !is_text || (!answer.complete && !destination.is_also_stderr());
+  if (destination.is_terminal()) progress.stop();
+  options.format->write(job, destination.stream());
+  destination.commit();
+  progress.stop();
+  if (repeat_warnings) say_warnings(job);
+
+  const std::vector<std::string> breaches = gate.breaches(job);
+  for (const std::string& breach : breaches) say(breach);
+  return breaches.empty() ? exit_report : exit_over_budget;
+}
+
+ExitStatus run(int argc, const char* const* argv) {
+  hold_standard_descriptors();
+  // A file-size limit then fails the write, as a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const Options options = parse_options(argc, argv);
+  if (options.answer.empty()) return report(options);
+  Destination destination(std::nullopt);
+  destination.stream() << options.answer;
+  destination.commit();
+  return exit_report;
+}
+
+}  // namespace
+}  // namespace memlog::cli
+
+int main(int argc, char** argv) {
+  try {
+    return memlog::cli::run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::fputs("memlog-report: out of memory; a smaller --top or a longer --interval needs less\n", stderr);
+  } catch (const std::exception& error) {
+    memlog::cli::say(error.what());
+  }
+  return memlog::cli::exit_error;
+}

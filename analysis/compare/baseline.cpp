@@ -1,0 +1,208 @@
+// Reads a baseline: a JSON report or a log, told apart by content.
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "compare/snapshot.h"
+#include "memlog/analysis.h"
+#include "output/names.h"
+#include "output/units.h"
+#include "text/quantities.h"
+
+namespace memlog {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr size_t max_json_bytes = size_t{256} << 20;
+constexpr size_t max_json_depth = 64;
+constexpr size_t block_bytes = size_t{64} << 10;
+
+bool append_block(std::istream& in, std::string& text) {
+  const size_t size = text.size();
+  text.resize(size + block_bytes);
+  in.read(text.data() + size, block_bytes);
+  text.resize(size + static_cast<size_t>(in.gcount()));
+  return text.size() > size;
+}
+
+/// Without a byte-order mark. UTF-16, as PowerShell saves output, becomes ASCII with JSON's own escapes.
+std::string plain_text(std::string text) {
+  if (text.starts_with("\xef\xbb\xbf")) return text.erase(0, 3);
+  const bool big_endian = text.starts_with("\xfe\xff");
+  if (!big_endian && !text.starts_with("\xff\xfe")) return text;
+  std::string ascii;
+  for (size_t i = 2; i + 1 < text.size(); i += 2) {
+    const unsigned first = static_cast<uint8_t>(text[i]);
+    const unsigned second = static_cast<uint8_t>(text[i + 1]);
+    const unsigned unit = big_endian ? first << 8 | second : second << 8 | first;
+    ascii += unit < 0x80 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
+  }
+  return ascii;
+}
+
+/// The file's text if it is JSON. Anything else, a folder too, is for the log reader to judge.
+std::optional<std::string> json_text_of(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) return std::nullopt;
+  std::ifstream in(path, std::ios::binary);
+  if (!in) throw Error(fmt::format("{}: cannot read the baseline: {}", path.string(), std::strerror(errno)));
+  std::string text;
+  append_block(in, text);
+  const std::string start(text::trimmed(plain_text(text)));
+  if (!start.starts_with('{') && !start.starts_with('[')) return std::nullopt;
+  bool too_large = std::filesystem::is_regular_file(path, ignored) && file_size(path) > max_json_bytes;
+  while (!too_large && append_block(in, text)) too_large = text.size() > max_json_bytes;
+  if (too_large) {
+    throw Error(fmt::format("{}: a JSON baseline may have at most {}; write it with a smaller --top",
+                            path.string(), format_bytes(max_json_bytes)));
+  }
+  return plain_text(std::move(text));
+}
+
+/// Each level costs the parser a hundred times the byte that opens it.
+bool nests_too_deeply(std::string_view text) {
+  size_t depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size() && depth <= max_json_depth; ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (c == '{' || c == '[') ++depth;
+    if ((c == '}' || c == ']') && depth > 0) --depth;
+  }
+  return depth > max_json_depth;
+}
+
+/// Only the fields that schema 1 first had are required.
+class JsonBaseline {
+ public:
+  explicit JsonBaseline(std::string path) : path_(std::move(path)) {}
+
+  [[nodiscard]] Snapshot parse(const std::string& text, const Query& query) const {
+    if (nests_too_deeply(text)) fail(fmt::format("it nests more than {} deep", max_json_depth));
+    try {
+      return read(Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true), query);
+    } catch (const Json::exception& error) {
+      const std::string_view message = error.what();
+      fail(message.substr(message.find("] ") + 2, 200));
+    }
+  }
+
+ private:
+  [[noreturn]] void fail(std::string_view problem) const {
+    throw Error(fmt::format("{}: not a JSON report of memlog-report: {}", path_, problem));
+  }
+
+  [[nodiscard]] const Json& member(const Json& object, const std::string& name,
+                                   std::string_view owner) const {
+    if (!object.contains(name)) fail(fmt::format("{} has no \"{}\"", owner, name));
+    return object[name];
+  }
+
+  [[nodiscard]] const Json& array(const Json& report, const std::string& name) const {
+    const Json& value = member(report, name, "it");
+    if (!value.is_array()) fail(fmt::format("\"{}\" is not an array", name));
+    return value;
+  }
+
+  [[nodiscard]] Figures figures(const Json& object, std::string_view owner) const {
+    Figures result;
+    for (const Measure& measure : measures) {
+      const Json& value = member(object, std::string(measure.field), owner);
+      if (!value.is_number() || value.get<double>() < 0 || value.get<double>() >= 0x1p63) {
+        fail(fmt::format("\"{}\" of {} is not a number from 0 to 2^63", measure.field, owner));
+      }
+      result.*measure.member = value.get<uint64_t>();
+    }
+    return result;
+  }
+
+  [[nodiscard]] Snapshot::Entry entry(const Json& object, const std::string& name) const {
+    const std::string owner = name.empty() ? "the total" : fmt::format("the row \"{}\"", name);
+    return {name, figures(object, owner),
+            object.contains("error") ? figures(object["error"], owner) : Figures{}};
+  }
+
+  [[nodiscard]] Snapshot::Entry row(const Json& object) const {
+    return entry(object, member(object, "name", "a row").get<std::string>());
+  }
+
+  template <class Enum, size_t Count>
+  [[nodiscard]] Enum choice(const Json& report, const char* name,
+                            const std::array<std::string_view, Count>& names, Enum absent) const {
+    if (!report.contains(name)) return absent;
+    const auto found = std::ranges::find(names, report[name].get<std::string>());
+    if (found == names.end()) fail(fmt::format("its \"{}\" is unknown", name));
+    return static_cast<Enum>(found - names.begin());
+  }
+
+  void read_rows(const Json& report, Snapshot& snapshot) const {
+    const Json& rows = array(report, "rows");
+    // A tag may be called `other` too, so a report that describes itself marks the sum.
+    const bool sum_is_marked = report.contains("view");
+    for (const Json& object : rows) {
+      Snapshot::Entry next = row(object);
+      if (object.value("other", !sum_is_marked && &object == &rows.back() && next.name == "other")) {
+        snapshot.unlisted = std::move(next);
+      } else {
+        snapshot.rows.push_back(std::move(next));
+      }
+    }
+    if (!report.contains("other_rows")) return;
+    for (const Json& object : array(report, "other_rows")) {
+      snapshot.rows.push_back(row(object));
+      snapshot.unlisted.reset();
+    }
+  }
+
+  [[nodiscard]] Snapshot read(const Json& report, const Query& query) const {
+    const Json& schema = member(report, "schema", "it");
+    if (schema != json_schema) {
+      throw Error(fmt::format("{}: its schema is {}, and this memlog-report reads schema {}", path_,
+                              schema.dump(), json_schema));
+    }
+    Snapshot snapshot;
+    snapshot.view = choice(report, "view", view_names, query.view);
+    snapshot.by = choice(report, "by", group_names, query.by);
+    if (snapshot.view == View::spans || snapshot.view == View::cpu) return snapshot;
+    snapshot.selection = report.value("selection", selection_of(query));
+    snapshot.complete = report.value("complete", true);
+    snapshot.lost_events = report.value("lost_events", !snapshot.complete);
+    snapshot.heap_untraced = report.value("heap_untraced", false);
+    if (report.contains("modules")) {
+      for (const Json& module : array(report, "modules")) {
+        snapshot.modules.push_back({module.value("name", ""), module.value("build_id", "")});
+      }
+    }
+    snapshot.total = entry(member(report, "total", "it"), "");
+    read_rows(report, snapshot);
+    return snapshot;
+  }
+
+  std::string path_;
+};
+
+}  // namespace
+
+Snapshot read_baseline(const std::filesystem::path& path, const Query& query) {
+  Snapshot snapshot;
+  if (const auto text = json_text_of(path)) {
+    snapshot = JsonBaseline(path).parse(*text, query);
+  } else {
+    Query figures_only = query;
+    figures_only.top = 1;
+    figures_only.stacks_per_row = 0;
+    figures_only.interval.reset();
+    snapshot = snapshot_of(Analysis({path}).report(figures_only), query);
+  }
+  snapshot.source = path;
+  return snapshot;
+}
+
+}  // namespace memlog

@@ -1,0 +1,89 @@
+#include "compare/budget.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "output/units.h"
+
+namespace memlog {
+namespace {
+
+bool grew_too_much(const Change& change, const Measure& measure, NoiseFloor noise, double max_percent) {
+  const uint64_t before = change.before.*measure.member;
+  const uint64_t after = change.after.*measure.member;
+  if (after <= before || after - before <= noise.of(change, measure)) return false;
+  return static_cast<double>(after - before) * 100 > static_cast<double>(before) * max_percent;
+}
+
+std::string growth_of(const Change& change, const Measure& measure) {
+  const auto format = measure.is_bytes ? format_bytes : format_count;
+  const uint64_t before = change.before.*measure.member;
+  const uint64_t after = change.after.*measure.member;
+  if (before == 0) return fmt::format("{} {} (new)", measure.label, format(after));
+  return fmt::format("{} +{:.1f}% ({}{} to {})", measure.label,
+                     100 * static_cast<double>(after - before) / static_cast<double>(before),
+                     change.presence == Presence::unlisted ? "at most " : "", format(before), format(after));
+}
+
+/// Rounding must not make a figure look equal to the limit that it breaks.
+std::string bytes_beside(uint64_t bytes, uint64_t other_bytes) {
+  const std::string rounded = format_bytes(bytes);
+  return rounded == format_bytes(other_bytes) ? format_count(bytes) + " B" : rounded;
+}
+
+std::string largest_holders(const Report& report, uint64_t Usage::*bytes) {
+  constexpr size_t most_named = 3;
+  std::vector<const Row*> rows;
+  for (const auto* list : {&report.rows, &report.other_rows}) {
+    for (const Row& row : *list) {
+      if (!row.is_other && row.usage.*bytes > 0) rows.push_back(&row);
+    }
+  }
+  std::ranges::stable_sort(rows, std::greater{}, [&](const Row* row) { return row->usage.*bytes; });
+  rows.resize(std::min(rows.size(), most_named));
+  std::vector<std::string> holders;
+  holders.reserve(rows.size());
+  for (const Row* row : rows)
+    holders.push_back(fmt::format("{} ({})", row->name, format_bytes(row->usage.*bytes)));
+  return fmt::to_string(fmt::join(holders, ", "));
+}
+
+}  // namespace
+
+std::vector<std::string> growth_breaches(const Comparison& comparison, double max_percent) {
+  std::vector<std::string> breaches;
+  const auto judge = [&](const Change& change) {
+    std::vector<std::string> growths;
+    for (const Measure& measure : measures) {
+      // What is left at exit is --max-leaked's to judge.
+      if (measure.member == &Figures::live_bytes) continue;
+      if (grew_too_much(change, measure, comparison.noise, max_percent)) {
+        growths.push_back(growth_of(change, measure));
+      }
+    }
+    if (growths.empty()) return;
+    breaches.push_back(
+        fmt::format("{} grew past --max-growth {}%: {}", change.name, max_percent, fmt::join(growths, ", ")));
+  };
+  judge(comparison.total);
+  std::ranges::for_each(comparison.rows, judge);
+  return breaches;
+}
+
+std::vector<std::string> peak_breaches(const Report& report, uint64_t max_bytes) {
+  const uint64_t bytes = report.total.usage.peak_bytes;
+  if (bytes <= max_bytes) return {};
+  return {fmt::format("the peak of {} is past --max-peak {}; most held by {}", bytes_beside(bytes, max_bytes),
+                      bytes_beside(max_bytes, bytes), largest_holders(report, &Usage::bytes_at_peak))};
+}
+
+std::vector<std::string> leak_breaches(const Report& report, uint64_t max_bytes) {
+  const uint64_t bytes = report.total.usage.live_bytes;
+  if (bytes <= max_bytes) return {};
+  return {fmt::format("{} never freed is past --max-leaked {}; most held by {}",
+                      bytes_beside(bytes, max_bytes), bytes_beside(max_bytes, bytes),
+                      largest_holders(report, &Usage::live_bytes))};
+}
+
+}  // namespace memlog

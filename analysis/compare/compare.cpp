@@ -1,0 +1,155 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "compare/matching.h"
+#include "compare/snapshot.h"
+#include "memlog/analysis.h"
+#include "output/names.h"
+
+namespace memlog {
+namespace {
+
+using Entry = Snapshot::Entry;
+
+Figures joint_error(const Figures& a, const Figures& b) {
+  Figures joint;
+  for (const Measure& measure : measures) {
+    joint.*measure.member = static_cast<uint64_t>(std::hypot(a.*measure.member, b.*measure.member));
+  }
+  return joint;
+}
+
+void add(Entry& sum, const Entry& entry) {
+  for (const Measure& measure : measures) sum.figures.*measure.member += entry.figures.*measure.member;
+  sum.error = joint_error(sum.error, entry.error);
+}
+
+/// Process and thread ids differ in every run, so `worker (41)` and `worker (42)` both become `worker`.
+std::string without_id(const std::string& name) {
+  const size_t open = name.rfind(" (");
+  const bool has_id = open != std::string::npos && name.ends_with(')') &&
+                      name.find_first_not_of("0123456789", open + 2) == name.size() - 1;
+  return has_id ? name.substr(0, open) : name;
+}
+
+Snapshot with_lasting_names(Snapshot snapshot) {
+  const bool has_ids = snapshot.by == GroupBy::process || snapshot.by == GroupBy::thread;
+  std::map<std::string, Entry> sums;
+  for (const Entry& row : snapshot.rows) add(sums[has_ids ? without_id(row.name) : row.name], row);
+  snapshot.rows.clear();
+  for (const auto& [name, sum] : sums) snapshot.rows.push_back({name, sum.figures, sum.error});
+  return snapshot;
+}
+
+Change change_between(const Entry& before, const Entry& after, Presence presence) {
+  return {presence == Presence::removed ? before.name : after.name, presence, before.figures, after.figures,
+          joint_error(before.error, after.error)};
+}
+
+/// All that is known of a row that the baseline folded away is that it had no more than their sum.
+Change change_of_unlisted(const Entry& sum, const Entry& after) {
+  Change change = change_between(sum, after, Presence::unlisted);
+  for (const Measure& measure : measures) {
+    change.before.*measure.member = std::min(change.before.*measure.member, change.after.*measure.member);
+  }
+  return change;
+}
+
+std::vector<Change> changes_of_rows(const Snapshot& before, const Snapshot& after) {
+  std::vector<Change> changes;
+  Entry rest{"other", {}, {}};
+  for (const auto [old_row, new_row] : match_rows(before, after)) {
+    if (new_row == nullptr) {
+      changes.push_back(change_between(*old_row, {}, Presence::removed));
+    } else if (old_row != nullptr) {
+      changes.push_back(change_between(*old_row, *new_row, Presence::both));
+    } else if (before.unlisted) {
+      changes.push_back(change_of_unlisted(*before.unlisted, *new_row));
+      add(rest, *new_row);
+    } else {
+      changes.push_back(change_between({}, *new_row, Presence::added));
+    }
+  }
+  if (before.unlisted) {
+    // Peaks don't add up, so the sum is judged on the other figures.
+    rest.figures.peak_bytes = before.unlisted->figures.peak_bytes;
+    changes.push_back(change_between(*before.unlisted, rest, Presence::both));
+  }
+  return changes;
+}
+
+const Measure& measure_for(SortBy sort) {
+  switch (sort) {
+    case SortBy::peak:
+    case SortBy::at_peak: return measures[0];
+    case SortBy::allocated: return measures[1];
+    case SortBy::count:
+    case SortBy::temporary: return measures[2];
+    default: return measures[3];
+  }
+}
+
+/// By the figure that `sort` names, then by the others; but noise in one never outranks a real change.
+void sort_largest_first(std::vector<Change>& changes, SortBy sort, NoiseFloor noise) {
+  const std::array order{measure_for(sort), measures[0], measures[1], measures[2], measures[3]};
+  const auto rank = [&](const Change& change) {
+    std::array<uint64_t, 2 * order.size()> sizes{};
+    for (size_t i = 0; i < order.size(); ++i) {
+      const auto size = static_cast<uint64_t>(std::abs(change.difference(order[i])));
+      sizes[size > noise.of(change, order[i]) ? i : order.size() + i] = size;
+    }
+    return sizes;
+  };
+  std::ranges::stable_sort(changes, std::greater{}, rank);
+}
+
+std::vector<std::string> warnings_about(const Snapshot& before, const Snapshot& after) {
+  std::vector<std::string> warnings;
+  if (before.lost_events || before.heap_untraced) {
+    warnings.push_back(
+        fmt::format("the baseline {} lacks events, so its figures are too low", before.source));
+  } else if (!before.complete) {
+    warnings.push_back(fmt::format("the baseline {} is of an incomplete run", before.source));
+  }
+  if (before.selection != after.selection) {
+    const auto flags = [](const Snapshot& snapshot) {
+      return snapshot.selection.empty() ? "no filter or rule"
+                                        : fmt::to_string(fmt::join(snapshot.selection, " "));
+    };
+    warnings.push_back(fmt::format("the baseline {} was made with {}, and this report with {}", before.source,
+                                   flags(before), flags(after)));
+  }
+  if (before.unlisted) {
+    warnings.push_back(fmt::format(
+        "the baseline {} has its smaller rows only as a sum, so small changes in them can't be seen; make it "
+        "with --top 0",
+        before.source));
+  }
+  return warnings;
+}
+
+}  // namespace
+
+Comparison compare(const Snapshot& before, const Snapshot& after, SortBy sort, NoiseFloor noise) {
+  if (before.view != after.view || before.by != after.by) {
+    throw Error(fmt::format(
+        "{}: the baseline was made with --view {} --by {}, and this report with --view {} --by {}",
+        before.source, name_of(before.view), name_of(before.by), name_of(after.view), name_of(after.by)));
+  }
+  Comparison comparison;
+  comparison.baseline = before.source;
+  comparison.noise = noise;
+  comparison.warnings = warnings_about(before, after);
+  comparison.total = change_between(before.total, after.total, Presence::both);
+  comparison.total.name = "total";
+  comparison.rows = changes_of_rows(with_lasting_names(before), with_lasting_names(after));
+  comparison.unchanged_rows =
+      std::erase_if(comparison.rows, [](const Change& change) { return change.before == change.after; });
+  sort_largest_first(comparison.rows, sort, noise);
+  return comparison;
+}
+
+}  // namespace memlog

@@ -1,0 +1,48 @@
+// One side of a comparison: what a log and a JSON report both can tell.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compare/comparison.h"
+#include "memlog/analysis/report.h"
+
+namespace memlog {
+
+inline constexpr int json_schema = 1;
+
+struct Snapshot {
+  struct Entry {
+    std::string name;
+    Figures figures;
+    Figures error;  ///< One standard error, under sampling.
+  };
+
+  std::string source;  ///< Its path, for messages.
+  View view = View::heap;
+  GroupBy by = GroupBy::tag;
+  std::vector<std::string> selection;
+  bool complete = true;
+  bool lost_events = false;
+  bool heap_untraced = false;
+  std::vector<ModuleBuild> modules;
+
+  Entry total;
+  std::vector<Entry> rows;
+  std::optional<Entry> unlisted;  ///< The sum of any rows that are not known one by one.
+};
+
+Snapshot snapshot_of(const Report& report, const Query& query);
+
+/// The query's window, filters and rules, as flags. Reports with different ones don't compare well.
+std::vector<std::string> selection_of(const Query& query);
+
+/// Reads a JSON report, or asks `query` of a log or a folder of logs. Throws Error.
+Snapshot read_baseline(const std::filesystem::path& path, const Query& query);
+
+/// Both must have one view and grouping. Throws Error.
+Comparison compare(const Snapshot& before, const Snapshot& after, SortBy sort, NoiseFloor noise);
+
+}  // namespace memlog
