@@ -17,6 +17,7 @@ struct Symbol {
   std::string file;
   uint32_t line = 0;
   bool inlined = false;
+  bool rust = false;  ///< `core::` and `alloc::` are Rust's library, but in C++ they are anyone's.
 };
 
 class Symbolizer {
@@ -27,6 +28,10 @@ class Symbolizer {
   /// The inlined functions at the location, innermost first, and then the function that holds them.
   /// Never empty, and valid for the symbolizer's life.
   std::span<const Symbol> symbols_at(LocationId location);
+
+  /// The function that holds the location, from symbol tables alone, so it costs no debug information.
+  /// Its file and line mean nothing. Valid for the symbolizer's life.
+  const Symbol& function_at(LocationId location);
 
   /// Takes a location's symbols from a packed log instead of from the module's file.
   void preset(LocationId location, std::vector<Symbol> symbols);
