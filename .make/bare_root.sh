@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Runs a shell command in a clone of HEAD, inside a minimal system that has only `make` added, where nothing
+# installed by hand can hide a missing step: bare_root.sh FOLDER COMMAND
+#
+# FOLDER/pristine is made once by debootstrap. Each run starts from a new copy of it, FOLDER/root.
+set -euo pipefail
+((EUID == 0)) || { echo "debootstrap needs root: run this with sudo." >&2 && exit 1; }
+mkdir -p "$1"
+folder=$(realpath "$1")
+root=$folder/root
+
+if [[ ! -d $folder/pristine ]]; then
+  # The same release from the same mirror as this machine, whose apt may also know a proxy.
+  suite=$(. /etc/os-release && echo "$VERSION_CODENAME")
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' "Release: $suite" 'Component: main' | sed -n 1p)
+  [[ -n $mirror ]] || { echo "apt knows no mirror of $suite: run apt-get update." >&2 && exit 1; }
+  components=main
+  if grep -qx ID=ubuntu /etc/os-release; then components+=,universe; fi
+  rm -rf --one-file-system "$folder/unfinished"
+  eval "$(apt-config shell http_proxy Acquire::http::Proxy)"
+  http_proxy=${http_proxy:-} debootstrap --variant=minbase --include=make --components=$components \
+    "$suite" "$folder/unfinished" "$mirror"
+  rm -rf "$folder"/unfinished/var/lib/apt/lists/*
+  mv "$folder/unfinished" "$folder/pristine"
+fi
+
+rm -rf --one-file-system "$root"
+cp -a "$folder/pristine" "$root"
+git clone --quiet "file://$PWD" "$root/root/memlog"
+
+# The root reaches its packages the way this machine does.
+cp -L /etc/hosts /etc/resolv.conf "$root/etc/"
+apt-config dump | { grep -iE '^Acquire::https?::Proxy' || true; } >"$root/etc/apt/apt.conf.d/90proxy"
+environment=(HOME=/root LANG=C.UTF-8 PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin)
+for name in http_proxy https_proxy no_proxy; do
+  if [[ -n ${!name:-} ]]; then environment+=("$name=${!name}"); fi
+done
+if command -v npm >/dev/null; then environment+=("npm_config_registry=$(npm config get registry)"); fi
+if [[ -f /etc/ssl/certs/ca-certificates.crt ]]; then
+  cp /etc/ssl/certs/ca-certificates.crt "$root/etc/host-certificates.crt"
+  environment+=(NODE_EXTRA_CA_CERTS=/etc/host-certificates.crt)
+fi
+# Installing a server must not start it: the root shares this machine's network.
+printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
+chmod +x "$root/usr/sbin/policy-rc.d"
+
+# Mounts and processes end with the namespaces. After chroot, unlike pivot_root, the kernel would refuse the
+# user namespaces that some tests make.
+exec unshare --mount --pid --fork --kill-child env -i "${environment[@]}" bash -euc '
+  mount --bind "$1" "$1" && cd "$1"
+  mount -t proc proc proc
+  mount --rbind /sys sys
+  mount --rbind /dev dev
+  pivot_root . mnt && umount --lazy /mnt
+  cd /root/memlog
+  bash -c "$2" </dev/null
+  echo "Passed in a bare root: $2"' bare_root "$root" "$2"
