@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/catalog.h"
@@ -19,6 +20,9 @@ struct Symbol {
   bool inlined = false;
   bool rust = false;  ///< `core::` and `alloc::` are Rust's library, but in C++ they are anyone's.
 };
+
+/// A module's or a source file's name, without its folder.
+std::string_view file_name_of(std::string_view path);
 
 class Symbolizer {
  public:

@@ -1,0 +1,70 @@
+#include "symbols/symbolizer.h"
+
+#include <algorithm>
+
+#include "symbols/module_symbols.h"
+
+namespace memlog {
+
+struct Symbolizer::State {
+  struct Entry {
+    std::vector<Symbol> symbols;
+    bool is_preset = false;
+  };
+
+  explicit State(const Catalog& catalog) : catalog(catalog) {}
+
+  // The catalog grows while a log is read, so these tables grow on demand.
+  Entry& entry_of(LocationId location) {
+    if (index_of(location) >= entries.size()) entries.resize(index_of(location) + 1);
+    return entries[index_of(location)];
+  }
+
+  ModuleSymbols& module_of(const Location& location) {
+    if (index_of(location.module) >= modules.size()) modules.resize(catalog.modules.size());
+    std::unique_ptr<ModuleSymbols>& module = modules[index_of(location.module)];
+    if (!module) module = std::make_unique<ModuleSymbols>(catalog.modules[location.module], problems);
+    return *module;
+  }
+
+  const Catalog& catalog;
+  std::vector<std::string> problems;
+  std::vector<std::unique_ptr<ModuleSymbols>> modules;
+  std::vector<Entry> entries;
+};
+
+std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+Symbolizer::Symbolizer(const Catalog& catalog) : state_(std::make_unique<State>(catalog)) {}
+
+Symbolizer::~Symbolizer() = default;
+
+std::span<const Symbol> Symbolizer::symbols_at(LocationId location) {
+  std::vector<Symbol>& symbols = state_->entry_of(location).symbols;
+  if (symbols.empty()) {
+    const Location& place = state_->catalog.locations[location];
+    symbols = state_->module_of(place).symbols_at(place.address);
+  }
+  return symbols;
+}
+
+const Symbol& Symbolizer::function_at(LocationId location) {
+  if (const State::Entry& entry = state_->entry_of(location); entry.is_preset) return entry.symbols.back();
+  const Location& place = state_->catalog.locations[location];
+  return state_->module_of(place).function_at(place.address);
+}
+
+void Symbolizer::preset(LocationId location, std::vector<Symbol> symbols) {
+  // Symbols that have been handed out must stay where they are.
+  State::Entry& entry = state_->entry_of(location);
+  if (entry.symbols.empty() && !symbols.empty()) entry = {std::move(symbols), true};
+}
+
+std::vector<std::string> Symbolizer::warnings() const {
+  std::vector<std::string> warnings = state_->problems;
+  std::ranges::sort(warnings);
+  warnings.erase(std::unique(warnings.begin(), warnings.end()), warnings.end());
+  return warnings;
+}
+
+}  // namespace memlog
