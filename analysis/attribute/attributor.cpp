@@ -1,0 +1,270 @@
+#include "attribute/attributor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "attribute/allocated_type.h"
+#include "attribute/call_stacks.h"
+#include "attribute/rules.h"
+#include "attribute/suppressions.h"
+
+namespace memlog {
+namespace {
+
+constexpr std::string_view unknown_label = "?";
+
+/// The catalog grows while a log is read, so a table beside it grows on demand.
+template <class Value, class Id>
+Value& slot_of(std::vector<Value>& table, Id id) {
+  if (index_of(id) >= table.size()) table.resize(index_of(id) + 1);
+  return table[index_of(id)];
+}
+
+/// "a", "a, b", or "a, b, c and 4 more".
+std::string brief_list(const std::set<std::string>& names) {
+  constexpr size_t most_shown = 3;
+  std::string list;
+  size_t shown = 0;
+  for (const std::string& name : names) {
+    if (shown == most_shown) return fmt::format("{} and {} more", list, names.size() - shown);
+    list.append(shown++ > 0 ? ", " : "").append(name);
+  }
+  return list;
+}
+
+/// Shows source files by name alone, yet never gives two files one name.
+class ShortPaths {
+ public:
+  /// The shortest tail of the path that, followed by `suffix`, stands for no other path.
+  std::string shorten(const std::string& path, std::string_view suffix) {
+    for (size_t slash = path.rfind('/'); slash != std::string::npos && slash > 0;
+         slash = path.rfind('/', slash - 1)) {
+      const auto [entry, is_new] = owners_.try_emplace(path.substr(slash + 1).append(suffix), path);
+      if (entry->second == path) return entry->first;
+    }
+    return owners_.try_emplace(path + std::string(suffix), path).first->first;
+  }
+
+ private:
+  std::unordered_map<std::string, std::string> owners_;
+};
+
+}  // namespace
+
+struct Attributor::State {
+  State(const Catalog& catalog, Symbolizer& symbolizer, const Query& query)
+      : catalog(catalog),
+        symbolizer(symbolizer),
+        tags_are_types(query.view == View::pools),
+        rules(read_rules(query)),
+        suppressions(query.suppression_files),
+        stacks(catalog, symbolizer, rules) {}
+
+  const std::string* intern(std::string_view label) { return &*texts.emplace(label).first; }
+
+  std::string_view module_label(ModuleId module) const {
+    return module == ModuleId::none ? unknown_label : stacks.module_name(module);
+  }
+
+  /// The runtimes are on every program's stacks, and the reader can't be expected to want their insides.
+  void note_lack(std::set<std::string>& lacking, const Call& call) const {
+    const std::string_view module = stacks.module_name(call.module);
+    if (!call.in_c_runtime && !is_cpp_runtime(module)) lacking.emplace(stacks.module_path(call.module));
+  }
+
+  std::string_view function_label(const Call* call) {
+    // Generated code has an address that means nothing in another run.
+    if (call == nullptr || call->module == ModuleId::none) return unknown_label;
+    if (!call->is_named()) note_lack(lacking_names, *call);
+    return call->symbol->function;
+  }
+
+  std::string line_label(const Call* call) {
+    if (call == nullptr) return std::string(unknown_label);
+    const Symbol& symbol = call->in_c_runtime ? symbolizer.symbols_at(call->location).back() : *call->symbol;
+    if (symbol.line > 0) return short_paths.shorten(symbol.file, fmt::format(":{}", symbol.line));
+    if (call->is_named() && symbol.file.empty()) note_lack(lacking_lines, *call);
+    return std::string(function_label(call));
+  }
+
+  std::string type_label(const Site& site) {
+    // Nit's tags and a pool's are the names of types already.
+    if (site.tag != NameId::none && (tags_are_types || site.stack == StackId::empty))
+      return catalog.names[site.tag];
+    const Call* allocating = stacks.allocating_call(site.stack);
+    std::vector<std::string_view> wrappers;
+    stacks.find(site.stack, [&](const Call& call) {
+      if (&call != allocating && !call.symbol->rust) wrappers.emplace_back(call.symbol->function);
+      return &call == allocating;
+    });
+    std::string type = allocated_type(wrappers);
+    return type.empty() ? std::string(function_label(allocating)) : type;
+  }
+
+  /// A packed log has the C runtime's files, and must give the tags that the log it was made from gives.
+  bool rule_matches(const Rule& rule, const Call& call) const {
+    if (!call.in_c_runtime || call.symbol->file.empty())
+      return rule.matches(*call.symbol, stacks.module_path(call.module));
+    Symbol without_file = *call.symbol;
+    without_file.file.clear();
+    return rule.matches(without_file, stacks.module_path(call.module));
+  }
+
+  /// The tag that the rules give to a location, or null.
+  const std::string* ruled_tag_at(LocationId location) {
+    std::optional<const std::string*>& tag = slot_of(ruled_tags, location);
+    if (tag) return *tag;
+    for (const Call& call : stacks.calls_at(location)) {
+      for (const Rule& rule : rules) {
+        if (rule.skips() || !rule_matches(rule, call)) continue;
+        const std::string file = rule.uses_file() ? short_paths.shorten(call.symbol->file, "") : "";
+        return *(tag = intern(rule.tag(call.symbol->function, module_label(call.module), file)));
+      }
+    }
+    return *(tag = nullptr);
+  }
+
+  const std::string* tag_label(const Site& site) {
+    if (site.tag != NameId::none) return intern(catalog.names[site.tag]);
+    if (!std::ranges::all_of(rules, &Rule::skips)) {
+      for (StackId stack = site.stack; stack != StackId::empty; stack = catalog.stacks[stack].caller) {
+        if (const std::string* tag = ruled_tag_at(catalog.stacks[stack].location)) return tag;
+      }
+    }
+    return intern(function_label(stacks.allocating_call(site.stack)));
+  }
+
+  const std::string* make_label(const Site& site, GroupBy by) {
+    switch (by) {
+      case GroupBy::function: return intern(function_label(stacks.allocating_call(site.stack)));
+      case GroupBy::line: return intern(line_label(stacks.allocating_call(site.stack)));
+      case GroupBy::type: return intern(type_label(site));
+      case GroupBy::module: {
+        const Call* call = stacks.allocating_call(site.stack);
+        return intern(call != nullptr ? module_label(call->module) : unknown_label);
+      }
+      default: return tag_label(site);
+    }
+  }
+
+  bool is_suppressed_at(LocationId location) {
+    std::optional<bool>& covered = slot_of(suppressed_locations, location);
+    if (!covered) {
+      covered = std::ranges::any_of(stacks.calls_at(location), [&](const Call& call) {
+        return suppressions.cover(call.symbol->function) || suppressions.cover(call.symbol->signature) ||
+               (!call.in_c_runtime && suppressions.cover(call.symbol->file)) ||
+               suppressions.cover(stacks.module_path(call.module));
+      });
+    }
+    return *covered;
+  }
+
+  bool is_suppressed(const Site& site) {
+    if (!suppressions.empty()) {
+      if (suppressions.cover(catalog.names[site.tag])) return true;
+      for (StackId stack = site.stack; stack != StackId::empty; stack = catalog.stacks[stack].caller) {
+        if (is_suppressed_at(catalog.stacks[stack].location)) return true;
+      }
+    }
+    return is_runtime_block(stacks, site.stack);
+  }
+
+  /// Looks at every frame, since a rule that another one has overruled is no mistake.
+  bool matches_any_frame(const Rule& rule) {
+    for (size_t location = 0; location < catalog.locations.size(); ++location) {
+      for (const Call& call : stacks.calls_at(static_cast<LocationId>(location))) {
+        if (rule_matches(rule, call)) return true;
+      }
+    }
+    return false;
+  }
+
+  /// The names of those modules that the symbolizer hasn't already explained.
+  std::set<std::string> unexplained(const std::set<std::string>& paths) const {
+    const std::vector<std::string> explained = symbolizer.warnings();
+    std::set<std::string> names;
+    for (const std::string& path : paths) {
+      const auto is_about = [&](const std::string& warning) { return warning.starts_with(path + ' '); };
+      if (std::ranges::none_of(explained, is_about)) names.emplace(file_name_of(path));
+    }
+    return names;
+  }
+
+  const Catalog& catalog;
+  Symbolizer& symbolizer;
+  bool tags_are_types;
+  std::vector<Rule> rules;
+  Suppressions suppressions;
+  CallStacks stacks;
+  ShortPaths short_paths;
+
+  std::unordered_set<std::string> texts;
+  std::map<GroupBy, std::vector<const std::string*>> labels;  ///< By site.
+  std::vector<std::optional<bool>> suppressed_sites;
+  std::vector<std::optional<const std::string*>> ruled_tags;  ///< By location.
+  std::vector<std::optional<bool>> suppressed_locations;
+  std::set<std::string> lacking_names;  ///< Modules' paths.
+  std::set<std::string> lacking_lines;
+};
+
+Attributor::Attributor(const Catalog& catalog, Symbolizer& symbolizer, const Query& query)
+    : state_(std::make_unique<State>(catalog, symbolizer, query)) {}
+
+Attributor::~Attributor() = default;
+
+const std::string& Attributor::label(SiteId site, GroupBy by) {
+  const std::string*& label = slot_of(state_->labels[by], site);
+  if (label == nullptr) label = state_->make_label(state_->catalog.sites[site], by);
+  return *label;
+}
+
+bool Attributor::is_suppressed(SiteId site) {
+  std::optional<bool>& suppressed = slot_of(state_->suppressed_sites, site);
+  if (!suppressed) suppressed = state_->is_suppressed(state_->catalog.sites[site]);
+  return *suppressed;
+}
+
+std::vector<Frame> Attributor::frames_at(LocationId location) {
+  const Location& place = state_->catalog.locations[location];
+  std::vector<Frame> frames;
+  for (const Symbol& symbol : state_->symbolizer.symbols_at(location)) {
+    frames.push_back({.function = symbol.function,
+                      .file = symbol.file,
+                      .line = symbol.line,
+                      .module = std::string(state_->stacks.module_name(place.module)),
+                      .offset = place.address,
+                      .inlined = symbol.inlined,
+                      .wrapper = state_->stacks.wrapper_kind_of(symbol, place.module) != Wrapper::none});
+  }
+  return frames;
+}
+
+std::vector<std::string> Attributor::warnings() const {
+  std::vector<std::string> warnings;
+  for (const Rule& rule : state_->rules) {
+    if (state_->matches_any_frame(rule)) continue;
+    warnings.push_back(
+        fmt::format("{}: the rule '{}' matched nothing", rule.line().origin, rule.line().text));
+  }
+  if (const std::set<std::string> modules = state_->unexplained(state_->lacking_names); !modules.empty()) {
+    warnings.push_back(
+        fmt::format("some functions in {} have no symbols; for names, install debug symbols (PACKAGE-dbgsym) "
+                    "or build with -g "
+                    "and don't strip",
+                    brief_list(modules)));
+  } else if (const std::set<std::string> others = state_->unexplained(state_->lacking_lines);
+             !others.empty()) {
+    warnings.push_back(fmt::format(
+        "some functions in {} have no line numbers; install debug symbols (PACKAGE-dbgsym) or build with -g",
+        brief_list(others)));
+  }
+  return warnings;
+}
+
+}  // namespace memlog

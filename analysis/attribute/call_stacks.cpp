@@ -1,0 +1,62 @@
+#include "attribute/call_stacks.h"
+
+#include <algorithm>
+
+namespace memlog {
+namespace {
+
+/// Whether a function that is no wrapper by its own name is part of the wrapper that called it. The C
+/// runtime's named functions count too, so that installing its debug symbols moves no memory between tags.
+bool is_part_of(const Call& callee, const Call& wrapper) {
+  if (wrapper.wrapper == Wrapper::invoker) return false;
+  if (callee.is_named()) return callee.in_c_runtime && wrapper.in_c_runtime;
+  return wrapper.wrapper == Wrapper::allocator || callee.module == wrapper.module;
+}
+
+}  // namespace
+
+std::span<const Call> CallStacks::calls_at(LocationId location) {
+  if (index_of(location) >= calls_.size()) calls_.resize(catalog_.locations.size());
+  std::vector<Call>& calls = calls_[index_of(location)];
+  if (!calls.empty()) return calls;
+
+  const ModuleId module = catalog_.locations[location].module;
+  const bool in_c_runtime = is_c_runtime(module_name(module));
+  const std::span<const Symbol> symbols =
+      in_c_runtime ? std::span(&symbolizer_.function_at(location), 1) : symbolizer_.symbols_at(location);
+  for (const Symbol& symbol : symbols) {
+    calls.push_back({&symbol, location, module, wrapper_kind_of(symbol, module), in_c_runtime});
+  }
+  return calls;
+}
+
+const Call* CallStacks::allocating_call(StackId stack) {
+  // The innermost of a run of calls that a wrapper further out may yet turn out to own.
+  const Call* candidate = nullptr;
+  find(stack, [&](const Call& call) {
+    if (call.wrapper != Wrapper::none) {
+      if (candidate != nullptr && !is_part_of(*candidate, call)) return true;
+      candidate = nullptr;
+      return false;
+    }
+    if (candidate == nullptr) candidate = &call;
+    // A wrapper's helpers don't call back out of the C runtime, as qsort and a thread's start do.
+    if (call.in_c_runtime) return !candidate->in_c_runtime;
+    return call.is_named();
+  });
+  return candidate;
+}
+
+Wrapper CallStacks::wrapper_kind_of(const Symbol& symbol, ModuleId module) {
+  const auto skips = [&](const Rule& rule) {
+    return rule.skips() && rule.matches(symbol, module_path(module));
+  };
+  if (is_allocator_module(module_name(module)) || std::ranges::any_of(rules_, skips))
+    return Wrapper::allocator;
+  if (symbol.inlined || symbol.signature.empty()) return wrapper_kind(symbol);
+  auto [entry, is_new] = kinds_by_name_.try_emplace(symbol.signature);
+  if (is_new) entry->second = wrapper_kind(symbol);
+  return entry->second;
+}
+
+}  // namespace memlog

@@ -1,0 +1,90 @@
+#include "attribute/rules.h"
+
+#include <algorithm>
+
+#include "text/glob.h"
+
+namespace memlog {
+namespace {
+
+/// No name has quotes, so they can only be a habit from the shell.
+std::string_view unquoted(std::string_view text) {
+  text = without_blanks(text);
+  const bool quoted = text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
+  return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+}  // namespace
+
+Rule::Rule(ConfigLine line) : line_(std::move(line)) {
+  const std::string_view text = line_.text;
+  const size_t equals = text.find('=');
+  if (equals == std::string_view::npos) line_.reject("expected TAG = GLOB");
+  const std::string_view tag = unquoted(text.substr(0, equals));
+  glob_ = unquoted(text.substr(equals + 1));
+  if (tag.empty()) line_.reject("expected a tag before the '='");
+  if (glob_.empty()) line_.reject("expected a glob after the '='");
+  if (glob_.starts_with('=')) line_.reject("expected a single '=' between the tag and the glob");
+  if (!is_keyword(tag, "skip")) parse_tag(tag);
+}
+
+void Rule::parse_tag(std::string_view tag) {
+  while (!tag.empty()) {
+    if (!tag.starts_with('{')) {
+      parts_.push_back({Field::text, std::string(tag.substr(0, tag.find('{')))});
+      tag.remove_prefix(parts_.back().text.size());
+      continue;
+    }
+    const size_t close = tag.find('}');
+    if (close == std::string_view::npos) line_.reject("expected a '}' to close the placeholder");
+    const std::string_view name = without_blanks(tag.substr(1, close - 1));
+    if (is_keyword(name, "function")) {
+      parts_.push_back({Field::function, {}});
+    } else if (is_keyword(name, "module")) {
+      parts_.push_back({Field::module, {}});
+    } else if (is_keyword(name, "file")) {
+      parts_.push_back({Field::file, {}});
+    } else {
+      line_.reject("expected the placeholder {function}, {module} or {file}");
+    }
+    tag.remove_prefix(close + 1);
+  }
+}
+
+bool Rule::uses_file() const {
+  return std::ranges::any_of(parts_, [](const Part& part) { return part.field == Field::file; });
+}
+
+bool Rule::matches(const Symbol& symbol, std::string_view module_path) const {
+  if (symbol.file.empty() && uses_file()) return false;
+  const auto fits = [&](std::string_view name) { return !name.empty() && text::glob_matches(glob_, name); };
+  // A glob for a source folder must not catch a whole program that happens to have been built there.
+  return fits(symbol.function) || fits(symbol.file) || fits(file_name_of(symbol.file)) ||
+         fits(glob_.starts_with('/') ? module_path : file_name_of(module_path));
+}
+
+std::string Rule::tag(std::string_view function, std::string_view module, std::string_view file) const {
+  std::string tag;
+  for (const Part& part : parts_) {
+    switch (part.field) {
+      case Field::text: tag += part.text; break;
+      case Field::function: tag += function; break;
+      case Field::module: tag += module; break;
+      case Field::file: tag += file; break;
+    }
+  }
+  return tag;
+}
+
+std::vector<Rule> read_rules(const Query& query) {
+  std::vector<Rule> rules;
+  for (const std::filesystem::path& file : query.rule_files) {
+    for (ConfigLine& line : read_config_lines(file)) rules.emplace_back(std::move(line));
+  }
+  for (const std::string& text : query.rule_lines) {
+    for (ConfigLine& line : split_config_lines(text, "--rule")) rules.emplace_back(std::move(line));
+  }
+  return rules;
+}
+
+}  // namespace memlog
