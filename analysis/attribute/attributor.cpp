@@ -224,6 +224,13 @@ const std::string& Attributor::label(SiteId site, GroupBy by) {
   return *label;
 }
 
+const std::string* Attributor::ruled_tag(LocationId location) { return state_->ruled_tag_at(location); }
+
+std::string Attributor::line_label(const Frame& frame) {
+  if (frame.line == 0) return frame.function;
+  return state_->short_paths.shorten(frame.file, fmt::format(":{}", frame.line));
+}
+
 bool Attributor::is_suppressed(SiteId site) {
   std::optional<bool>& suppressed = slot_of(state_->suppressed_sites, site);
   if (!suppressed) suppressed = state_->is_suppressed(state_->catalog.sites[site]);

@@ -20,6 +20,12 @@ class Attributor {
   /// The site's row for `by`: tag, function, line, type or module. Valid for the attributor's life.
   const std::string& label(SiteId site, GroupBy by);
 
+  /// The tag that the rules give to this location by itself, or null.
+  const std::string* ruled_tag(LocationId location);
+
+  /// `file:line` as GroupBy::line spells it, or the function if the frame has no line.
+  std::string line_label(const Frame& frame);
+
   /// Whether a suppression, the user's or a default, covers blocks from this site.
   bool is_suppressed(SiteId site);
 

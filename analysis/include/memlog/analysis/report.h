@@ -46,6 +46,7 @@ struct StackUsage {
   std::vector<uint32_t> frames;  ///< Indexes into Report::frames, innermost first.
   Usage usage;
   uint64_t cpu_samples = 0;
+  Duration cpu_time{};                 ///< What those samples cover.
   std::optional<Duration> oldest_age;  ///< In the leaks view.
 };
 

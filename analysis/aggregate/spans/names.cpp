@@ -1,0 +1,45 @@
+#include "aggregate/spans/names.h"
+
+#include <fmt/core.h>
+
+#include "text/glob.h"
+
+namespace memlog {
+
+std::optional<SpanName> SpanNames::of_span(ProcessId process, SiteId site) {
+  const Catalog& catalog = workspace_.catalog();
+  const std::string& globs = catalog.processes[process].span_globs;
+  if (index_of(process) >= sites_by_process_.size()) sites_by_process_.resize(catalog.processes.size());
+  NamesOfSites*& sites = sites_by_process_[index_of(process)];
+  if (sites == nullptr) sites = &sites_by_globs_[globs];
+
+  const auto [entry, is_new] = sites->try_emplace(site);
+  if (is_new) entry->second = look_up(catalog.sites[site], globs);
+  return entry->second;
+}
+
+SpanName SpanNames::of_process(ProcessId process) {
+  const ProcessInfo& info = workspace_.catalog().processes[process];
+  const std::string program = info.command.empty() ? "?" : info.command.front();
+  return intern(Kind::process, fmt::format("{} ({})", program.substr(program.rfind('/') + 1), info.pid));
+}
+
+SpanName SpanNames::intern(Kind kind, const std::string& text) {
+  const auto [entry, is_new] = names_.try_emplace({kind, text});
+  if (is_new) entry->second = texts_.add(text);
+  return entry->second;
+}
+
+std::optional<SpanName> SpanNames::look_up(const Site& site, const std::string& globs) {
+  const Catalog& catalog = workspace_.catalog();
+  if (site.stack == StackId::empty) {
+    return intern(Kind::scope, site.tag == NameId::none ? "?" : catalog.names[site.tag]);
+  }
+  // The last symbol is the function itself: those before it were inlined at its first instruction.
+  const LocationId entry = catalog.stacks[site.stack].location;
+  const std::string& function = workspace_.symbolizer().symbols_at(entry).back().function;
+  if (!text::any_glob_matches(globs, function)) return std::nullopt;
+  return intern(Kind::function, function);
+}
+
+}  // namespace memlog
