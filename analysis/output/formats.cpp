@@ -9,11 +9,25 @@
 namespace memlog {
 namespace {
 
+void ask_for_stacks(Query& query) { query.stacks_per_row = Query::all_stacks; }
+
+/// A profile is cut down by the tool that reads it, and a stack in `other` would have lost its tag.
+void ask_for_every_stack(Query& query) {
+  ask_for_stacks(query);
+  query.top = 0;
+}
+
 // A file has the format of the last row that matches it, so `*.trace.json` comes after `*.json`.
 constexpr std::array table{
     Format{"text", "*.txt, *.text, *.out", write_text},
     Format{"json", "*.json", write_json},
     Format{"csv", "*.csv", write_csv},
+    Format{"chrome", "*.trace.json, trace.json, *.chrome.json, *.chrome, *.trace", write_chrome},
+    Format{"pprof", "*.pb.gz, *.pprof, *.pprof.gz, *.prof", write_pprof, true, ask_for_every_stack},
+    Format{"folded", "*.folded, *.collapsed", write_folded, false, ask_for_every_stack},
+    Format{"massif", "*.massif, massif.out, massif.out.*", write_massif, false, ask_for_stacks},
+    Format{"nit", "*.nit", write_nit},
+    Format{"memplot", "*.memplot.csv, *.memplot", write_memplot},
 };
 
 }  // namespace

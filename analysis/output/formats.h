@@ -14,6 +14,8 @@ struct Format {
   std::string_view file_names;  ///< Comma-separated globs, in lower case: the files that imply this format.
   void (*write)(const OutputJob& job, std::ostream& out);
   bool binary = false;
+  /// Widens the user's query to what `write` needs in its report.
+  void (*prepare)(Query& query) = nullptr;
 };
 
 std::span<const Format> formats();

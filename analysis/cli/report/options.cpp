@@ -262,6 +262,7 @@ class Parser {
       if (app_.count("--sort") == 0) query.sort = SortBy::live;
       if (stacks_.empty()) query.stacks_per_row = 1;
     }
+    if (options_.format->prepare != nullptr) options_.format->prepare(query);
     if (options_.max_growth_percent && !options_.baseline) {
       throw Error("--max-growth needs --baseline, an earlier log or JSON report to compare with");
     }

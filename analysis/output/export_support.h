@@ -1,0 +1,36 @@
+// What the formats written for other tools share.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "output/output.h"
+
+namespace memlog {
+
+[[nodiscard]] constexpr bool shows_memory(View view) { return view != View::spans && view != View::cpu; }
+
+/// Throws Error unless the job's view is one of `views`.
+void require_view(const OutputJob& job, std::string_view format, std::initializer_list<View> views);
+
+/// The stack from the first caller of its allocation wrappers outwards; all of it if there is no such caller.
+std::span<const uint32_t> past_wrappers(const Report& report, const StackUsage& stack);
+
+/// Calls `visit` with each row of the call tree and the rows that lead to it, the root first and itself last.
+template <class Visitor>
+void visit_span_paths(const Report& report, Visitor visit) {
+  std::vector<const SpanRow*> path;
+  for (const SpanRow& row : report.spans) {
+    path.resize(row.depth);
+    path.push_back(&row);
+    visit(row, path);
+  }
+}
+
+/// The arguments with spaces between them, on one line.
+std::string command_line(const std::vector<std::string>& command);
+
+}  // namespace memlog
