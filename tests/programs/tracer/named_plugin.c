@@ -1,0 +1,12 @@
+// Built with several NAMEs and FRAME sizes, it has the same code addresses but other unwind rules.
+#include <string.h>
+
+#include "../marker.h"
+
+__attribute__((noinline)) void NAME(void) {
+  char frame[FRAME];
+  memset(frame, 0x55, sizeof frame);
+  for (int i = 0; i < 100; i++) free(malloc(MARKER));
+}
+
+void run(void) { NAME(); }
