@@ -1,0 +1,40 @@
+# `make bench` measures everything; `make bench PARTS="tracing heaptrack" ROUNDS=5` picks parts and rounds.
+# `make check-stacks` compares every stack of the six workloads with libgcc's.
+.PHONY: bench check-stacks
+
+BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/, \
+  containers pipeline steps many_stacks scopes scopes_disabled live_blocks malloc_pairs)
+# The programs under measurement are the same whatever flags memlog is built with.
+BENCH_FLAGS = -O2 -g -pthread -Isrc/include
+
+$(BUILD)/bench/%: tests/bench/workloads/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(BENCH_FLAGS) $< -o $@
+
+$(BUILD)/bench/%: tests/bench/programs/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(BENCH_FLAGS) $< -lbenchmark -o $@
+
+$(BUILD)/bench/%: tests/bench/programs/%.c src/include/memlog.h
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) $< -o $@
+
+$(BUILD)/bench/%_disabled: tests/bench/programs/%.c src/include/memlog.h
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) -DMEMLOG_DISABLE $< -o $@
+
+$(BUILD)/bench/%: tests/programs/tracer/%.c tests/programs/marker.h
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) -fno-builtin $< -o $@
+
+test-products: $(BUILD)/libmemlog-check.so
+
+bench:
+	@$(PACKAGES) install build bench
+	@+$(PARALLEL_MAKE) all $(BENCH_PROGRAMS)
+	@python3 -B tests/bench/run.py --build $(BUILD) $(if $(ROUNDS),--rounds $(ROUNDS)) $(PARTS)
+
+check-stacks:
+	@$(PACKAGES) install build bench
+	@+$(PARALLEL_MAKE) $(BUILD)/libmemlog-check.so $(BUILD)/bench/containers $(BUILD)/bench/pipeline
+	@python3 -B tests/bench/check_stacks.py $(BUILD)

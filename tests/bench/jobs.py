@@ -1,0 +1,139 @@
+"""The commands that the benchmark measures. Asking twice for a job gives the same job."""
+import json
+import shutil
+from functools import cache
+from pathlib import Path
+
+from measure import BenchmarkError, Job
+
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+# heaptrack doesn't follow g++ into cc1plus, so comparisons with it use these.
+FIVE = ["python", "sqlite", "jq", "containers", "pipeline"]
+SIX = [*FIVE, "g++"]
+
+PROCESSES = 2000
+SPANS = 5_000_000
+LIVE_BLOCKS = 20_000_000
+
+PYTHON_SETTINGS = {"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "0"}
+SETTINGS: dict[str, dict[str, str]] = {
+    "traced": {},
+    "paused": {"MEMLOG_PAUSED": "1"},
+    "sampled": {"MEMLOG_SAMPLE": "512KiB"},
+    "cpu": {"MEMLOG_CPU_HZ": "250"},
+    "spans": {"MEMLOG_SPANS": "*"},
+}
+
+
+def commands(programs: Path) -> dict[str, list[str]]:
+    """The system's own tools are named by path, since PATH may lead to a wrapper such as ccache."""
+    steps = f"{programs}/steps"
+    return {
+        "python": ["/usr/bin/python3", f"{WORKLOADS}/documents.py"],
+        "sqlite": ["sqlite3", ":memory:", f".read '{WORKLOADS}/orders.sql'"],
+        "jq": ["jq", "-n", "-f", f"{WORKLOADS}/groups.jq"],
+        "containers": [f"{programs}/containers"],
+        "pipeline": [f"{programs}/pipeline", "2"],
+        "pipeline-8": [f"{programs}/pipeline", "8"],
+        "g++": ["/usr/bin/g++", "-O1", "-c", f"{WORKLOADS}/regex_unit.cpp", "-o", "/dev/null"],
+        "forks": [steps, f"fork={PROCESSES}", "churn=3"],
+        "execs": [steps, f"fork={PROCESSES}", "exec", steps, "churn=3"],
+        "empty-scopes": [f"{programs}/scopes", str(SPANS), "0"],
+        "scopes": [f"{programs}/scopes", "2000000", "1"],
+        "scopes-disabled": [f"{programs}/scopes_disabled", "2000000", "1"],
+        "stacks-1": [f"{programs}/many_stacks", "1", "20"],
+        "stacks-32": [f"{programs}/many_stacks", "32", "14"],
+        "events-1x": [f"{programs}/live_blocks", "100000", "1000000"],
+        "events-10x": [f"{programs}/live_blocks", "100000", "10900000"],
+        "live-blocks": [f"{programs}/live_blocks", str(LIVE_BLOCKS), "0"],
+    }
+
+
+class Jobs:
+    """Jobs in the order of their stages: programs, then what is made of their logs, then reports."""
+
+    def __init__(self, build: Path, folder: Path) -> None:
+        self.build = build
+        self.folder = folder
+        self.programs: list[Job] = []
+        self.inputs: list[Job] = []
+        self.reports: list[Job] = []
+
+    @cache
+    def program(self, workload: str, mode: str) -> Job:
+        """The mode is bare, heaptrack or a key of SETTINGS."""
+        job = self._program(workload, mode)
+        self.programs.append(job)
+        return job
+
+    @cache
+    def log(self, workload: str, mode: str = "traced") -> Job:
+        """The same, where only its product is wanted and one run will do."""
+        job = self._program(workload, mode, suffix="-input")
+        self.inputs.append(job)
+        return job
+
+    @cache
+    def converted(self, log: Job, output_format: str) -> Job:
+        product = self.folder / f"{log.group}-{log.name}.{output_format}"
+        command = [f"{self.build}/memlog-report", "--format", output_format, "-o", str(product), str(log.product)]
+        self.inputs.append(Job(log.group, output_format, command, self.folder, product=product))
+        return self.inputs[-1]
+
+    @cache
+    def report(self, log: Job, tool: str = "memlog-report") -> Job:
+        """The tool's default report. The job's product holds its peak RSS in KiB."""
+        command = {"memlog-report": [f"{self.build}/memlog-report"], "wc": ["wc", "-l"]}.get(tool, [tool])
+        product = self.folder / f"{log.group}-{log.name}-{tool}.rss"
+        # A child of Python would start with Python's peak, and GNU time is small.
+        measured = ["/usr/bin/time", "-f", "%M", "-o", str(product), *command, str(log.product)]
+        self.reports.append(Job(log.group, f"{tool} of {log.name}", measured, self.folder, product=product))
+        return self.reports[-1]
+
+    def microbenchmarks(self, allocator: str, traced: bool) -> Job:
+        preload = [f"{self.build}/libmemlog.so"] * traced + ["libjemalloc.so.2"] * (allocator == "jemalloc")
+        log = self.folder / "pairs.log"
+        command = [f"{self.build}/bench/malloc_pairs", "--benchmark_format=json"]
+        environment = {"LD_PRELOAD": " ".join(preload), "MEMLOG_FILE": str(log)}
+        return Job("pairs", f"{allocator} {'traced' if traced else 'bare'}", command, self.folder, environment,
+                   log if traced else None)
+
+    def _program(self, workload: str, mode: str, suffix: str = "") -> Job:
+        job = Job(workload, mode + suffix, commands(self.build / "bench")[workload], self.folder,
+                  dict(PYTHON_SETTINGS))
+        stem = self.folder / f"{workload}-{job.name}"
+        if mode == "heaptrack":
+            job.command = [self._heaptrack(), "-o", str(stem), *job.command]
+            job.product = Path(f"{stem}.zst")
+        elif mode != "bare":
+            job.product = Path(f"{stem}.log")
+            job.environment |= SETTINGS[mode] | {"LD_PRELOAD": f"{self.build}/libmemlog.so",
+                                                 "MEMLOG_FILE": str(job.product)}
+        return job
+
+    @cache
+    def _heaptrack(self) -> str:
+        """heaptrack opens any heaptrack_gui that lies beside its script, so this is a copy that stands alone."""
+        script = shutil.which("heaptrack")
+        if not script:
+            raise BenchmarkError("heaptrack is not installed")
+        root = self.folder / "heaptrack"
+        (root / "bin").mkdir(parents=True)
+        for libraries in Path(script).resolve().parent.parent.glob("lib*"):
+            (root / libraries.name).symlink_to(libraries)
+        return str(shutil.copy(script, root / "bin"))
+
+
+def events_in(report: Job) -> int:
+    """The allocations and frees of a JSON report, which must be of a whole log."""
+    assert report.product
+    content = json.loads(report.product.read_text())
+    total = content["total"]
+    if not content["complete"] or total["unmatched_frees"] or not total["allocations"]:
+        raise BenchmarkError(f"{report.group}: the log is not whole: {content['warnings']}")
+    return int(total["allocations"] + total["frees"])
+
+
+def peak_rss_bytes(report: Job) -> int:
+    assert report.product
+    return int(report.product.read_text()) * 1024

@@ -1,0 +1,140 @@
+"""The benchmark's targets. A part asks for its jobs and returns a function that makes rows once they have run."""
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from jobs import FIVE, LIVE_BLOCKS, PROCESSES, SIX, SPANS, Jobs, events_in, peak_rss_bytes
+from measure import Job
+
+MEBIBYTE = 2**20
+
+
+@dataclass
+class Row:
+    """A figure whose target is to be at most `limit`."""
+
+    what: str
+    measured: float
+    limit: float
+    unit: str
+    note: str = ""
+
+
+Rows = Callable[[], list[Row]]
+Pairs = list[tuple[Job, Job]]
+
+
+def pairs(jobs: Jobs, workloads: list[str], mode: str, base: str = "bare") -> Pairs:
+    return [(jobs.program(name, base), jobs.program(name, mode)) for name in workloads]
+
+
+def slowdown(runs: Pairs) -> float:
+    return geometric_mean(changed.best / base.best for base, changed in runs)
+
+
+def added_seconds(runs: Pairs) -> float:
+    return sum(changed.best - base.best for base, changed in runs)
+
+
+def slowdown_row(what: str, runs: Pairs, limit: float) -> Row:
+    each = ", ".join(f"{base.group} {changed.best / base.best:.2f}" for base, changed in runs)
+    return Row(what, slowdown(runs), limit, "x", each if len(runs) > 1 else "")
+
+
+def tracing(jobs: Jobs) -> Rows:
+    five = pairs(jobs, FIVE, "traced")
+    others = [("pipeline, 2 threads", pairs(jobs, ["pipeline"], "traced"), 1.5),
+              ("pipeline, 8 threads", pairs(jobs, ["pipeline-8"], "traced"), 1.5),
+              ("g++, traced", pairs(jobs, ["g++"], "traced"), 1.2)]
+    logs = [(jobs.program(name, "traced"), jobs.converted(jobs.program(name, "traced"), "json")) for name in SIX]
+
+    def rows() -> list[Row]:
+        sizes = {log.group: log.product_bytes / events_in(report) for log, report in logs}
+        return [slowdown_row("slowdown with full stacks, geometric mean", five, 1.25),
+                *(slowdown_row(*other) for other in others),
+                Row("the log, per event, at worst", max(sizes.values()), 5, " B",
+                    ", ".join(f"{name} {size:.2f}" for name, size in sizes.items()))]
+    return rows
+
+
+def heaptrack(jobs: Jobs) -> Rows:
+    ours, theirs = pairs(jobs, FIVE, "traced"), pairs(jobs, FIVE, "heaptrack")
+    return lambda: [Row("time added, as a share of heaptrack's", added_seconds(ours) / added_seconds(theirs), 0.1, "",
+                        f"{added_seconds(ours):.2f} s against {added_seconds(theirs):.2f} s; "
+                        f"heaptrack's slowdown is {slowdown(theirs):.2f}x")]
+
+
+def memory(jobs: Jobs) -> Rows:
+    runs = {threads: (jobs.log(f"stacks-{threads}", "bare"), jobs.log(f"stacks-{threads}")) for threads in (1, 32)}
+
+    def private_mebibytes(job: Job) -> float:
+        return int(job.output.split()[0]) / MEBIBYTE
+    return lambda: [Row(f"the tracer's private memory, {threads} thread{'s' * (threads > 1)}",
+                        private_mebibytes(traced) - private_mebibytes(bare), 16 + threads / 4, " MiB",
+                        "every block live, and from a stack of its own")
+                    for threads, (bare, traced) in runs.items()]
+
+
+def idle(jobs: Jobs) -> Rows:
+    paused = pairs(jobs, FIVE, "paused")
+    header = [(jobs.program("scopes-disabled", "bare"), jobs.program("scopes", "bare"))]
+    return lambda: [slowdown_row("started paused", paused, 1.02),
+                    slowdown_row("the header without the tracer", header, 1.02)]
+
+
+def sampling(jobs: Jobs) -> Rows:
+    sampled = pairs(jobs, FIVE, "sampled")
+    return lambda: [slowdown_row("sampling at 512 KiB", sampled, 1.03)]
+
+
+def processes(jobs: Jobs) -> Rows:
+    kinds = {"fork": pairs(jobs, ["forks"], "traced"), "fork and exec": pairs(jobs, ["execs"], "traced")}
+    return lambda: [Row(f"time added per process, {kind}", added_seconds(runs) / PROCESSES * 1e3, 1, " ms")
+                    for kind, runs in kinds.items()]
+
+
+def profiling(jobs: Jobs) -> Rows:
+    spans = pairs(jobs, ["empty-scopes"], "spans")
+    samples = pairs(jobs, FIVE, "cpu", base="traced")
+    return lambda: [Row("a logged span", added_seconds(spans) / SPANS * 1e9, 100, " ns"),
+                    slowdown_row("CPU samples at 250 Hz, over tracing alone", samples, 1.02)]
+
+
+def report(jobs: Jobs) -> Rows:
+    logs = [jobs.program(name, "traced") for name in FIVE]
+    their_logs = [jobs.program(name, "heaptrack") for name in FIVE]
+    ours = [jobs.report(log) for log in logs]
+    theirs = [jobs.report(log, "heaptrack_print") for log in their_logs]
+    packed = [jobs.converted(log, "packed") for log in logs]
+    compiling, its_report = jobs.program("g++", "bare"), jobs.report(jobs.program("g++", "traced"))
+
+    def rows() -> list[Row]:
+        seconds = [sum(job.best for job in side) for side in (ours, theirs)]
+        sizes = [sum(job.product_bytes for job in side) / MEBIBYTE for side in (packed, their_logs)]
+        return [Row("memlog-report's time over heaptrack_print's", seconds[0] / seconds[1], 0.5, "",
+                    f"{seconds[0]:.2f} s against {seconds[1]:.2f} s"),
+                Row("g++'s report over the compile", its_report.best / compiling.best, 1, "",
+                    f"{its_report.best:.2f} s against {compiling.best:.2f} s"),
+                Row("the packed logs over heaptrack's", sizes[0] / sizes[1], 1, "",
+                    f"{sizes[0]:.2f} MiB against {sizes[1]:.2f} MiB")]
+    return rows
+
+
+def nit(jobs: Jobs) -> Rows:
+    text = jobs.converted(jobs.log("containers"), "nit")
+    ours, counting = jobs.report(text), jobs.report(text, "wc")
+    return lambda: [Row("reading Nit text, over wc -l", ours.best / counting.best, 20, "x",
+                        f"{text.product_bytes / MEBIBYTE:.0f} MiB in {ours.best:.2f} s")]
+
+
+def scale(jobs: Jobs) -> Rows:
+    short, long, crowded = (jobs.report(jobs.log(name)) for name in ("events-1x", "events-10x", "live-blocks"))
+    return lambda: [
+        Row("ten times the events: the report's time", long.best / short.best, 11, "x"),
+        Row("ten times the events: the report's memory", peak_rss_bytes(long) / peak_rss_bytes(short), 1.2, "x"),
+        Row("the report's memory per block, 20 million live", peak_rss_bytes(crowded) / LIVE_BLOCKS, 32, " B")]
+
+
+PARTS: dict[str, Callable[[Jobs], Rows]] = {
+    part.__name__: part
+    for part in (tracing, heaptrack, memory, idle, sampling, processes, profiling, report, nit, scale)}
