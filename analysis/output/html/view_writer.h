@@ -1,0 +1,45 @@
+// Writes one Report as the page reads it. page/data.js gives the shape of each part.
+#pragma once
+
+#include "memlog/analysis/report.h"
+#include "output/html/string_table.h"
+#include "output/html/weighted_stack.h"
+#include "output/json_writer.h"
+
+namespace memlog::html {
+
+/// How much of a view the page keeps. What is cut stays in every sum.
+struct Detail {
+  size_t rows = 0;
+  size_t timeline_changes = 0;  ///< Over all rows.
+  size_t tree_nodes = 0;        ///< For the flame graph, and as many again for the listed stacks.
+  size_t spans = 0;
+};
+
+/// How many of the first rows have timelines that fit in `detail`.
+size_t rows_that_fit(const Report& report, const Detail& detail);
+
+/// Each function writes members of the object that `json` has open.
+class ViewWriter {
+ public:
+  ViewWriter(JsonWriter& json, StringTable& strings, const Report& report, const Detail& detail)
+      : json_(json), strings_(strings), report_(report), detail_(detail) {}
+
+  void write_memory();
+  void write_spans();
+  void write_cpu();
+
+ private:
+  void write_row(const Row& row);
+  void write_marks();
+  void write_pauses();
+  void write_flame(std::span<const WeightedStack> stacks, size_t weights);
+  void write_stacks(std::span<const WeightedStack> stacks, size_t row_count, size_t weights);
+
+  JsonWriter& json_;
+  StringTable& strings_;
+  const Report& report_;
+  const Detail& detail_;
+};
+
+}  // namespace memlog::html

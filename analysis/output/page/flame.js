@@ -1,0 +1,170 @@
+// A flame graph, callers above their callees, that zooms by pointer and by keyboard.
+import { announce, el, fill } from "./dom.js";
+import { formatShare } from "./format.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+import { cssColour, note, searchBox } from "./widgets.js";
+
+/**
+ * @import { Box } from "./flame_tree.js"
+ * @import { Format } from "./format.js"
+ */
+
+/** Narrower boxes, as a share of the graph's width, appear only after zooming. */
+const NARROWEST_BOX = 0.002;
+const NARROWEST_NAMED_BOX = 0.015;
+
+export class Flame {
+  /** @type {Box} */
+  #root = { name: "", value: 0, children: [] };
+  #zoomed = this.#root;
+  #selected = this.#root;
+  /** @type {Format} */
+  #format = String;
+  /** @type {((name: string) => boolean) | undefined} */
+  #matches;
+  /** @type {Map<Box, HTMLElement>} */
+  #elements = new Map();
+  /** @type {WeakMap<EventTarget, Box>} */
+  #boxes = new WeakMap();
+  #status = note();
+  #graph = el("div", {
+    class: "flame",
+    tabindex: 0,
+    role: "application",
+    "aria-label": "Flame graph. Arrow keys move, Enter zooms, Escape zooms out.",
+    keydown: (/** @type {KeyboardEvent} */ event) => this.#pressKey(event),
+    click: (/** @type {MouseEvent} */ event) => this.#zoom(this.#boxAt(event)),
+    pointermove: (/** @type {PointerEvent} */ event) => this.#movePointer(event),
+    pointerleave: hideTooltip,
+  });
+
+  constructor() {
+    this.element = el("div", {}, this.#graph, this.#status);
+    this.search = searchBox("Highlight", (matches) => {
+      this.#matches = matches;
+      this.#highlight();
+    });
+  }
+
+  /**
+   * @param {Box} root
+   * @param {Format} format
+   */
+  show(root, format) {
+    this.#root = root;
+    this.#format = format;
+    this.#zoom(root);
+  }
+
+  /** @param {Box | undefined} box */
+  #zoom(box) {
+    if (!box) return;
+    this.#zoomed = box;
+    this.#draw();
+    this.#select(box);
+  }
+
+  #draw() {
+    this.#elements.clear();
+    if (this.#root.value === 0) return fill(this.#graph, el("p", { class: "empty" }, "Nothing to show."));
+    const levels = [];
+    for (let caller = this.#zoomed.parent; caller; caller = caller.parent) {
+      levels.push(el("div", { class: "level callers" }, this.#drawBox(caller, 0, 1)));
+    }
+    levels.reverse();
+
+    const whole = this.#zoomed.value;
+    let level = [{ box: this.#zoomed, left: 0 }];
+    while (level.length > 0) {
+      const boxes = level.map(({ box, left }) => this.#drawBox(box, left, box.value / whole));
+      levels.push(el("div", { class: "level" }, ...boxes));
+      level = level.flatMap(({ box, left }) =>
+        widestFirst(box)
+          .filter((child) => child.value >= NARROWEST_BOX * whole)
+          .map((child) => {
+            left += child.value / whole;
+            return { box: child, left: left - child.value / whole };
+          }),
+      );
+    }
+    fill(this.#graph, ...levels);
+    this.#highlight();
+  }
+
+  /**
+   * @param {Box} box
+   * @param {number} left
+   * @param {number} width
+   */
+  #drawBox(box, left, width) {
+    const tint = box.colour === undefined ? "" : `--tint: ${cssColour(box.colour)}`;
+    const attributes = {
+      class: box.isFolded ? "box folded" : "box",
+      style: `left: ${100 * left}%; width: ${100 * width}%; ${tint}`,
+      "data-value": box.value,
+    };
+    const element = el("div", attributes, width >= NARROWEST_NAMED_BOX && box.name);
+    this.#elements.set(box, element);
+    this.#boxes.set(element, box);
+    return element;
+  }
+
+  #highlight() {
+    for (const [box, element] of this.#elements) {
+      element.classList.toggle("unmatched", this.#matches ? !this.#matches(box.name) : false);
+    }
+  }
+
+  /** @param {Box} box */
+  #select(box) {
+    this.#elements.get(this.#selected)?.classList.remove("selected");
+    this.#elements.get(box)?.classList.add("selected");
+    this.#selected = box;
+    fill(this.#status, el("b", {}, box.name), `: ${this.#amountOf(box)}`);
+  }
+
+  /** @param {Box} box */
+  #amountOf(box) {
+    return `${this.#format(box.value)}, ${formatShare(box.value, this.#root.value)} of the graph`;
+  }
+
+  /** @param {Event} event */
+  #boxAt(event) {
+    return event.target ? this.#boxes.get(event.target) : undefined;
+  }
+
+  /** @param {PointerEvent} event */
+  #movePointer(event) {
+    const box = this.#boxAt(event);
+    if (!box) return hideTooltip();
+    showTooltip(event.clientX, event.clientY, el("h3", {}, box.name), this.#amountOf(box));
+  }
+
+  /** @param {KeyboardEvent} event */
+  #pressKey(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const selected = this.#selected;
+    const siblings = selected.parent ? widestFirst(selected.parent) : [];
+    const targets = new Map([
+      ["ArrowUp", selected.parent],
+      ["ArrowDown", widestFirst(selected)[0]],
+      ["ArrowLeft", siblings[siblings.indexOf(selected) - 1]],
+      ["ArrowRight", siblings[siblings.indexOf(selected) + 1]],
+      ["Enter", selected],
+      ["Escape", this.#root],
+    ]);
+    if (!targets.has(event.key)) return;
+    event.preventDefault();
+    const target = targets.get(event.key);
+    if (!target) return;
+    if (event.key.startsWith("Arrow") && this.#elements.has(target)) this.#select(target);
+    else this.#zoom(target);
+    this.#elements.get(target)?.scrollIntoView({ block: "nearest" });
+    announce(this.#status.textContent ?? "");
+  }
+}
+
+/** @param {Box} box */
+function widestFirst(box) {
+  return box.children.sort((a, b) => Number(a.isFolded ?? 0) - Number(b.isFolded ?? 0) || b.value - a.value);
+}

@@ -1,0 +1,76 @@
+// Turns the page's call tree into the boxes of one flame graph.
+import { page } from "./data.js";
+import { PALETTE_SIZE } from "./widgets.js";
+
+/** @import { PackedFlame } from "./data.js" */
+
+/**
+ * @typedef {object} Box
+ * @property {string} name
+ * @property {number} value
+ * @property {Box[]} children
+ * @property {Box} [parent]
+ * @property {number} [colour]
+ * @property {boolean} [isFolded] The sum of calls too small for the page to keep.
+ */
+
+/** A box takes a row's colour when at least this much of it belongs to the row. */
+const SHARE_FOR_COLOUR = 0.9;
+
+/**
+ * @param {Box} parent
+ * @param {Omit<Box, "children" | "parent">} fields
+ */
+export function addBox(parent, fields) {
+  /** @type {Box} */
+  const box = { ...fields, children: [], parent };
+  parent.children.push(box);
+  return box;
+}
+
+/**
+ * @param {PackedFlame} flame
+ * @param {{name: string, colour?: number, weights: number[]}[]} rows
+ * @param {number} weight Which of the weights gives the widths.
+ * @param {number | undefined} onlyRow
+ * @returns {Box}
+ */
+export function boxesOf({ nodes, shares }, rows, weight, onlyRow) {
+  const count = nodes.length / 2 + 1;
+  const parentOf = (/** @type {number} */ node) => node - nodes[2 * node - 2];
+  const values = new Float64Array(count);
+  const folded = new Float64Array(count);
+  const byColour = Array.from({ length: PALETTE_SIZE }, () => new Float64Array(count));
+  /** @type {Box} */
+  const root = { name: onlyRow === undefined ? "all" : rows[onlyRow].name, value: 0, children: [] };
+
+  const stride = 3 + (rows[0]?.weights.length ?? 0);
+  for (let i = 0, node = 0; i < shares.length; i += stride) {
+    node += shares[i];
+    const [row, isFolded, value] = [shares[i + 1], shares[i + 2], shares[i + 3 + weight]];
+    if (value === 0 || (onlyRow !== undefined && row !== onlyRow)) continue;
+    const { name, colour } = rows[row];
+    values[node] += value;
+    if (colour !== undefined) byColour[colour][node] += value;
+    if (isFolded) folded[node] += value;
+    else if (node === 0) addBox(root, { name: `${name} (no stack)`, value, colour });
+  }
+  for (const sums of [values, ...byColour]) {
+    for (let node = count - 1; node > 0; node--) sums[parentOf(node)] += sums[node];
+  }
+
+  root.value = values[0];
+  /** @type {Box[]} */
+  const boxes = Array(count);
+  boxes[0] = root;
+  for (let node = 0; node < count; node++) {
+    const value = values[node];
+    if (value === 0) continue;
+    if (node > 0)
+      boxes[node] = addBox(boxes[parentOf(node)], { name: page.strings[nodes[2 * node - 1]], value });
+    const colour = byColour.findIndex((sums) => sums[node] >= SHARE_FOR_COLOUR * value);
+    if (colour >= 0) boxes[node].colour = colour;
+    if (folded[node] > 0) addBox(boxes[node], { name: "smaller calls", value: folded[node], isFolded: true });
+  }
+  return root;
+}

@@ -1,0 +1,111 @@
+// Sizes, counts and times, spelled as the text report spells them.
+
+/** @typedef {(value: number) => string} Format */
+
+/**
+ * Three significant digits. The thresholds are where rounding would add one.
+ * @param {number} value
+ * @param {number} base
+ * @param {string[]} units
+ */
+function scaled(value, base, units) {
+  let unit = 0;
+  for (value /= base; value >= 999.5 && unit + 1 < units.length; unit++) value /= base;
+  return `${value.toFixed(value < 9.995 ? 2 : value < 99.95 ? 1 : 0)} ${units[unit]}`;
+}
+
+/** @type {Format} */
+export function formatBytes(bytes) {
+  return bytes < 1024 ? `${bytes} B` : scaled(bytes, 1024, ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]);
+}
+
+/**
+ * For values that are round: `4 KiB`, not `4.00 KiB`.
+ * @type {Format}
+ */
+export function formatRoundBytes(bytes) {
+  return formatBytes(bytes).replace(/(\.\d*[1-9])0+ |\.0+ /, "$1 ");
+}
+
+/** @type {Format} */
+export function formatCount(count) {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/**
+ * @param {number} count
+ * @param {string} singular
+ */
+export function formatCountOf(count, singular, plural = `${singular}s`) {
+  return `${formatCount(count)} ${count === 1 ? singular : plural}`;
+}
+
+/**
+ * @param {Format} format
+ * @returns {Format}
+ */
+export function signed(format) {
+  return (value) => (value > 0 ? "+" : value < 0 ? "−" : "") + format(Math.abs(value));
+}
+
+/**
+ * @param {Format} format
+ * @param {boolean} isEstimate
+ * @returns {Format}
+ */
+export function estimated(format, isEstimate) {
+  return isEstimate ? (value) => (value === 0 ? "" : "≈ ") + format(value) : format;
+}
+
+/** @type {Format} */
+export function formatDuration(ms) {
+  if (ms === 0) return "0 ms";
+  if (ms < 0.001) return `${Math.round(ms * 1e6)} ns`;
+  return ms < 99950 ? scaled(ms * 1e6, 1000, ["µs", "ms", "s"]) : formatInstant(Math.floor(ms / 1000) * 1000);
+}
+
+/**
+ * Unrounded, so that neighbouring steps differ however long the run: `1.25 s`, `2m 5.5s`.
+ * @type {Format}
+ */
+export function formatInstant(ms) {
+  const trimmed = (/** @type {number} */ value) => Number(value.toFixed(6));
+  if (ms < 1000) return `${trimmed(ms)} ms`;
+  if (ms < 100_000) return `${trimmed(ms / 1000)} s`;
+  const parts = {
+    h: Math.floor(ms / 3600_000),
+    m: Math.floor(ms / 60_000) % 60,
+    s: trimmed((ms % 60_000) / 1000),
+  };
+  return Object.entries(parts)
+    .filter(([, amount]) => amount > 0)
+    .map(([unit, amount]) => amount + unit)
+    .join(" ");
+}
+
+/**
+ * Only all of `whole` is `100%`, and only nothing is `0%`.
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+  if (part <= 0 || whole <= 0) return "0%";
+  const percent = (100 * part) / whole;
+  if (percent < 0.1) return "<0.1%";
+  if (part < whole && percent >= 99.5) return ">99%";
+  return `${percent.toFixed(percent < 9.95 ? 1 : 0)}%`;
+}
+
+/** @param {string} text */
+export function capitalized(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/**
+ * @param {string} text
+ * @param {number} length
+ */
+export function shortened(text, length) {
+  const characters = [...text];
+  return characters.length <= length ? text : `${characters.slice(0, Math.max(0, length - 1)).join("")}…`;
+}

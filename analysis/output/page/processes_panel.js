@@ -1,0 +1,82 @@
+// Every process of the run, and a way into those that have views of their own.
+import { page } from "./data.js";
+import { el } from "./dom.js";
+import { estimated, formatBytes, formatCount, formatCountOf, formatDuration } from "./format.js";
+import { Table } from "./table.js";
+import { card, headline, note } from "./widgets.js";
+
+/** @import { Process } from "./data.js" */
+
+/** @param {(pid: number) => void} openProcess */
+export function processesPanel(openProcess) {
+  const items = page.processes.map((process) => ({
+    ...process,
+    name: `${process.pid} ${page.strings[process.command]}`,
+  }));
+  const pidsWithViews = new Set(page.subjects.map(({ pid }) => pid));
+  const drawName = (/** @type {(typeof items)[number]} */ { pid, command, ended }) => {
+    const content = [
+      el("small", {}, String(pid)),
+      el("span", {}, page.strings[command]),
+      ended !== "exit" && el("span", { class: "badge" }, ended === "exec" ? "exec" : "end unknown"),
+    ];
+    if (!pidsWithViews.has(pid)) return el("span", { class: "row-name" }, ...content);
+    return el("button", { class: "row-name link", click: () => openProcess(pid) }, ...content);
+  };
+  const isSampled = page.subjects[0].heap.sample_bytes > 0;
+  const table = new Table({ nameTitle: "Process", sortKey: "peak", drawName, batch: 25 });
+  table.show({
+    items,
+    columns: [
+      { key: "lifetime", title: "Lifetime", draw: lifetime },
+      { key: "parent", title: "Parent", value: (process) => process.parent, format: String },
+      { key: "start", title: "Started", value: (process) => process.start_ms, format: formatDuration },
+      {
+        key: "duration",
+        title: "Ran for",
+        value: (process) => process.end_ms - process.start_ms,
+        format: formatDuration,
+      },
+      {
+        key: "peak",
+        title: "Heap peak",
+        value: (process) => process.peak_bytes,
+        format: estimated(formatBytes, isSampled),
+        bar: true,
+      },
+      {
+        key: "count",
+        title: "Allocations",
+        value: (process) => process.allocations,
+        format: estimated(formatCount, isSampled),
+      },
+    ],
+  });
+
+  const ownViews = page.subjects.length - 1;
+  const help = note(
+    "A process that execs has a row for each program. ",
+    items.length < page.program_count &&
+      `The largest ${formatCount(items.length)} of ${formatCount(page.program_count)} rows are listed. `,
+    ...(ownViews < page.process_count
+      ? [
+          `Click one of the ${ownViews} largest to see it alone. For any other, add `,
+          el("code", {}, "--process PID"),
+          ".",
+        ]
+      : ["Click one to see it alone."]),
+  );
+  return el(
+    "div",
+    {},
+    headline("The run had ", el("b", {}, formatCountOf(page.process_count, "process", "processes")), "."),
+    card("rows", "Processes", [table.search], help, table.element),
+  );
+}
+
+/** @param {Process} process */
+function lifetime({ start_ms, end_ms }) {
+  const percent = (/** @type {number} */ ms) => `${(100 * ms) / (page.duration_ms || 1)}%`;
+  const style = `margin-left: ${percent(start_ms)}; width: ${percent(end_ms - start_ms)}`;
+  return el("span", { class: "bar lifetime" }, el("span", { style }));
+}
