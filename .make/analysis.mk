@@ -1,6 +1,6 @@
 # The analysis library and the two commands.
 ANALYSIS_FLAGS = -Ianalysis -Ianalysis/include -I$(BUILD)/generated
-ANALYSIS_LIBS = -ldw -lelf -liberty -lfmt -lzstd -lz -pthread
+ANALYSIS_LIBS = -ldw -lelf -liberty -lfmt -lzstd -lz -labsl_hash -labsl_raw_hash_set -pthread
 ANALYSIS_SOURCES := $(filter-out analysis/cli/%,$(call sources_in,analysis))
 
 $(BUILD)/precompiled/analysis.h.gch: $(BUILD)/precompiled/analysis.h | $(BUILD)/checked/build

@@ -1,0 +1,88 @@
+#include "read/findings.h"
+
+#include <fmt/core.h>
+
+namespace memlog {
+namespace {
+
+constexpr size_t examples_named = 3;
+constexpr size_t most_warnings = 20;
+
+std::string name_of(const ProcessInfo& process) {
+  return process.command.empty() ? "a process" : process.command.front();
+}
+
+}  // namespace
+
+void Findings::Examples::add(const std::string& name, uint32_t pid) {
+  if (++count > examples_named) return;
+  first += (count > 1 ? ", " : "") + name;
+  if (pid != 0) first += fmt::format(" (pid {})", pid);
+}
+
+std::string Findings::Examples::text() const {
+  return count > examples_named ? fmt::format("{} and {} more", first, count - examples_named) : first;
+}
+
+void Findings::raise(Severity severity) {
+  if (severity >= Severity::incomplete) summary_.complete = false;
+  if (severity >= Severity::lost_events) summary_.lost_events = true;
+}
+
+void Findings::warn(Severity severity, std::string text) {
+  raise(severity);
+  summary_.warnings.push_back(std::move(text));
+}
+
+void Findings::warn_of_process(Severity severity, const std::string& text, const ProcessInfo& process) {
+  raise(severity);
+  process_warnings_[text].add(name_of(process), process.pid);
+}
+
+void Findings::add_unknown_end(const ProcessInfo& process) {
+  unknown_ends_.add(name_of(process), process.pid);
+}
+
+void Findings::add_started(uint64_t run_id, uint32_t pid, std::string path) {
+  started_.push_back({run_id, pid, std::move(path)});
+}
+
+void Findings::add_untraced(uint32_t pid, const std::string& path) {
+  untraced_.add(path.empty() ? "a program" : path, pid);
+}
+
+PassSummary Findings::summary() && {
+  std::vector<std::string>& warnings = summary_.warnings;
+  for (const auto& [text, processes] : process_warnings_) warnings.push_back(processes.text() + ": " + text);
+  if (warnings.size() > most_warnings) {
+    const size_t left_out = warnings.size() - most_warnings + 1;
+    warnings.resize(most_warnings - 1);
+    warnings.push_back(fmt::format("{} more warnings about the logs are not shown", left_out));
+  }
+
+  if (summary_.still_running) {
+    warn(Severity::incomplete, "the program is still running: this report covers what it has logged so far");
+    return std::move(summary_);
+  }
+  if (unknown_ends_.count > 0) {
+    warn(Severity::incomplete,
+         fmt::format("the log shows no end of {}: {}", unknown_ends_.text(),
+                     summary_.lost_events ? "the end is among the lost events, or it was killed or crashed"
+                     : unknown_ends_.count > 1 ? "they were killed or crashed"
+                                               : "it was killed or crashed"));
+  }
+  for (const Started& child : started_) {
+    if (!traced_.contains({child.run_id, child.pid})) add_untraced(child.pid, child.path);
+  }
+  // Once events are lost, a missing program is no sign that it couldn't be traced.
+  if (untraced_.count > 0 && !summary_.lost_events) {
+    warn(
+        Severity::incomplete,
+        fmt::format("{} ran untraced or logged to another file. A program can't be traced if it is static or "
+                    "setuid, or if LD_PRELOAD was removed from its environment",
+                    untraced_.text()));
+  }
+  return std::move(summary_);
+}
+
+}  // namespace memlog

@@ -1,0 +1,57 @@
+// Gathers what the logs' readers found amiss, and words it so that 10,000 processes still fit a screen.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "read/log_set.h"
+
+namespace memlog {
+
+class Findings {
+ public:
+  /// In ascending order; each implies those before it.
+  enum class Severity : uint8_t { note, incomplete, lost_events };
+
+  void warn(Severity severity, std::string text);
+  /// A sentence about one process, which is said once however many processes it applies to.
+  void warn_of_process(Severity severity, const std::string& text, const ProcessInfo& process);
+  void add_unknown_end(const ProcessInfo& process);
+  void set_still_running() { summary_.still_running = true; }
+
+  // A child may be in another file of its run, so these are matched only once all files have been read.
+  void add_traced(uint64_t run_id, uint32_t pid) { traced_.emplace(run_id, pid); }
+  void add_started(uint64_t run_id, uint32_t pid, std::string path);
+  void add_untraced(uint32_t pid, const std::string& path);
+
+  /// All but the duration.
+  PassSummary summary() &&;
+
+ private:
+  /// How many there are of something, and the names of the first few.
+  struct Examples {
+    size_t count = 0;
+    std::string first;
+    void add(const std::string& name, uint32_t pid);
+    [[nodiscard]] std::string text() const;
+  };
+  struct Started {
+    uint64_t run_id;
+    uint32_t pid;
+    std::string path;
+  };
+
+  void raise(Severity severity);
+
+  PassSummary summary_;
+  std::map<std::string, Examples> process_warnings_;
+  Examples unknown_ends_;
+  Examples untraced_;
+  std::set<std::pair<uint64_t, uint32_t>> traced_;
+  std::vector<Started> started_;
+};
+
+}  // namespace memlog

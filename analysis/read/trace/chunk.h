@@ -1,0 +1,62 @@
+// One chunk's records in memory, and the steps from one record to the next.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "format/heap_events.h"
+#include "format/layout.h"
+#include "read/input_file.h"
+
+namespace memlog {
+
+/// Where a chunk lies in its file.
+struct ChunkPlace {
+  uint64_t offset = 0;
+  uint32_t size_bytes = 0;
+  uint32_t sequence = 0;
+};
+
+class Chunk {
+ public:
+  /// Reads as much of the chunk as the file holds.
+  void load(const InputFile& file, const ChunkPlace& place);
+  void release() { *this = {}; }
+
+  [[nodiscard]] const format::ChunkHeader& header() const { return header_; }
+  /// Zeros follow the records, so a decoder may move whole words.
+  [[nodiscard]] const uint8_t* begin() const { return bytes_.data() + sizeof header_; }
+  [[nodiscard]] const uint8_t* end() const { return begin() + record_bytes_; }
+
+  /// Whether the seal shows damage. That of a chunk that is cut off can't be checked.
+  [[nodiscard]] bool has_broken_seal() const;
+  /// Whether a checksum vouches for the record at `at`.
+  [[nodiscard]] bool is_sealed(const uint8_t* at) const;
+  [[nodiscard]] bool is_cut_off() const { return is_cut_off_; }
+  /// Whether there is more after the end of the records, `at`, than a kill could have left.
+  [[nodiscard]] bool has_records_beyond(const uint8_t* at) const;
+
+ private:
+  format::ChunkHeader header_{};
+  std::vector<uint8_t> bytes_;
+  size_t record_bytes_ = 0;
+  bool is_cut_off_ = false;
+};
+
+/// The body of the general record at `at`. Both are null if it doesn't end by `end`.
+struct RecordBody {
+  const uint8_t* begin = nullptr;
+  const uint8_t* end = nullptr;
+};
+RecordBody body_of(const uint8_t* at, const uint8_t* end);
+
+/// Where a chunk's whole records end, and its stream's state there.
+struct ChunkEnd {
+  size_t record_bytes = 0;
+  uint64_t stamp = 0;
+  uint64_t time_ns = 0;
+  uint32_t pid = 0;  ///< 0 unless the chunk holds the Process record.
+};
+ChunkEnd find_end(const Chunk& chunk);
+
+}  // namespace memlog

@@ -1,0 +1,81 @@
+// Which chunks a log holds, stream by stream, and how far a pass may read one that is still being written.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "read/trace/chunk.h"
+
+namespace memlog {
+
+struct StreamChunks {
+  uint32_t process = 0;
+  uint64_t first_stamp = 0;
+  std::vector<ChunkPlace> chunks;  ///< In the file's order, which is also the stream's.
+  bool is_continued = false;       ///< The last chunk says that there is another.
+  /// While the log is being written: how far the chunk at `tail_offset` had got at the latest look.
+  ChunkEnd tail;
+  uint64_t tail_offset = 0;
+};
+
+class ChunkIndex {
+ public:
+  /// Throws Error if the format is newer than this reader.
+  explicit ChunkIndex(const InputFile& file);
+
+  /// Takes in what has been written since.
+  void refresh();
+
+  /// All zero if the header is cut off or damaged.
+  [[nodiscard]] const format::FileHeader& header() const { return header_; }
+  [[nodiscard]] bool has_header() const { return header_.version != 0; }
+  /// Streams keep their indexes and their addresses as the log grows.
+  [[nodiscard]] const std::deque<StreamChunks>& streams() const { return streams_; }
+  [[nodiscard]] uint64_t last_time_ns() const;
+
+  [[nodiscard]] bool is_live() const { return is_live_; }
+  /// Records with later stamps may depend on records that weren't written yet when their stream was seen.
+  [[nodiscard]] uint64_t stamp_limit() const { return is_live_ ? stamp_limit_ : UINT64_MAX; }
+  /// Whether all that the process will ever write is within reach, provided that it has logged its end.
+  [[nodiscard]] bool is_gone(uint32_t process) const;
+
+  [[nodiscard]] uint64_t size_bytes() const { return size_bytes_; }
+  [[nodiscard]] bool is_cut_off() const;
+  /// The first block that is neither part of a chunk nor unused.
+  [[nodiscard]] std::optional<uint64_t> first_stray_offset() const { return first_stray_offset_; }
+
+ private:
+  struct Range {
+    uint64_t begin;
+    uint64_t end;
+  };
+  struct Life {
+    uint32_t pid = 0;
+    bool is_gone = false;
+  };
+
+  void read_header();
+  void find_chunks();
+  /// Returns whether there were any, and keeps the rest of the range for the next look.
+  bool find_chunks_in(Range range);
+  void add(const format::ChunkHeader& chunk, uint64_t offset);
+  /// Returns the latest stamp.
+  uint64_t look_at_tails();
+  void look_for_gone_processes();
+
+  const InputFile& file_;
+  format::FileHeader header_{};
+  uint64_t size_bytes_ = 0;
+  uint64_t chunks_end_ = format::block_bytes;
+  std::deque<StreamChunks> streams_;
+  std::map<std::pair<uint32_t, uint32_t>, size_t> stream_by_serials_;
+  std::vector<Range> unexplored_{{format::block_bytes, UINT64_MAX}};
+  std::optional<uint64_t> first_stray_offset_;
+  bool is_live_ = true;
+  uint64_t stamp_limit_ = 0;
+  std::map<uint32_t, Life> lives_;
+};
+
+}  // namespace memlog
