@@ -14,7 +14,7 @@ constexpr int max_nesting = 32;
 
 using Spelling = std::pair<std::string_view, std::string_view>;
 
-/// GCC's debug information against the demangler. Longer spellings come before their prefixes.
+/// GCC's debug information against the demangler.
 constexpr Spelling integer_spellings[] = {
     {"long long unsigned int", "unsigned long long"},
     {"long unsigned int", "unsigned long"},
@@ -138,7 +138,8 @@ class Shortener {
       if (consume(name)) return true;
     }
     for (const auto& [spelling, usual] : integer_spellings) {
-      if (!consume(spelling)) continue;
+      const size_t end = at_ + spelling.size();
+      if ((end < text_.size() && is_word_character(text_[end])) || !consume(spelling)) continue;
       out_ += usual;
       return true;
     }
