@@ -1,0 +1,90 @@
+// The text report: which of its sections come, and in what order.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compare/comparison.h"
+#include "output/output.h"
+#include "output/text/sections.h"
+#include "output/units.h"
+#include "output/wording.h"
+
+namespace memlog {
+namespace {
+
+constexpr size_t most_process_lines = 8;
+
+/// The chart gives way so that the table fits on the screen too. It is even, for the label halfway up.
+int chart_height(const Screen& screen, const Report& report) {
+  constexpr int usual = 8;
+  constexpr int other_lines = 12;
+  if (screen.terminal().lines == 0) return usual;
+  const int rows = static_cast<int>(std::min<size_t>(report.rows.size(), 1000));
+  return std::clamp(screen.terminal().lines - other_lines - rows, 4, usual) / 2 * 2;
+}
+
+void write_pools(Screen& screen, const OutputJob& job) {
+  Query query = job.query;
+  query.view = View::pools;
+  const Report pools = job.analysis.report(query);
+  if (pools.rows.empty()) return;
+  const Usage& usage = pools.total.usage;
+  screen.gap();
+  screen.list(screen.bold("pools") + "  ",
+              {fmt::format("peak {} at {}", screen.bold(format_bytes(usage.peak_bytes)),
+                           format_duration(pools.total.peak_time)),
+               format_count_of(usage.allocations, "object"), "inside the heap or mappings"});
+  write_rows(screen, pools, query);
+}
+
+void write_memory(Screen& screen, const OutputJob& job) {
+  const Report& report = job.report;
+  write_totals(screen, job);
+  write_chart(screen, report, chart_height(screen, report));
+  screen.gap();
+  write_rows(screen, report, job.query);
+  if (report.view == View::heap && report.has_pools) write_pools(screen, job);
+  if (report.view != View::leaks)
+    write_processes(screen, report, job.query.top == 0U ? 0 : most_process_lines);
+}
+
+void write_hints(Screen& screen, const Report& report) {
+  if (report.view != View::heap) return;
+  // Runtimes and loaders map a little in every program.
+  constexpr uint64_t notable_bytes = uint64_t{1} << 20;
+  if (report.peak_mapped_bytes > std::max(report.peak_heap_bytes, notable_bytes)) {
+    screen.paragraph(
+        "", fmt::format("Most of the memory is mapped by the program itself ({}): see --view mapped.",
+                        format_bytes(report.peak_mapped_bytes)));
+  }
+  if (report.has_spans) screen.paragraph("", "The log has timed spans: see --view spans.");
+  if (report.has_cpu_samples) screen.paragraph("", "The log has CPU samples: see --view cpu.");
+}
+
+void write_warnings(Screen& screen, const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
+    screen.paragraph(screen.alarming("warning:") + ' ', screen.safe(warning));
+  }
+}
+
+}  // namespace
+
+void write_text(const OutputJob& job, std::ostream& out) {
+  Screen screen(job.terminal, out);
+  write_heading(screen, job);
+  if (job.comparison != nullptr) {
+    write_changes(screen, job);
+  } else if (job.report.view == View::spans) {
+    write_spans(screen, job.report);
+  } else if (job.report.view == View::cpu) {
+    write_cpu(screen, job.report, job.query);
+  } else {
+    write_memory(screen, job);
+  }
+  screen.gap();
+  if (job.comparison == nullptr) write_hints(screen, job.report);
+  write_warnings(screen, job.report.warnings);
+  if (job.comparison != nullptr) write_warnings(screen, job.comparison->warnings);
+}
+
+}  // namespace memlog

@@ -1,0 +1,178 @@
+// The table of a memory view, and the stacks behind its rows.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "output/chart_axis.h"
+#include "output/names.h"
+#include "output/text/sections.h"
+#include "output/text/table.h"
+#include "output/text_width.h"
+#include "output/units.h"
+#include "output/wording.h"
+
+namespace memlog {
+namespace {
+
+using Need = TextTable::Need;
+
+class RowTable {
+ public:
+  RowTable(Screen& screen, const Report& report, const Query& query)
+      : screen_(screen), report_(report), query_(query), table_(screen, std::string(name_of(report.by))) {}
+
+  void write() {
+    for (size_t i = 0; i < report_.rows.size(); ++i) {
+      const Row& row = report_.rows[i];
+      const bool counts_rows = row.is_other && !report_.other_rows.empty();
+      table_.add_row(
+          screen_.swatch(colour_of_row(i, row.is_other)),
+          counts_rows ? fmt::format("{} ({})", row.name, format_count(report_.other_rows.size())) : row.name);
+    }
+    if (report_.view == View::leaks) {
+      add_leak_columns();
+    } else {
+      add_usage_columns();
+    }
+    table_.set_picture(
+        ChartAxis(report_).along_events() ? "by event" : "over time", [&](size_t i, int width) {
+          const Row& row = report_.rows[i];
+          return screen_.coloured(colour_of_row(i, row.is_other), sparkline(screen_, report_, row, width));
+        });
+    table_.write();
+  }
+
+ private:
+  void add(std::string heading, Need need, const std::function<std::string(const Row&)>& cell) {
+    table_.add_column(std::move(heading), need, [&](size_t i) { return cell(report_.rows[i]); });
+  }
+
+  /// The column that orders the rows always shows.
+  [[nodiscard]] Need unless_sorted_by(SortBy sort, Need need) const {
+    return report_.sort == sort ? Need::always : need;
+  }
+
+  void add_figure(std::string heading, Need need, uint64_t Usage::*figure, std::string (*format)(uint64_t)) {
+    add(std::move(heading), need,
+        [&](const Row& row) { return (is_estimated(report_) ? "~" : "") + format(row.usage.*figure); });
+  }
+
+  void add_error(uint64_t Usage::*figure, double SamplingError::*error) {
+    if (!is_estimated(report_)) return;
+    add("error", Need::most, [&](const Row& row) {
+      if (!row.error || row.usage.*figure == 0) return std::string();
+      return std::string(screen_.glyphs().plus_minus) +
+             format_share(*row.error.*error, static_cast<double>(row.usage.*figure));
+    });
+  }
+
+  void add_share(std::string heading, Need need, uint64_t Usage::*figure, uint64_t total) {
+    add(std::move(heading), need, [&](const Row& row) {
+      return format_share(static_cast<double>(row.usage.*figure), static_cast<double>(total));
+    });
+  }
+
+  void add_usage_columns() {
+    const SortBy sort = report_.sort;
+    if (sort == SortBy::growth || query_.from || query_.to) {
+      add("growth", unless_sorted_by(SortBy::growth, Need::most), [&](const Row& row) {
+        return (is_estimated(report_) ? "~" : "") + format_signed_bytes(row.usage.growth_bytes);
+      });
+    }
+    add_figure("peak", unless_sorted_by(SortBy::peak, Need::most), &Usage::peak_bytes, format_bytes);
+    if (sort != SortBy::allocated && sort != SortBy::count && sort != SortBy::live) {
+      add_error(&Usage::peak_bytes, &SamplingError::peak_bytes);
+    }
+    add_share("at peak", unless_sorted_by(SortBy::at_peak, Need::most), &Usage::bytes_at_peak,
+              report_.total.usage.peak_bytes);
+    add_figure("allocated", unless_sorted_by(SortBy::allocated, Need::some), &Usage::allocated_bytes,
+               format_bytes);
+    if (sort == SortBy::allocated) add_error(&Usage::allocated_bytes, &SamplingError::allocated_bytes);
+    add_figure("count", unless_sorted_by(SortBy::count, Need::most), &Usage::allocations, format_short_count);
+    if (sort == SortBy::count) add_error(&Usage::allocations, &SamplingError::allocations);
+    if (sort == SortBy::temporary && !is_estimated(report_)) {
+      add_figure("temporary", Need::always, &Usage::temporary, format_short_count);
+    }
+    add_figure(live_label(report_, query_), unless_sorted_by(SortBy::live, Need::least), &Usage::live_bytes,
+               format_bytes);
+    if (sort == SortBy::live) add_error(&Usage::live_bytes, &SamplingError::live_bytes);
+  }
+
+  void add_leak_columns() {
+    add_figure("never freed", Need::always, &Usage::live_bytes, format_bytes);
+    add_error(&Usage::live_bytes, &SamplingError::live_bytes);
+    add_share("share", Need::least, &Usage::live_bytes, report_.total.usage.live_bytes);
+    add_figure("blocks", Need::most, &Usage::live_blocks, format_short_count);
+    add("oldest", Need::most,
+        [](const Row& row) { return row.leak ? format_duration(row.leak->oldest_age) : ""; });
+    add("mean age", Need::some,
+        [](const Row& row) { return row.leak ? format_duration(row.leak->mean_age) : ""; });
+  }
+
+  Screen& screen_;
+  const Report& report_;
+  const Query& query_;
+  TextTable table_;
+};
+
+void write_steady_growers(Screen& screen, const Report& report) {
+  constexpr size_t most_named = 10;
+  std::vector<std::string> growers;
+  size_t count = 0;
+  for (const auto* rows : {&report.rows, &report.other_rows}) {
+    for (const Row& row : *rows) {
+      if (row.is_other || !row.leak || !row.leak->grows_steadily || ++count > most_named) continue;
+      growers.push_back(screen.fitted(row.name, screen.columns() / 2));
+    }
+  }
+  if (count > most_named) growers.push_back(format_count(count - most_named) + " more");
+  screen.gap();
+  screen.list(screen.alarming("growing steadily:") + ' ', growers);
+}
+
+std::vector<std::string> facts_about(const StackUsage& stack, const Report& report, const Query& query) {
+  const Usage& usage = stack.usage;
+  const char* about = is_estimated(report) ? "~" : "";
+  const auto bytes_in = [&](uint64_t bytes, const std::string& what, uint64_t blocks) {
+    return fmt::format("{0}{1} {2} in {0}{3}", about, format_bytes(bytes), what,
+                       format_count_of(blocks, "block"));
+  };
+  std::vector<std::string> facts;
+  if (report.view == View::leaks || report.sort == SortBy::live) {
+    facts.push_back(bytes_in(usage.live_bytes, live_label(report, query), usage.live_blocks));
+    if (stack.oldest_age) facts.push_back("oldest " + format_duration(*stack.oldest_age));
+    return facts;
+  }
+  if (report.sort == SortBy::growth)
+    facts.push_back("growth " + (about + format_signed_bytes(usage.growth_bytes)));
+  if (report.sort == SortBy::temporary) facts.push_back(format_count(usage.temporary) + " temporary");
+  if (report.sort == SortBy::at_peak) facts.push_back(about + format_bytes(usage.bytes_at_peak) + " at peak");
+  if (report.sort == SortBy::peak) facts.push_back("peak " + (about + format_bytes(usage.peak_bytes)));
+  facts.push_back(bytes_in(usage.allocated_bytes, "allocated", usage.allocations));
+  return facts;
+}
+
+void write_stacks(Screen& screen, const Report& report, const Query& query) {
+  for (size_t i = 0; i < report.rows.size(); ++i) {
+    const Row& row = report.rows[i];
+    if (std::ranges::all_of(row.stacks, [](const StackUsage& stack) { return stack.frames.empty(); }))
+      continue;
+    screen.gap();
+    screen.paragraph(screen.swatch(colour_of_row(i, row.is_other)), screen.bold(screen.safe(row.name)));
+    for (const StackUsage& stack : row.stacks) {
+      screen.list("  ", facts_about(stack, report, query));
+      write_frames(screen, report, stack, query);
+    }
+  }
+}
+
+}  // namespace
+
+void write_rows(Screen& screen, const Report& report, const Query& query) {
+  if (report.rows.empty()) return;
+  RowTable(screen, report, query).write();
+  write_steady_growers(screen, report);
+  write_stacks(screen, report, query);
+}
+
+}  // namespace memlog

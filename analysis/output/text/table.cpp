@@ -1,0 +1,88 @@
+#include "output/text/table.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "output/text_width.h"
+
+namespace memlog {
+namespace {
+
+constexpr int gutter = 2;
+constexpr int least_picture_width = 10;
+constexpr int most_picture_width = 40;
+
+}  // namespace
+
+void TextTable::add_row(std::string prefix, std::string_view name, Keep keep) {
+  names_.push_back({std::move(prefix), screen_.safe(name), keep});
+}
+
+void TextTable::add_column(std::string heading, Need need, const Cell& cell) {
+  const int heading_width = width_of(heading);
+  Column& column = columns_.emplace_back(Column{std::move(heading), need, {}, heading_width});
+  for (size_t row = 0; row < names_.size(); ++row) {
+    column.width = std::max(column.width, width_of(column.cells.emplace_back(cell(row))));
+  }
+}
+
+void TextTable::set_picture(std::string heading, Picture picture) {
+  picture_heading_ = std::move(heading);
+  picture_ = std::move(picture);
+}
+
+int TextTable::room_for_names() const {
+  int room = screen_.columns() - (picture_ ? gutter + least_picture_width : 0);
+  for (const Column& column : columns_) room -= gutter + column.width;
+  return room;
+}
+
+void TextTable::make_room(int name_width) {
+  const auto drop_columns = [&](Need need, int wanted) {
+    for (size_t i = columns_.size(); i-- > 0 && room_for_names() < std::min(wanted, name_width);) {
+      if (columns_[i].need == need) columns_.erase(columns_.begin() + static_cast<ptrdiff_t>(i));
+    }
+  };
+  constexpr int readable_width = 18;
+  drop_columns(Need::least, screen_.columns() * 2 / 5);
+  drop_columns(Need::some, screen_.columns() / 3);
+  if (room_for_names() < std::min(readable_width, name_width)) picture_ = nullptr;
+  drop_columns(Need::most, readable_width);
+}
+
+std::string TextTable::fitted(const Name& name, int width) const {
+  const std::string_view ellipsis = screen_.glyphs().ellipsis;
+  if (width_of(name.prefix + name.text) <= width) return name.prefix + name.text;
+  const std::string prefix = width_of(name.prefix) + width_of(ellipsis) < width ? name.prefix : "";
+  const int room = width - width_of(prefix);
+  if (name.keep == Keep::both_ends) return prefix + shortened(name.text, room, ellipsis);
+  return prefix + std::string(start_of(name.text, room - width_of(ellipsis))).append(ellipsis);
+}
+
+void TextTable::write() {
+  int name_width = width_of(name_heading_);
+  for (const Name& name : names_) name_width = std::max(name_width, width_of(name.prefix + name.text));
+  make_room(name_width);
+  name_width = std::clamp(room_for_names(), 1, std::max(name_width, 1));
+  const int picture_width = std::min(least_picture_width + room_for_names() - name_width, most_picture_width);
+
+  std::string headings = padded_right(start_of(name_heading_, name_width), name_width);
+  for (const Column& column : columns_) headings += padded_left(column.heading, gutter + column.width);
+  if (picture_ && !picture_heading_.empty()) headings += spaces(gutter) + picture_heading_;
+  screen_.line(screen_.dim(headings));
+
+  for (size_t row = 0; row < names_.size(); ++row) {
+    std::string line = padded_right(fitted(names_[row], name_width), name_width);
+    for (const Column& column : columns_) line += padded_left(column.cells[row], gutter + column.width);
+    if (picture_) line += spaces(gutter) + picture_(row, picture_width);
+    screen_.line(line);
+  }
+}
+
+std::string share_bar(const Screen& screen, double part, double whole, int width) {
+  const double share = whole > 0 ? std::clamp(part / whole, 0.0, 1.0) : 0;
+  return screen.coloured(row_colours[0],
+                         repeated(screen.glyphs().bar, static_cast<int>(std::lround(share * width))));
+}
+
+}  // namespace memlog
