@@ -12,6 +12,7 @@
 #include "output/names.h"
 #include "output/units.h"
 #include "text/quantities.h"
+#include "workspace.h"
 
 namespace memlog {
 namespace {
@@ -199,7 +200,9 @@ Snapshot read_baseline(const std::filesystem::path& path, const Query& query) {
     figures_only.top = 1;
     figures_only.stacks_per_row = 0;
     figures_only.interval.reset();
-    snapshot = snapshot_of(Analysis({path}).report(figures_only), query);
+    Analysis analysis({path});
+    snapshot = snapshot_of(analysis.report(figures_only), query);
+    snapshot.files = analysis.workspace().logs().outline().files;
   }
   snapshot.source = path;
   return snapshot;

@@ -20,7 +20,8 @@ struct Snapshot {
     Figures error;  ///< One standard error, under sampling.
   };
 
-  std::string source;  ///< Its path, for messages.
+  std::string source;                        ///< Its path, for messages.
+  std::vector<std::filesystem::path> files;  ///< The logs read, as a folder has several.
   View view = View::heap;
   GroupBy by = GroupBy::tag;
   std::vector<std::string> selection;

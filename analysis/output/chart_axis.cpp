@@ -32,6 +32,16 @@ double round_step(double least) {
   return 10 * power;
 }
 
+std::vector<uint64_t> ChartAxis::spikes() const {
+  const auto ends = values(report_.total);
+  std::vector<uint64_t> peaks = along_events() ? report_.total.event_step_peaks : report_.total.step_peaks;
+  peaks.resize(ends.size());
+  for (size_t step = 0; step < ends.size(); ++step) {
+    if (peaks[step] <= ends[step] || (step > 0 && peaks[step] <= ends[step - 1])) peaks[step] = 0;
+  }
+  return peaks;
+}
+
 double ChartAxis::start() const { return along_events() ? 0 : static_cast<double>(report_.from.count()); }
 
 double ChartAxis::length() const {

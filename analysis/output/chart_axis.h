@@ -23,9 +23,8 @@ class ChartAxis {
   [[nodiscard]] std::span<const uint64_t> values(const Row& row) const {
     return along_events() ? row.event_timeline : row.timeline;
   }
-  [[nodiscard]] std::span<const uint64_t> step_peaks() const {
-    return along_events() ? report_.total.event_step_peaks : report_.total.step_peaks;
-  }
+  /// The highest total in each step where that is above both of the step's ends, and 0 in the others.
+  [[nodiscard]] std::vector<uint64_t> spikes() const;
 
   /// Of the moment at `time`, which `events` events came before.
   [[nodiscard]] double position(Duration time, uint64_t events) const;

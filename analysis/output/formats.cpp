@@ -22,6 +22,7 @@ constexpr std::array table{
     Format{"text", "*.txt, *.text, *.out", write_text},
     Format{"json", "*.json", write_json},
     Format{"csv", "*.csv", write_csv},
+    Format{"svg", "*.svg", write_svg},
     Format{"html", "*.html, *.htm", write_html},
     Format{"chrome", "*.trace.json, trace.json, *.chrome.json, *.chrome, *.trace", write_chrome},
     Format{"pprof", "*.pb.gz, *.pprof, *.pprof.gz, *.prof", write_pprof, true, ask_for_every_stack},

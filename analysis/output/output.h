@@ -25,6 +25,7 @@ struct OutputJob {
   const Report& report;                    ///< The answer to `query`.
   const Comparison* comparison = nullptr;  ///< With --baseline.
   Terminal terminal{};
+  const Report* pools = nullptr;  ///< The pools view of `query`, from a caller that already has it.
 };
 
 void write_text(const OutputJob& job, std::ostream& out);

@@ -26,7 +26,7 @@ int chart_height(const Screen& screen, const Report& report) {
 void write_pools(Screen& screen, const OutputJob& job) {
   Query query = job.query;
   query.view = View::pools;
-  const Report pools = job.analysis.report(query);
+  const Report pools = job.pools != nullptr ? *job.pools : job.analysis.report(query);
   if (pools.rows.empty()) return;
   const Usage& usage = pools.total.usage;
   screen.gap();

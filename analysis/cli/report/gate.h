@@ -15,6 +15,10 @@ class Gate {
   /// Reads the baseline. Throws Error.
   explicit Gate(const Options& options);
 
+  [[nodiscard]] std::vector<std::filesystem::path> files_read() const {
+    return baseline_ ? baseline_->files : std::vector<std::filesystem::path>{};
+  }
+
   /// Nothing without a baseline.
   [[nodiscard]] std::optional<Comparison> compare_with_baseline(const Report& report) const;
 

@@ -8,10 +8,12 @@
 #include <new>
 
 #include "cli/report/destination.h"
+#include "cli/report/follow.h"
 #include "cli/report/gate.h"
 #include "cli/report/options.h"
 #include "cli/report/progress.h"
 #include "output/escape.h"
+#include "workspace.h"
 
 namespace memlog::cli {
 namespace {
@@ -42,10 +44,17 @@ ExitStatus report(const Options& options) {
     throw Error(
         fmt::format("--format {} is binary: name a file with -o, or redirect stdout", options.format->name));
   }
-  Progress progress;
+  std::optional<Progress> progress(std::in_place);
   const Gate gate(options);
+  refuse_to_overwrite(options.output, gate.files_read());
+  if (options.follow) {
+    progress.reset();
+    follow(options, gate, destination);
+    progress.emplace();
+  }
   Analysis analysis(options.logs);
-  analysis.on_progress([&](double fraction) { progress.set_fraction_read(fraction); });
+  refuse_to_overwrite(options.output, analysis.workspace().logs().outline().files);
+  analysis.on_progress([&](double fraction) { progress->set_fraction_read(fraction); });
   const Report answer = analysis.report(options.query);
   const auto comparison = gate.compare_with_baseline(answer);
   const OutputJob job{analysis, options.query, answer, comparison ? &*comparison : nullptr,
@@ -54,10 +63,10 @@ ExitStatus report(const Options& options) {
   // The text report has the warnings in it, but missing data must be heard of even if that is piped away.
   const bool is_text = options.format->write == write_text;
   const bool repeat_warnings = !is_text || (!answer.complete && !destination.is_also_stderr());
-  if (destination.is_terminal()) progress.stop();
+  if (destination.is_terminal()) progress->stop();
   options.format->write(job, destination.stream());
   destination.commit();
-  progress.stop();
+  progress->stop();
   if (repeat_warnings) say_warnings(job);
 
   const std::vector<std::string> breaches = gate.breaches(job);

@@ -38,6 +38,7 @@ class Chart {
         glyphs_(screen.glyphs()),
         report_(report),
         axis_(report),
+        spikes_(axis_.spikes()),
         top_bytes_(report.total.usage.peak_bytes),
         height_(height),
         margin_(std::max(width_of(format_bytes(top_bytes_)), width_of(format_bytes(top_bytes_ / 2))) + 1),
@@ -71,8 +72,7 @@ class Chart {
     const auto values = axis_.values(report_.total);
     const size_t step = highest_step(values, column, width_);
     const int held = eighths_in(line, values[step]);
-    const auto peaks = axis_.step_peaks();
-    const int reached = peaks.empty() ? 0 : eighths_in(line, peaks[highest_step(peaks, column, width_)]);
+    const int reached = eighths_in(line, spikes_[highest_step(spikes_, column, width_)]);
     if (held == 0 && reached < eighths_per_cell / 2) return " ";
     // A spike that goes on above must not be broken by the sliver at its foot.
     if (held < eighths_per_cell / 2 && reached - held >= eighths_per_cell / 2 + held) {
@@ -176,6 +176,7 @@ class Chart {
   const Glyphs& glyphs_;
   const Report& report_;
   ChartAxis axis_;
+  std::vector<uint64_t> spikes_;
   uint64_t top_bytes_;
   int height_;
   int margin_;
