@@ -21,6 +21,7 @@ struct Block {
   /// every unmap but that of its last page. No sum of `bytes` over a replay passes INT64_MAX.
   uint64_t bytes = 0;
   double count = 1;
+  bool sampled = false;
 };
 
 /// A free of a block that the log never saw allocated.

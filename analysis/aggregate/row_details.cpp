@@ -1,0 +1,59 @@
+#include "aggregate/row_details.h"
+
+#include <algorithm>
+
+#include "aggregate/frame_table.h"
+
+namespace memlog {
+
+uint32_t RowStacks::look_up(RowId row, SiteId site) {
+  const StackId stack = selection_.catalog().sites[site].stack;
+  const auto [entry, is_new] =
+      indexes_.try_emplace(index_of(row) << 32 | index_of(stack), static_cast<uint32_t>(pairs_.size()));
+  if (is_new) pairs_.emplace_back(row, stack);
+  if (index_of(site) >= recent_.size()) recent_.resize(selection_.catalog().sites.size());
+  recent_[index_of(site)] = {row, entry->second};
+  return entry->second;
+}
+
+void RowStacks::fill(const Ranking& ranking, const std::function<StackUsage(uint32_t index)>& describe,
+                     Report& report) {
+  std::vector<size_t> places(selection_.row_count(), ranking.shown.size());
+  for (size_t place = 0; place < ranking.shown.size(); ++place)
+    places[index_of(ranking.shown[place])] = place;
+
+  std::vector<std::vector<std::pair<Usage, uint32_t>>> contests(ranking.shown.size() + 1);
+  for (uint32_t index = 0; index < pairs_.size(); ++index) {
+    const Usage usage = describe(index).usage;
+    if (!is_idle(usage)) contests[places[index_of(pairs_[index].first)]].emplace_back(usage, index);
+  }
+
+  const Query& query = selection_.query();
+  FrameTable frames(selection_, report.frames);
+  for (size_t place = 0; place < report.rows.size(); ++place) {
+    auto& contest = contests[place];
+    std::ranges::stable_sort(
+        contest, [&](const auto& a, const auto& b) { return outranks(a.first, b.first, query.sort); });
+    contest.resize(std::min(contest.size(), query.stacks_per_row));
+    for (const auto& [usage, index] : contest) {
+      report.rows[place].stacks.emplace_back(describe(index)).frames = frames.frames_of(pairs_[index].second);
+    }
+  }
+}
+
+void fill_errors(const Ranking& ranking, const std::vector<Variance>& variances, Report& report) {
+  const auto variance_of = [&](RowId row) {
+    return index_of(row) < variances.size() ? variances[index_of(row)] : Variance{};
+  };
+  for (size_t i = 0; i < ranking.shown.size(); ++i)
+    report.rows[i].error = variance_of(ranking.shown[i]).error();
+  if (ranking.folded.empty()) return;
+  Variance other;
+  for (size_t i = 0; i < ranking.folded.size(); ++i) {
+    report.other_rows[i].error = variance_of(ranking.folded[i]).error();
+    other += variance_of(ranking.folded[i]);
+  }
+  report.rows.back().error = other.error();
+}
+
+}  // namespace memlog
