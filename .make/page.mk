@@ -44,6 +44,9 @@ $(BUILD)/obj/analysis/output/html.o: $(BUILD)/generated/page_template.inc
 $(PAGE_TESTS)/node_modules/.package-lock.json: $(PAGE_TESTS)/package-lock.json
 	cd $(PAGE_TESTS) && npm ci --ignore-scripts
 
+# The tests of the chrome export open it with DevTools' trace engine.
+test-products: $(PAGE_TESTS)/node_modules/.package-lock.json
+
 .PHONY: test-page lint-page
 test-page: $(PAGE_TESTS)/node_modules/.package-lock.json $(BUILD)/libmemlog.so $(BUILD)/memlog-report
 	MEMLOG_BUILD_DIR='$(abspath $(BUILD))' node --test-reporter=tap $(PAGE_TESTS)/page_test.js
