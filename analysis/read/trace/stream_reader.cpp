@@ -23,14 +23,11 @@ StreamReader::Stop StreamReader::read(uint64_t stamp_limit) {
   while (true) {
     if (has_ahead()) write_ahead(stamp_limit);
     if (has_ahead()) return Stop::at_stamp_limit;
-    if (!find_record()) {
-      // A process that did nothing but start has started all the same.
+    const bool has_record = find_record();
+    if (!has_record || stamp_ > stamp_limit) {
+      // A process that has done nothing but start has started all the same.
       if (process_.is_described && !process_.has_started && !get_ready()) break;
-      release_chunk();
-      return Stop::at_end;
-    }
-    if (stamp_ > stamp_limit) {
-      stop = Stop::at_stamp_limit;
+      stop = has_record ? Stop::at_stamp_limit : Stop::at_end;
       break;
     }
     if (!is_short(*at_)) {
@@ -44,7 +41,7 @@ StreamReader::Stop StreamReader::read(uint64_t stamp_limit) {
     }
   }
   // Thousands of streams may be opened only to find that their turn is far off.
-  if (!was_ever_ready_) release_chunk();
+  if (stop == Stop::at_end || !was_ever_ready_) release_chunk();
   return stop;
 }
 
