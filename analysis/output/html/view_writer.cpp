@@ -81,12 +81,12 @@ void ViewWriter::write_memory() {
   json_.field("interval_ms", report_.interval);
   json_.field("steps", report_.total.timeline.size());
   json_.field("events_per_step", report_.events_per_step);
+  json_.field("events", report_.events);
   json_.field("event_steps", report_.total.event_timeline.size());
   json_.field("peak_ms", report_.total.peak_time);
   json_.field("step_peaks", changes_of(report_.total.step_peaks));
   json_.field("event_step_peaks", changes_of(report_.total.event_step_peaks));
   json_.field("rss_timeline", changes_of(report_.rss_timeline));
-  json_.field("peak_heap_bytes", report_.peak_heap_bytes);
   json_.field("peak_mapped_bytes", report_.peak_mapped_bytes);
   json_.field("peak_rss_bytes", report_.peak_rss_bytes);
   json_.field("suppressed_bytes", report_.suppressed_bytes);
@@ -150,24 +150,27 @@ void ViewWriter::write_marks() {
       json_.object([&] {
         json_.field("name", strings_.index_of(report_.marks[i].name));
         json_.field("time_ms", report_.marks[i].time);
+        json_.field("events", report_.marks[i].events);
       });
     }
   });
 }
 
 void ViewWriter::write_pauses() {
-  std::vector<std::array<Duration, 2>> pauses;
-  pauses.reserve(report_.pauses.size());
-  for (const Pause& pause : report_.pauses) pauses.push_back({pause.from, pause.to});
-  std::sort(pauses.begin(), pauses.end());
+  std::vector<Pause> pauses = report_.pauses;
+  std::ranges::sort(pauses, {}, &Pause::from);
   const Duration unseen_gap = (report_.to - report_.from) / pause_resolution;
   json_.key("pauses").array([&] {
     for (size_t next = 0; next < pauses.size();) {
-      auto [from, to] = pauses[next];
-      for (++next; next < pauses.size() && pauses[next][0] - to <= unseen_gap; ++next) {
-        to = std::max(to, pauses[next][1]);
+      Pause pause = pauses[next];
+      for (++next; next < pauses.size() && pauses[next].from - pause.to <= unseen_gap; ++next) {
+        pause.to = std::max(pause.to, pauses[next].to);
       }
-      json_.value(std::array{from, to});
+      json_.object([&] {
+        json_.field("from_ms", pause.from);
+        json_.field("to_ms", pause.to);
+        json_.field("events", pause.events);
+      });
     }
   });
 }
@@ -199,6 +202,7 @@ void ViewWriter::write_cpu() {
   json_.field("by", name_of(report_.by));
   json_.field("samples", cpu.samples);
   json_.field("requested_hz", cpu.requested_hz);
+  json_.field("achieved_hz", cpu.achieved_hz());
   json_.field("cpu_ms", cpu.cpu_time);
   std::vector<WeightedStack> stacks;
   json_.key("rows").array([&] {

@@ -54,7 +54,7 @@ function cpuContent(view, groupingChoice) {
     { key: "waiting-share", title: "Share", value: (row) => row.waiting, format: share },
   ]);
 
-  const rate = view.cpu_ms > 0 ? Math.round((1000 * view.samples) / view.cpu_ms) : 0;
+  const rate = Math.round(view.achieved_hz);
   const help = note(
     "Running counts the samples in which it was innermost; Waiting, those in which it was on the stack at all.",
   );

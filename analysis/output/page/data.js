@@ -35,19 +35,19 @@
  * @property {number} interval_ms
  * @property {number} steps
  * @property {number} events_per_step Not 0 when the run also has timelines along its events.
+ * @property {number} events
  * @property {number} event_steps
  * @property {number} peak_ms
  * @property {Changes} step_peaks
  * @property {Changes} event_step_peaks
  * @property {Changes} rss_timeline
- * @property {number} peak_heap_bytes
  * @property {number} peak_mapped_bytes
  * @property {number} peak_rss_bytes
  * @property {number} suppressed_bytes
  * @property {number} sample_bytes Not 0 when the figures are estimates.
  * @property {number} mark_count
- * @property {{name: number, time_ms: number}[]} marks
- * @property {[number, number][]} pauses
+ * @property {{name: number, time_ms: number, events: number}[]} marks
+ * @property {{from_ms: number, to_ms: number, events: number}[]} pauses
  * @property {[number, number, number][]} sizes The largest size, allocations and bytes of each class.
  * @property {PackedRow} total
  * @property {PackedRow[]} rows
@@ -68,8 +68,8 @@
  *
  * @typedef {{notes: string[], span_count: number, span_cost_ms: number, spans: number[][]}} SpansView
  *
- * @typedef {{notes: string[], by: string, samples: number, requested_hz: number, cpu_ms: number,
- *   rows: {name: number, is_other?: boolean, running: number, waiting: number}[],
+ * @typedef {{notes: string[], by: string, samples: number, requested_hz: number, achieved_hz: number,
+ *   cpu_ms: number, rows: {name: number, is_other?: boolean, running: number, waiting: number}[],
  *   flame: PackedFlame, stacks: PackedStacks}} CpuView
  *
  * @typedef {{name: number, presence: string, before: number[], after: number[], error: number[]}} Change

@@ -105,13 +105,11 @@ export class MemoryPanel {
     this.#timeline.show({ view, steps, bands, total: steps.seriesOf(total), peak }, this.#window);
     this.#drawLegend(all);
 
-    const hasTimes = view.marks.length > 0 || view.pauses.length > 0 || view.peak_rss_bytes > 0;
     const someMarks = `${formatCount(view.marks.length)} of ${formatCountOf(view.mark_count, "mark")} are drawn. `;
     fill(
       this.#timelineHelp,
       steps.alongEvents && `This run is short, so it is drawn along its events. `,
-      steps.alongEvents && hasTimes && "RSS, marks and pauses are drawn along time. ",
-      !steps.alongEvents && view.marks.length < view.mark_count && someMarks,
+      view.marks.length < view.mark_count && someMarks,
       `Each step is ${steps.length}. Drag to select a window, or use the arrow keys with Shift.`,
     );
   }
@@ -144,8 +142,7 @@ export class MemoryPanel {
       ...entries,
       !picked && steps.peaks.some((bytes, i) => bytes > total[i]) && key("spikes", "spikes within a step"),
       steps.rss && key("rss", "RSS"),
-      !steps.alongEvents &&
-        this.#memory.view.pauses.length > 0 &&
+      steps.pauses.length > 0 &&
         key("paused", page.process_count > 1 && !this.#pid ? "a process is paused" : "paused"),
       picked && el("button", { class: "link", click: showAll }, `Show all ${pluralOfBy()}`),
     );

@@ -1,5 +1,5 @@
 // The steps that a timeline is cut into, along time or along events. Boundary 0 is the start of the first.
-import { unpackSeries } from "./data.js";
+import { page, unpackSeries } from "./data.js";
 import { formatCount, formatCountOf, formatInstant } from "./format.js";
 
 /** @import { MemoryView, Row } from "./data.js" */
@@ -27,6 +27,14 @@ export class Steps {
     this.length = alongEvents
       ? formatCountOf(view.events_per_step, "event")
       : formatInstant(view.interval_ms);
+    this.marks = view.marks.map((mark) => ({
+      name: page.strings[mark.name],
+      position: alongEvents ? mark.events : mark.time_ms,
+    }));
+    /** A pause has no events, so along them it is an instant. */
+    this.pauses = view.pauses.map(({ from_ms, to_ms, events }) =>
+      alongEvents ? [events, events] : [from_ms, to_ms],
+    );
   }
 
   /**
@@ -48,11 +56,13 @@ export class Steps {
    * @param {number} boundary
    */
   positionOf(boundary) {
-    const { events_per_step, from_ms, to_ms, interval_ms } = this.#view;
-    if (this.alongEvents) return boundary * events_per_step;
-    const position = from_ms + boundary * interval_ms;
+    const { events, events_per_step, from_ms, to_ms, interval_ms } = this.#view;
+    const [start, end, step] = this.alongEvents
+      ? [0, events, events_per_step]
+      : [from_ms, to_ms, interval_ms];
+    const position = start + boundary * step;
     // The last step is cut short where the run ends, unless that would leave nothing of it to draw.
-    return position > to_ms && position - interval_ms < to_ms ? to_ms : position;
+    return position > end && position - step < end ? end : position;
   }
 
   /** @param {number} position */

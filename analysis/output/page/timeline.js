@@ -1,5 +1,4 @@
 // The timeline's cursor and window, by pointer and by keyboard.
-import { page } from "./data.js";
 import { announce, el } from "./dom.js";
 import { capitalized, estimated, formatBytes } from "./format.js";
 import { drawTimeline } from "./timeline_chart.js";
@@ -171,16 +170,12 @@ function readoutAt({ view, steps, bands, total }, boundary) {
     );
 
   const rss = steps.rss?.[boundary];
-  const [from, to] = [Math.max(0, boundary - 1), Math.min(steps.count, boundary + 1)].map((i) =>
-    steps.positionOf(i),
-  );
-  const isNear = (/** @type {number} */ ms) => ms >= from && ms <= to && steps.boundaryNear(ms) === boundary;
-  const marks = steps.alongEvents ? [] : view.marks.filter((mark) => isNear(mark.time_ms)).slice(0, 5);
+  const marks = steps.marks.filter((mark) => steps.boundaryNear(mark.position) === boundary).slice(0, 5);
   return el(
     "div",
     { "data-boundary": boundary },
     el("h3", {}, capitalized(steps.nameOf(boundary))),
-    ...marks.map((mark) => el("div", { class: "note" }, `Mark: ${page.strings[mark.name]}`)),
+    ...marks.map((mark) => el("div", { class: "note" }, `Mark: ${mark.name}`)),
     ...bands.map((band) => line(swatch(band.colour), band.name, band.series[boundary])).reverse(),
     el("hr"),
     line(undefined, "Total", total[boundary]),

@@ -1,5 +1,4 @@
 // Draws the stacked timeline. timeline.js makes it interactive.
-import { page } from "./data.js";
 import { formatBytes, formatCount, formatInstant, shortened } from "./format.js";
 import { highest } from "./steps.js";
 import { cssColour } from "./widgets.js";
@@ -34,14 +33,13 @@ const CHARACTER_WIDTH = 7;
  * @returns {Frame}
  */
 export function drawTimeline(element, width, plot) {
-  const { view, steps, bands, peak } = plot;
+  const { steps, bands, peak } = plot;
   const most = Math.max(1, peak?.bytes ?? highest(bands[0].series));
   const rssMost = steps.rss ? highest(steps.rss) : 0;
   // On one scale with a much larger RSS, the bands would be too flat to read.
   const rssIsApart = rssMost > 2 * most;
-  const hasMarks = !steps.alongEvents && view.marks.length > 0;
 
-  const top = hasMarks ? 24 : 6;
+  const top = steps.marks.length > 0 ? 24 : 6;
   const plotTop = top + (rssIsApart ? 84 : 0);
   const bottom = plotTop + (width < 600 ? 200 : 270);
   const x = d3.scaleLinear([steps.positionOf(0), steps.positionOf(steps.count)], [64, width - 14]);
@@ -68,8 +66,8 @@ export function drawTimeline(element, width, plot) {
     if (rssIsApart) drawSizeAxis(layer("axis sizes"), frame, rssY, 2);
     drawRss(layer("rss"), frame, rssY, steps.rss, rssIsApart);
   }
-  if (!steps.alongEvents) drawPauses(layer("pauses"), frame, view);
-  if (hasMarks) drawMarks(layer("marks"), frame, view);
+  drawPauses(layer("pauses"), frame, steps);
+  drawMarks(layer("marks"), frame, steps);
   if (peak && peak.bytes > 0)
     drawPeak(
       layer("peak"),
@@ -223,13 +221,13 @@ function drawRss(layer, frame, y, rss, isApart) {
 /**
  * @param {Layer} layer
  * @param {Frame} frame
- * @param {MemoryView} view
+ * @param {Steps} steps
  */
-function drawPauses(layer, { x, top, bottom }, view) {
+function drawPauses(layer, { x, top, bottom }, steps) {
   const clamped = x.copy().clamp(true);
-  for (const pause of view.pauses) {
-    const [left, right] = pause.map((ms) => clamped(ms) ?? 0);
-    const width = Math.max(1, right - left);
+  for (const pause of steps.pauses) {
+    const [left, right] = pause.map((position) => clamped(position) ?? 0);
+    const width = Math.max(2, right - left);
     layer
       .append("rect")
       .attr("x", left)
@@ -248,16 +246,16 @@ function drawPauses(layer, { x, top, bottom }, view) {
 /**
  * @param {Layer} layer
  * @param {Frame} frame
- * @param {MemoryView} view
+ * @param {Steps} steps
  */
-function drawMarks(layer, { x, top, bottom }, view) {
+function drawMarks(layer, { x, top, bottom }, steps) {
   const [left, right] = x.range();
-  const xs = view.marks.map((mark) => x(mark.time_ms) ?? 0);
+  const xs = steps.marks.map((mark) => x(mark.position) ?? 0);
   let freeFrom = 0;
-  view.marks.forEach((mark, i) => {
+  steps.marks.forEach((mark, i) => {
     if (xs[i] < left || xs[i] > right) return;
     layer.append("path").attr("d", `M${xs[i]},${top - 4}V${bottom}`);
-    const text = shortened(page.strings[mark.name], 24);
+    const text = shortened(mark.name, 24);
     const width = text.length * CHARACTER_WIDTH;
     const start = Math.max(freeFrom, Math.min(xs[i] - width / 2, right - width));
     if (start > xs[i] || start + width > right + 14) return;
