@@ -20,5 +20,8 @@ UNTRACED = -Wl,--defsym=memlog_do_not_trace=main -Wl,--export-dynamic-symbol=mem
 $(BUILD)/memlog-report: $(call objects_of,$(call sources_in,analysis/cli/report)) $(BUILD)/libmemlog-analysis.a
 	$(CXX) $(LDFLAGS) $(UNTRACED) $^ $(ANALYSIS_LIBS) -o $@
 
-$(BUILD)/memlog: $(call objects_of,$(call sources_in,analysis/cli/launcher)) $(BUILD)/libmemlog-analysis.a
+# The launcher checks the report's flags with memlog-report's own parser, before the command starts.
+LAUNCHER_SOURCES := $(call sources_in,analysis/cli/launcher) $(addprefix analysis/cli/report/,options.cpp destination.cpp)
+
+$(BUILD)/memlog: $(call objects_of,$(LAUNCHER_SOURCES)) $(BUILD)/libmemlog-analysis.a
 	$(CXX) $(LDFLAGS) $(UNTRACED) $^ $(ANALYSIS_LIBS) -o $@

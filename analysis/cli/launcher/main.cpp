@@ -1,0 +1,147 @@
+// memlog: runs a command under the tracer, then has memlog-report report on it.
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "cli/launcher/failure.h"
+#include "cli/launcher/installation.h"
+#include "cli/launcher/options.h"
+#include "cli/launcher/preload_list.h"
+#include "cli/launcher/run_logs.h"
+#include "cli/launcher/supervisor.h"
+#include "cli/report/destination.h"
+#include "cli/report/options.h"
+
+namespace memlog::launcher {
+namespace {
+
+std::string log_file(const Options& options) {
+  if (const auto flag = options.settings.find("MEMLOG_FILE"); flag != options.settings.end())
+    return flag->second;
+  const char* variable = std::getenv("MEMLOG_FILE");
+  return variable != nullptr && *variable != '\0' ? variable : "memory.log";
+}
+
+/// The report's command, less the logs. What would make it fail is refused now, not after an hour's run.
+struct PlannedReport {
+  explicit PlannedReport(const Options& options) {
+    invocation.arguments.insert(invocation.arguments.end(), options.report_flags.begin(),
+                                options.report_flags.end());
+    invocation.arguments.emplace_back("--");
+    const std::string log = log_file(options);
+    std::vector<const char*> argv;
+    for (const std::string& argument : invocation.arguments) argv.push_back(argument.c_str());
+    argv.push_back(log.c_str());
+    const cli::Options parsed = cli::parse_options(static_cast<int>(argv.size()), argv.data());
+
+    for (const std::filesystem::path& input : parsed.inputs()) {
+      if (input == log || access(input.c_str(), R_OK) == 0) continue;
+      throw Error(fmt::format("{}: {}", input.native(), std::strerror(errno)));
+    }
+    if (std::error_code error; parsed.output && !is_other(*parsed.output, error)) {
+      if (weakly_canonical(absolute(*parsed.output), error) ==
+          weakly_canonical(std::filesystem::absolute(log), error)) {
+        throw Error(fmt::format("{} is the log; -o names the report, and --file the log", log));
+      }
+      const cli::Destination trial(parsed.output);
+    }
+    if (parsed.format->binary && !parsed.output) {
+      throw Error(fmt::format("--format {} is binary: name a file with -o", parsed.format->name));
+    }
+    output = parsed.output;
+    is_for_a_program = !parsed.output && parsed.format->name != "text";
+    invocation.output_to_stderr = !parsed.output;
+  }
+
+  Invocation invocation{.path = find_reporter(), .arguments = {"memlog-report"}};
+  cli::OutputPath output;
+  bool is_for_a_program = false;  ///< Such as JSON on stderr, which remarks of ours would spoil.
+};
+
+void tell_where(const RunLogs::Found& logs) {
+  if (logs.to_read.size() == 1) {
+    say(fmt::format("the log is {}; memlog-report answers further questions from it", logs.first));
+  } else {
+    say(fmt::format("the logs are {} and {} more like it; memlog-report answers further questions from them",
+                    logs.first, logs.to_read.size() - 1));
+  }
+}
+
+void report_on(const RunLogs::Found& logs, PlannedReport& report, Supervisor& supervisor) {
+  std::vector<std::string>& arguments = report.invocation.arguments;
+  arguments.insert(arguments.end(), logs.to_read.begin(), logs.to_read.end());
+  int status = -1;
+  try {
+    status = supervisor.run(report.invocation).wait_status;
+    if (WIFSIGNALED(status)) say(fmt::format("the report was cut short: {}", strsignal(WTERMSIG(status))));
+  } catch (const Failure& failure) {
+    say(failure.what());
+  }
+  if (status == 0 && report.output) say(fmt::format("the report is {}", report.output->native()));
+  if (status != 0 || !report.is_for_a_program) tell_where(logs);
+}
+
+/// Returns the command's wait status.
+int launch(const Options& options, std::span<char*> argv) {
+  require_supported_system();
+  std::optional<PlannedReport> report;
+  if (options.report) report.emplace(options);
+  const Program program = find_program(options.command.front());
+  Invocation command{.path = program.path, .arguments = options.command, .needs_shell = program.needs_shell};
+  if (!program.obstacle.empty()) {
+    // Not even preloaded: the tracer would stop a musl program from starting.
+    say(program.obstacle);
+    say("running it untraced; there will be no report");
+    return Supervisor(argv).run(command).wait_status;
+  }
+
+  const RunLogs logs(log_file(options));
+  command.variables = options.settings;
+  command.variables["MEMLOG_FILE"] = logs.setting();
+  command.variables["LD_PRELOAD"] = preload_list(find_tracer(), options.allocator, program);
+  Supervisor supervisor(argv);
+  const Ended ended = supervisor.run(command);
+
+  const std::optional<RunLogs::Found> found = logs.find(ended.pid);
+  if (!found) {
+    say(fmt::format(
+        "no report: {} holds no log of this run. The command may have failed to start, or its log "
+        "was removed or replaced.",
+        log_file(options)));
+  } else if (report) {
+    report_on(*found, *report, supervisor);
+  } else if (found->is_diverted) {
+    tell_where(*found);
+  }
+  return ended.wait_status;
+}
+
+int run(std::span<char*> argv) {
+  const Options options = parse_options(argv);
+  if (options.answer.empty()) end_like(launch(options, argv));
+  cli::Destination destination(std::nullopt);
+  destination.stream() << options.answer;
+  destination.commit();
+  return 0;
+}
+
+}  // namespace
+}  // namespace memlog::launcher
+
+int main(int argc, char** argv) {
+  using memlog::launcher::Status;
+  try {
+    return memlog::launcher::run({argv, static_cast<size_t>(argc)});
+  } catch (const memlog::launcher::Failure& failure) {
+    memlog::launcher::say(failure.what());
+    return static_cast<int>(failure.status);
+  } catch (const memlog::Error& error) {
+    memlog::launcher::say(error.what());
+    return static_cast<int>(Status::wrong_usage);
+  } catch (const std::exception& error) {
+    memlog::launcher::say(error.what());
+    return static_cast<int>(Status::cannot_trace);
+  }
+}

@@ -1,0 +1,197 @@
+#include "cli/launcher/options.h"
+
+#include <fmt/format.h>
+#include <getopt.h>
+
+#include <charconv>
+#include <csignal>
+#include <cstring>
+
+#include "cli/launcher/failure.h"
+#include "format/layout.h"
+#include "text/quantities.h"
+#include "text/version.h"
+
+namespace memlog::launcher {
+namespace {
+
+/// What a setting accepts. The tracer would run on with its default; a flag is refused before any time is
+/// lost.
+struct Kind {
+  const char* description;
+  bool (*accepts)(std::string_view value);
+};
+
+bool is_count_up_to(std::string_view value, uint64_t largest) {
+  uint64_t count = 0;
+  const auto [end, problem] = std::from_chars(value.begin(), value.end(), count);
+  return problem == std::errc{} && end == value.end() && count <= largest;
+}
+
+bool is_catchable_signal(std::string_view value) {
+  if (text::equal_ignoring_case(value.substr(0, 3), "SIG")) value.remove_prefix(3);
+  for (int number = 1; number <= SIGRTMAX; ++number) {
+    const char* name = sigabbrev_np(number);
+    if (value == std::to_string(number) || (name != nullptr && text::equal_ignoring_case(value, name))) {
+      return number != SIGKILL && number != SIGSTOP;
+    }
+  }
+  return false;
+}
+
+using Value = std::string_view;
+constexpr Kind any_text{"a value", [](Value v) { return !v.empty(); }};
+constexpr Kind a_switch{"0 or 1", [](Value v) { return v == "0" || v == "1"; }};
+constexpr Kind a_time{"a time such as 10ms or 2s", [](Value v) { return text::parse_time_ns(v) > 0U; }};
+constexpr Kind a_size{"a size such as 512KiB or 2G",
+                      [](Value v) { return text::parse_size_bytes(v).has_value(); }};
+constexpr Kind a_depth{"a number from 0 to 1024",
+                       [](Value v) { return is_count_up_to(v, format::max_stack_frames); }};
+constexpr Kind a_rate{"a number from 0 to 10000", [](Value v) { return is_count_up_to(v, 10'000); }};
+constexpr Kind a_signal{"a signal such as USR2", is_catchable_signal};
+
+enum class Use : uint8_t { setting, report, allocator, no_report, help, version };
+
+struct Flag {
+  Use use;
+  const char* name;
+  const char* value_name;  ///< Null for a flag that takes a value only after `=`, if at all.
+  const char* help;
+  const char* variable = nullptr;
+  Kind kind = any_text;
+  const char* implied_value = nullptr;
+};
+
+constexpr Flag flags[] = {
+    {Use::setting, "file", "FILE", "The log (memory.log); %p is the pid, %h the host", "MEMLOG_FILE"},
+    {Use::setting, "interval", "TIME", "Time between time marks (10ms)", "MEMLOG_INTERVAL", a_time},
+    {Use::setting, "depth", "N", "Most frames kept per stack (128)", "MEMLOG_DEPTH", a_depth},
+    {Use::setting, "max-size", "SIZE", "Stop recording at this size of the log", "MEMLOG_MAX_SIZE", a_size},
+    {Use::setting, "children", "0|1", "Trace child processes too (1)", "MEMLOG_CHILDREN", a_switch},
+    {Use::setting, "no-children", nullptr, "Trace the first process only", "MEMLOG_CHILDREN", {}, "0"},
+    {Use::setting, "paused", nullptr, "Start paused", "MEMLOG_PAUSED", a_switch, "1"},
+    {Use::setting, "signal", "SIGNAL", "Pause and resume on this signal, such as USR2", "MEMLOG_SIGNAL",
+     a_signal},
+    {Use::setting, "spans", "GLOBS", "Time the scopes that match; commas separate globs", "MEMLOG_SPANS"},
+    {Use::setting, "cpu-hz", "N", "CPU samples per second of each thread's CPU time", "MEMLOG_CPU_HZ",
+     a_rate},
+    {Use::setting, "instructions", nullptr, "Count instructions in spans", "MEMLOG_INSTRUCTIONS", a_switch,
+     "1"},
+    {Use::setting, "sample", "SIZE", "Record one allocation per SIZE bytes on average", "MEMLOG_SAMPLE",
+     a_size},
+    {Use::allocator, "allocator", "NAME", "Run on jemalloc, tcmalloc, mimalloc or a library"},
+    {Use::report, "output", "FILE", "Write the report here; the extension picks its format"},
+    {Use::report, "format", "FORMAT", "text, json, csv, html, ..."},
+    {Use::report, "color", "WHEN", "auto, always or never"},
+    {Use::report, "view", "VIEW", "heap, mapped, pools, leaks, spans or cpu"},
+    {Use::report, "by", "KEY", "What a row is: tag, function, line, type, ..."},
+    {Use::report, "sort", "KEY", "The rows' order: peak, allocated, count, live, ..."},
+    {Use::report, "top", "N", "Rows shown (10); 0 shows all"},
+    {Use::report, "stacks", nullptr, "List each row's heaviest stacks"},
+    {Use::report, "rules", "FILE", "Tagging rules"},
+    {Use::report, "rule", "LINE", "One tagging rule"},
+    {Use::report, "suppressions", "FILE", "`leak:` lines, as for LeakSanitizer"},
+    {Use::report, "from", "TIME|MARK", "Start the window here"},
+    {Use::report, "to", "TIME|MARK", "End the window here"},
+    {Use::report, "tag", "GLOB", "Only these tags"},
+    {Use::report, "process", "PID|GLOB", "Only these processes"},
+    {Use::report, "thread", "ID|GLOB", "Only these threads"},
+    {Use::report, "baseline", "FILE", "Show what changed since this log or JSON report"},
+    {Use::no_report, "no-report", nullptr, "Only record"},
+    {Use::help, "help", nullptr, "Print this help"},
+    {Use::version, "version", nullptr, "Print the version"},
+};
+
+constexpr char help_start[] = R"(Usage: memlog [OPTIONS] [--] COMMAND [ARGUMENT...]
+
+Traces the command's heap, prints a report on stderr, and exits as the command
+did. The log stays, for memlog-report to answer further questions.
+
+Tracing:
+)";
+
+constexpr char help_end[] = R"(
+A SIZE is like 4096, 64k or 1.5GiB, in powers of 1024. A TIME is like 250ms or 2s.
+
+Examples:
+  memlog ./prog input.txt               what held the peak?
+  memlog --view leaks ./prog            what was never freed?
+  memlog -o report.html make -j2        a page about a whole process tree
+  memlog --allocator jemalloc ./prog    is RSS lower on another allocator?
+  memlog --sample 512KiB ./server       cheap enough to leave on
+)";
+
+/// `-o` and `-h` are short for these.
+bool has_letter(const Flag& flag) { return flag.name == std::string_view("output") || flag.use == Use::help; }
+
+std::string help_text() {
+  std::string text = help_start;
+  for (const Flag& flag : flags) {
+    if (flag.use == Use::report && (&flag - 1)->use != Use::report)
+      text += "\nReporting, as in memlog-report:\n";
+    if (flag.use == Use::help) text += '\n';
+    const std::string usage =
+        fmt::format("{}--{} {}", has_letter(flag) ? fmt::format("-{}, ", flag.name[0]) : "", flag.name,
+                    flag.value_name != nullptr ? flag.value_name : "");
+    text += fmt::format("  {:<22}{}\n", usage, flag.help);
+  }
+  return text + help_end;
+}
+
+[[noreturn]] void reject(const std::string& problem) {
+  throw Failure(Status::wrong_usage, problem + " (see memlog --help)");
+}
+
+void apply(const Flag& flag, const char* value, Options& options) {
+  if (value != nullptr && flag.kind.accepts == nullptr) reject(fmt::format("--{} takes no value", flag.name));
+  if (value != nullptr && !flag.kind.accepts(text::trimmed(value))) {
+    reject(fmt::format("--{} takes {}, not '{}'", flag.name, flag.kind.description, value));
+  }
+  switch (flag.use) {
+    case Use::setting: options.settings[flag.variable] = value != nullptr ? value : flag.implied_value; break;
+    case Use::report:
+      options.report_flags.push_back(value != nullptr ? fmt::format("--{}={}", flag.name, value)
+                                                      : fmt::format("--{}", flag.name));
+      break;
+    case Use::allocator: options.allocator = value != nullptr ? value : ""; break;
+    case Use::no_report: options.report = false; break;
+    case Use::help: options.answer = help_text(); break;
+    case Use::version: options.answer = fmt::format("memlog {}\n", text::version); break;
+  }
+}
+
+/// What getopt_long returns for a flag: its letter, or a number above all letters.
+int code_of(const Flag& flag) {
+  return has_letter(flag) ? flag.name[0] : 256 + static_cast<int>(&flag - flags);
+}
+
+}  // namespace
+
+Options parse_options(std::span<char*> argv) {
+  std::vector<option> known;
+  for (const Flag& flag : flags) {
+    known.push_back({flag.name, flag.value_name != nullptr ? required_argument : optional_argument, nullptr,
+                     code_of(flag)});
+  }
+  known.push_back({});
+
+  Options options;
+  const int count = static_cast<int>(argv.size());
+  for (int word = optind, code = 0;
+       (code = getopt_long(count, argv.data(), "+:o:h", known.data(), nullptr)) != -1; word = optind) {
+    if (code == '?') reject(fmt::format("unknown option {}", argv[word]));
+    if (code == ':') reject(fmt::format("{} needs a value", argv[word]));
+    for (const Flag& flag : flags) {
+      if (code_of(flag) == code) apply(flag, optarg, options);
+    }
+  }
+  options.command.assign(argv.begin() + std::min(optind, count), argv.end());
+  if (!options.answer.empty()) return options;
+  if (options.command.empty()) reject("no command to trace; try: memlog ./prog");
+  if (!options.report && !options.report_flags.empty()) {
+    reject(options.report_flags.front() + " makes no sense with --no-report");
+  }
+  return options;
+}
+
+}  // namespace memlog::launcher

@@ -1,0 +1,24 @@
+// The launcher's command line.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace memlog::launcher {
+
+struct Options {
+  std::vector<std::string> command;
+  std::map<std::string, std::string> settings;  ///< The tracer's variables.
+  std::string allocator;
+  bool report = true;
+  std::vector<std::string> report_flags;  ///< For memlog-report.
+  /// What --help or --version prints, in place of a run.
+  std::string answer;
+};
+
+/// Options end at the first word that is none, or at `--`. Throws Failure for wrong usage.
+Options parse_options(std::span<char*> argv);
+
+}  // namespace memlog::launcher
