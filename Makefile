@@ -6,7 +6,7 @@
 
 BUILD ?= build
 CXXFLAGS ?= -O2 -g1
-COMPILE = $(CXX) -std=c++20 -Wall -Wextra -MMD -MP -Isrc -Isrc/include $(CPPFLAGS) $(CXXFLAGS)
+COMPILE = $(CXX) -std=c++20 -Wall -Wextra $(WERROR) -MMD -MP -Isrc -Isrc/include $(CPPFLAGS) $(CXXFLAGS)
 
 sources_in = $(sort $(shell find $(1) -name '$(or $(2),*.cpp)' 2>/dev/null))
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(1))

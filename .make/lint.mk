@@ -1,0 +1,16 @@
+# `make lint-tidy LINT_FILES=analysis/read` checks only some files or folders.
+.PHONY: lint lint-format lint-tidy
+
+LINT_FILES ?= src preload analysis tests .make
+lint_files = $(filter-out $(PAGE_TESTS)/node_modules/%,$(foreach name,$(1),$(call sources_in,$(LINT_FILES),$(name))))
+# The programs that tests trace have no rule here: the tests compile them.
+TIDY_OBJECTS = $(call objects_of,$(filter-out tests/programs/% tests/bench/%,$(call lint_files,*.cpp)))
+
+lint: lint-format lint-tidy lint-page
+
+lint-format:
+	@clang-format --dry-run --Werror $(call lint_files,*.c *.cpp *.h)
+
+lint-tidy: $(BUILD)/generated/test_paths.h $(BUILD)/generated/page_template.inc
+	@$(if $(TIDY_OBJECTS),$(MAKE) --dry-run --always-make IS_CLANG=yes $(TIDY_OBJECTS),true) | \
+	  python3 -B .ci/tidy.py $(call lint_files,*.c *.cpp)
