@@ -1,0 +1,62 @@
+# Bash completion for memlog and memlog-report. Where it offers nothing, Bash completes file names.
+
+_memlog_shared_flags='-o --output --format --color --view --by --sort --top --stacks --rules --rule
+  --suppressions --from --to --tag --process --thread --baseline --interval -h --help --version'
+
+_memlog_takes_value() {
+  case $1 in
+    -h | --help | --version | --stacks | --follow | --paused | --instructions | --no-*) false ;;
+    *) [[ $1 == --?* || $1 == -o ]] ;;
+  esac
+}
+
+# Completes a flag among $1, or the value of one.
+_memlog_complete_flag() {
+  local word=${COMP_WORDS[COMP_CWORD]} flag=${COMP_WORDS[COMP_CWORD - 1]} choices=
+  # Bash splits --flag=value into three words.
+  if [[ $word == = ]]; then word=; elif [[ $flag == = ]]; then flag=${COMP_WORDS[COMP_CWORD - 2]}; fi
+  case $flag in
+    --format) choices='text json csv html svg chrome pprof folded massif nit memplot packed' ;;
+    --view) choices='heap mapped pools leaks spans cpu' ;;
+    --by) choices='tag function line type module thread process size' ;;
+    --sort) choices='peak at-peak allocated count live growth temporary' ;;
+    --color) choices='auto always never' ;;
+    --allocator) choices='glibc jemalloc tcmalloc mimalloc' ;;
+    --children) choices='0 1' ;;
+    --signal) choices='USR1 USR2' ;;
+    *) if [[ $word == -* ]]; then choices="$1 $_memlog_shared_flags"; fi ;;
+  esac
+  mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
+}
+
+_memlog_report() {
+  _memlog_complete_flag '--follow --max-growth --noise-bytes --noise-count --max-peak --max-leaked'
+}
+
+_memlog() {
+  # Finds where the traced command starts; the rest of the line is its own.
+  local start=1
+  while ((start <= COMP_CWORD)) && [[ ${COMP_WORDS[start]} == -* ]]; do
+    if [[ ${COMP_WORDS[start]} == -- ]] && ((start < COMP_CWORD)); then
+      ((++start))
+      break
+    elif [[ ${COMP_WORDS[start + 1]-} == = ]]; then
+      ((start += 3))
+    elif _memlog_takes_value "${COMP_WORDS[start]}"; then
+      ((start += 2))
+    else
+      ((++start))
+    fi
+  done
+  if ((start > COMP_CWORD)); then
+    _memlog_complete_flag '--file --depth --max-size --children --no-children --paused --signal --spans
+      --cpu-hz --instructions --sample --allocator --no-report'
+  elif declare -F _command_offset >/dev/null; then
+    _command_offset "$start"
+  elif ((start == COMP_CWORD)); then
+    mapfile -t COMPREPLY < <(compgen -c -- "${COMP_WORDS[start]}")
+  fi
+}
+
+complete -o default -F _memlog memlog
+complete -o default -F _memlog_report memlog-report
