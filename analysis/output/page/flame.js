@@ -12,6 +12,7 @@ import { cssColour, note, searchBox } from "./widgets.js";
 /** Narrower boxes, as a share of the graph's width, appear only after zooming. */
 const NARROWEST_BOX = 0.002;
 const NARROWEST_NAMED_BOX = 0.015;
+const LEVELS_AT_A_TIME = 40;
 
 export class Flame {
   /** @type {Box} */
@@ -26,6 +27,8 @@ export class Flame {
   #elements = new Map();
   /** @type {WeakMap<EventTarget, Box>} */
   #boxes = new WeakMap();
+  /** @type {{box: Box, left: number}[]} */
+  #nextLevel = [];
   #status = note();
   #graph = el("div", {
     class: "flame",
@@ -36,6 +39,7 @@ export class Flame {
     click: (/** @type {MouseEvent} */ event) => this.#zoom(this.#boxAt(event)),
     pointermove: (/** @type {PointerEvent} */ event) => this.#movePointer(event),
     pointerleave: hideTooltip,
+    scroll: () => this.#scroll(),
   });
 
   constructor() {
@@ -66,6 +70,7 @@ export class Flame {
 
   #draw() {
     this.#elements.clear();
+    this.#nextLevel = [];
     if (this.#root.value === 0) return fill(this.#graph, el("p", { class: "empty" }, "Nothing to show."));
     const levels = [];
     for (let caller = this.#zoomed.parent; caller; caller = caller.parent) {
@@ -73,12 +78,18 @@ export class Flame {
     }
     levels.reverse();
 
+    fill(this.#graph, ...levels);
+    this.#nextLevel = [{ box: this.#zoomed, left: 0 }];
+    this.#drawMoreLevels();
+  }
+
+  /** Deep graphs have many thousands of boxes, so levels are drawn as scrolling nears them. */
+  #drawMoreLevels() {
     const whole = this.#zoomed.value;
-    let level = [{ box: this.#zoomed, left: 0 }];
-    while (level.length > 0) {
-      const boxes = level.map(({ box, left }) => this.#drawBox(box, left, box.value / whole));
-      levels.push(el("div", { class: "level" }, ...boxes));
-      level = level.flatMap(({ box, left }) =>
+    for (let drawn = 0; drawn < LEVELS_AT_A_TIME && this.#nextLevel.length > 0; drawn++) {
+      const boxes = this.#nextLevel.map(({ box, left }) => this.#drawBox(box, left, box.value / whole));
+      this.#graph.append(el("div", { class: "level" }, ...boxes));
+      this.#nextLevel = this.#nextLevel.flatMap(({ box, left }) =>
         widestFirst(box)
           .filter((child) => child.value >= NARROWEST_BOX * whole)
           .map((child) => {
@@ -87,8 +98,12 @@ export class Flame {
           }),
       );
     }
-    fill(this.#graph, ...levels);
     this.#highlight();
+  }
+
+  #scroll() {
+    const { scrollTop, scrollHeight, clientHeight } = this.#graph;
+    if (scrollTop + 2 * clientHeight > scrollHeight) this.#drawMoreLevels();
   }
 
   /**

@@ -53,7 +53,8 @@ export function boxesOf({ nodes, shares }, rows, weight, onlyRow) {
     values[node] += value;
     if (colour !== undefined) byColour[colour][node] += value;
     if (isFolded) folded[node] += value;
-    else if (node === 0) addBox(root, { name: `${name} (no stack)`, value, colour });
+    else if (node === 0)
+      addBox(root, { name: nodes.length === 0 ? name : `${name} (no stack)`, value, colour });
   }
   for (const sums of [values, ...byColour]) {
     for (let node = count - 1; node > 0; node--) sums[parentOf(node)] += sums[node];
