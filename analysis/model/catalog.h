@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "memlog/analysis/report.h"
@@ -93,6 +94,34 @@ struct ProcessInfo {
   uint32_t cpu_hz = 0;
 };
 
+/// One function that a location lies in.
+struct Symbol {
+  std::string function;   ///< Demangled, without return type or parameters; `module+0xSTART` if unnamed.
+  std::string signature;  ///< Demangled in full, template arguments included; empty if unnamed.
+  std::string file;
+  uint32_t line = 0;
+  bool inlined = false;
+  bool rust = false;  ///< `core::` and `alloc::` are Rust's library, but in C++ they are anyone's.
+};
+
+/// All that a packed log's maker could say of a location.
+struct LocationSymbols {
+  std::vector<Symbol> symbols;  ///< Innermost first; never empty.
+  std::vector<Symbol> listed;   ///< What the symbol table alone says, if that isn't the last of `symbols`.
+};
+
+/// The warnings that looking into a module gave a packed log's maker.
+struct ModuleProblems {
+  std::vector<std::string> with_functions;
+  std::vector<std::string> with_lines;
+};
+
+/// What packed logs bring, to be used instead of the modules' files. Entries never change or move.
+struct EmbeddedSymbols {
+  std::unordered_map<LocationId, LocationSymbols> locations;
+  std::unordered_map<ModuleId, ModuleProblems> problems;
+};
+
 /// Grows during the first pass, between batches. Ids mean the same in every pass.
 struct Catalog {
   Table<ModuleId, Module> modules{Module{}};
@@ -102,6 +131,7 @@ struct Catalog {
   Table<SiteId, Site> sites{Site{}};
   Table<ThreadId, ThreadInfo> threads;
   Table<ProcessId, ProcessInfo> processes;
+  EmbeddedSymbols embedded;
 };
 
 }  // namespace memlog

@@ -30,6 +30,7 @@ constexpr std::array table{
     Format{"massif", "*.massif, massif.out, massif.out.*", write_massif, false, ask_for_stacks},
     Format{"nit", "*.nit", write_nit},
     Format{"memplot", "*.memplot.csv, *.memplot", write_memplot},
+    Format{"packed", "*.packed, *.memlog", write_packed, true},
 };
 
 }  // namespace

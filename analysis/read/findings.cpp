@@ -59,6 +59,7 @@ PassSummary Findings::summary() && {
     warnings.resize(most_warnings - 1);
     warnings.push_back(fmt::format("{} more warnings about the logs are not shown", left_out));
   }
+  warnings.insert(warnings.end(), repeated_.begin(), repeated_.end());
 
   if (summary_.still_running) {
     warn(Severity::incomplete, "the program is still running: this report covers what it has logged so far");

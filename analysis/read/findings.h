@@ -16,7 +16,10 @@ class Findings {
   /// In ascending order; each implies those before it.
   enum class Severity : uint8_t { note, incomplete, lost_events };
 
+  void raise(Severity severity);
   void warn(Severity severity, std::string text);
+  /// A warning that a packed log brings from the logs that it was made of.
+  void repeat(std::string text) { repeated_.push_back(std::move(text)); }
   /// A sentence about one process, which is said once however many processes it applies to.
   void warn_of_process(Severity severity, const std::string& text, const ProcessInfo& process);
   void add_unknown_end(const ProcessInfo& process);
@@ -44,14 +47,13 @@ class Findings {
     std::string path;
   };
 
-  void raise(Severity severity);
-
   PassSummary summary_;
   std::map<std::string, Examples> process_warnings_;
   Examples unknown_ends_;
   Examples untraced_;
   std::set<std::pair<uint64_t, uint32_t>> traced_;
   std::vector<Started> started_;
+  std::vector<std::string> repeated_;
 };
 
 }  // namespace memlog

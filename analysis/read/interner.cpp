@@ -42,6 +42,8 @@ void CatalogChanges::move_to(Catalog& catalog) {
   move_entries(stacks, catalog.stacks);
   move_entries(names, catalog.names);
   move_entries(sites, catalog.sites);
+  catalog.embedded.locations.merge(embedded.locations);
+  catalog.embedded.problems.merge(embedded.problems);
   for (size_t i = 0; i < new_threads; ++i) catalog.threads.add({});
   for (size_t i = 0; i < new_processes; ++i) catalog.processes.add({});
   for (auto& [id, info] : threads) catalog.threads[id] = std::move(info);
@@ -132,6 +134,14 @@ void Interner::describe(ThreadId thread, const ThreadInfo& info) {
   auto& pending = state_->changes.threads;
   if (!pending.empty() && pending.back().first == thread) pending.pop_back();
   pending.emplace_back(thread, info);
+}
+
+void Interner::embed(LocationId location, LocationSymbols symbols) {
+  if (!state_->repeating) state_->changes.embedded.locations.emplace(location, std::move(symbols));
+}
+
+void Interner::embed(ModuleId module, ModuleProblems problems) {
+  if (!state_->repeating) state_->changes.embedded.problems.emplace(module, std::move(problems));
 }
 
 void Interner::set_repeating(bool repeating) { state_->repeating = repeating; }

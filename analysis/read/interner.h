@@ -19,6 +19,7 @@ struct CatalogChanges {
   std::vector<StackNode> stacks;
   std::vector<std::string> names;
   std::vector<Site> sites;
+  EmbeddedSymbols embedded;
   size_t new_threads = 0;
   size_t new_processes = 0;
   std::vector<std::pair<ThreadId, ThreadInfo>> threads;
@@ -47,6 +48,9 @@ class Interner {
 
   void describe(ProcessId process, const ProcessInfo& info);
   void describe(ThreadId thread, const ThreadInfo& info);
+  /// The first to be given stays.
+  void embed(LocationId location, LocationSymbols symbols);
+  void embed(ModuleId module, ModuleProblems problems);
   /// While a pass repeats an earlier one, descriptions are ignored, so that they keep their final values.
   void set_repeating(bool repeating);
 

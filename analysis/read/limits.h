@@ -18,11 +18,19 @@ inline constexpr size_t max_scope_path_bytes = 4096;
 inline constexpr size_t max_names_bytes = size_t{128} << 20;
 /// Of each kind: stack nodes, locations, sites, names, modules, threads and processes.
 inline constexpr size_t max_table_entries = 50'000'000;
+/// In a packed log: a symbol, a path or a warning.
+inline constexpr size_t max_packed_text_bytes = size_t{16} << 20;
+/// In a packed log: a command's arguments, or the inlined functions at one address.
+inline constexpr size_t max_packed_list_entries = 65'536;
 
 /// Input that is past a limit. The message continues "FILE: ".
 class Exceeded : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+inline Exceeded too_large() { return Exceeded("a size is past the limit of 256 TiB"); }
+inline Exceeded too_late() { return Exceeded("a time is past the limit of 10 years"); }
+inline Exceeded too_deep() { return Exceeded("a stack is deeper than the limit of 1024 frames"); }
 
 }  // namespace memlog::limits

@@ -8,6 +8,7 @@
 
 #include "memlog/analysis.h"
 #include "read/nit_source.h"
+#include "read/packed/packed_source.h"
 #include "read/spool.h"
 #include "read/trace/trace_source.h"
 #include "text/quantities.h"
@@ -26,6 +27,7 @@ std::unique_ptr<Source> open_text_log(InputFile file) { return open_nit_log(as_p
 /// Null for a foreign file. One that the user named gets the benefit of the doubt.
 Opener opener_for(std::string_view start, bool was_named) {
   if (is_trace_log(start)) return open_trace_log;
+  if (is_packed_log(start)) return open_packed_log;
   const NitLikeness likeness = nit_likeness(plain_text_of(start));
   return likeness >= (was_named ? NitLikeness::some_lines : NitLikeness::most_lines) ? open_text_log
                                                                                      : nullptr;

@@ -13,11 +13,20 @@
 
 namespace memlog {
 
+/// Which run a log belongs to, and when that began.
+struct Origin {
+  uint64_t run_id = 0;
+  uint32_t creator_pid = 0;
+  uint64_t start_realtime_ns = 0;  ///< 0 if the log doesn't say.
+  uint64_t interval_ns = 10'000'000;
+};
+
 /// What is known of the logs before any pass.
 struct LogOutline {
   std::vector<std::filesystem::path> files;
   Duration interval{};  ///< Between time marks; the widest, if the logs differ.
   uint64_t size_bytes = 0;
+  Origin origin;  ///< That of the log whose run began first.
 };
 
 /// What a pass found besides events.

@@ -10,14 +10,6 @@
 
 namespace memlog {
 
-/// Which run a log belongs to, and when that began.
-struct Origin {
-  uint64_t run_id = 0;
-  uint32_t creator_pid = 0;
-  uint64_t start_realtime_ns = 0;  ///< 0 if the log doesn't say.
-  uint64_t interval_ns = 10'000'000;
-};
-
 /// Times here count from the log's own time zero. Members throw Error and limits::Exceeded.
 class Source {
  public:

@@ -27,6 +27,16 @@ struct Symbolizer::State {
     return *module;
   }
 
+  /// Null unless a packed log has the location. Repeats the warnings that `use` of its module gave then.
+  const LocationSymbols* embedded_at(LocationId location, std::vector<std::string> ModuleProblems::*use) {
+    const auto found = catalog.embedded.locations.find(location);
+    if (found == catalog.embedded.locations.end()) return nullptr;
+    for (const std::string& problem : catalog.embedded.problems.at(catalog.locations[location].module).*use) {
+      if (std::ranges::find(problems, problem) == problems.end()) problems.push_back(problem);
+    }
+    return &found->second;
+  }
+
   const Catalog& catalog;
   std::vector<std::string> problems;
   std::vector<std::unique_ptr<ModuleSymbols>> modules;
@@ -40,6 +50,8 @@ Symbolizer::Symbolizer(const Catalog& catalog) : state_(std::make_unique<State>(
 Symbolizer::~Symbolizer() = default;
 
 std::span<const Symbol> Symbolizer::symbols_at(LocationId location) {
+  if (const auto* embedded = state_->embedded_at(location, &ModuleProblems::with_lines))
+    return embedded->symbols;
   std::vector<Symbol>& symbols = state_->entry_of(location).symbols;
   if (symbols.empty()) {
     const Location& place = state_->catalog.locations[location];
@@ -49,6 +61,9 @@ std::span<const Symbol> Symbolizer::symbols_at(LocationId location) {
 }
 
 const Symbol& Symbolizer::function_at(LocationId location) {
+  if (const auto* embedded = state_->embedded_at(location, &ModuleProblems::with_functions)) {
+    return embedded->listed.empty() ? embedded->symbols.back() : embedded->listed.back();
+  }
   if (const State::Entry& entry = state_->entry_of(location); entry.is_preset) return entry.symbols.back();
   const Location& place = state_->catalog.locations[location];
   return state_->module_of(place).function_at(place.address);

@@ -11,16 +11,6 @@
 
 namespace memlog {
 
-/// One function that a location lies in.
-struct Symbol {
-  std::string function;   ///< Demangled, without return type or parameters; `module+0xSTART` if unnamed.
-  std::string signature;  ///< Demangled in full, template arguments included; empty if unnamed.
-  std::string file;
-  uint32_t line = 0;
-  bool inlined = false;
-  bool rust = false;  ///< `core::` and `alloc::` are Rust's library, but in C++ they are anyone's.
-};
-
 /// A module's or a source file's name, without its folder.
 std::string_view file_name_of(std::string_view path);
 
@@ -37,7 +27,7 @@ class Symbolizer {
   /// Its file and line mean nothing. Valid for the symbolizer's life.
   const Symbol& function_at(LocationId location);
 
-  /// Takes a location's symbols from a packed log instead of from the module's file.
+  /// Takes a location's symbols from the caller instead of from the module's file.
   void preset(LocationId location, std::vector<Symbol> symbols);
 
   /// Changed or missing files among the modules looked at so far.

@@ -1,14 +1,11 @@
 #include "read/trace/chunk_index.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <csignal>
-#include <cstring>
 #include <thread>
 
+#include "read/banner.h"
 #include "read/limits.h"
 
 namespace memlog {
@@ -52,14 +49,8 @@ void ChunkIndex::refresh() {
 void ChunkIndex::read_header() {
   format::FileHeader header{};
   const bool is_whole = file_.read_at(0, &header, sizeof header) == sizeof header;
-  uint64_t version = 0;
-  std::from_chars(header.banner + std::strlen(format::banner_prefix), std::end(header.banner), version);
-  version = std::max<uint64_t>(version, header.version);
-  if (version > format::version) {
-    fail_on(file_.path(), fmt::format("its format version, {}, is newer than this memlog reads ({}): "
-                                      "upgrade memlog",
-                                      version, format::version));
-  }
+  const uint64_t banner_version = version_in({header.banner, sizeof header.banner}, format::banner_prefix);
+  refuse_if_newer(file_, std::max<uint64_t>(banner_version, header.version), format::version);
   header_ = is_whole && header.checksum == header.expected_checksum() ? header : format::FileHeader{};
 }
 

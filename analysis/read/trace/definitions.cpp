@@ -45,10 +45,7 @@ bool Definitions::define(const format::Stack& record) {
     uint64_t step = 0;
     at = format::get_varint(at, end, step);
     if (at == nullptr) return false;
-    if (path_.size() == format::max_stack_frames) {
-      throw limits::Exceeded("a stack is deeper than the limit of " +
-                             std::to_string(format::max_stack_frames) + " frames");
-    }
+    if (path_.size() == format::max_stack_frames) throw limits::too_deep();
     path_.push_back({(path_.empty() ? 0 : path_.back().frame) + format::unzigzag(step), StackId::empty});
   }
 

@@ -32,12 +32,11 @@ void check_limits(const Record& record, uint64_t time_ns) {
     record.visit([](const auto&... fields) { (check_text(fields, limit_bytes), ...); });
   }
   if constexpr (is_one_of<Record, WideAllocation, Map, RemapTo, Rss>) {
-    if (record.size_bytes > limits::max_size_bytes)
-      throw limits::Exceeded("a size is past the limit of 256 TiB");
+    if (record.size_bytes > limits::max_size_bytes) throw limits::too_large();
   }
   if constexpr (requires { record.step_ns; }) {
     if (record.step_ns > limits::max_time_ns - time_ns) {
-      throw limits::Exceeded("a time is past the limit of 10 years");
+      throw limits::too_late();
     }
   }
 }

@@ -84,7 +84,7 @@ bool StreamReader::start_chunk(const ChunkPlace& place) {
   if (place.sequence > next_sequence_) pass_.damage.add(UINT64_MAX, place.sequence - next_sequence_);
   next_sequence_ = uint64_t{place.sequence} + 1;
   if (chunk_.has_broken_seal()) return false;
-  if (header.time_ns > limits::max_time_ns) throw limits::Exceeded("a time is past the limit of 10 years");
+  if (header.time_ns > limits::max_time_ns) throw limits::too_late();
 
   coder_ = {};
   stamp_ = header.stamp;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "read/banner.h"
 #include "read/limits.h"
 #include "read/trace/stream_merge.h"
 
@@ -125,10 +126,7 @@ class TraceSource final : public Source {
 
 }  // namespace
 
-bool is_trace_log(std::string_view start) {
-  const std::string_view prefix = format::banner_prefix;
-  return !start.empty() && prefix.starts_with(start.substr(0, prefix.size()));
-}
+bool is_trace_log(std::string_view start) { return could_have_banner(start, format::banner_prefix); }
 
 std::unique_ptr<Source> open_trace_log(InputFile file) {
   return std::make_unique<TraceSource>(std::move(file));
