@@ -11,6 +11,7 @@
 #include "output/export_support.h"
 #include "output/names.h"
 #include "output/units.h"
+#include "output/wording.h"
 #include "replay/replay.h"
 
 namespace memlog {
@@ -130,8 +131,10 @@ class TraceWriter final : public SpanTracker {
     for (size_t index = 0; index < catalog_.processes.size(); ++index) {
       const auto process = static_cast<ProcessId>(index);
       if (!selection().keeps_process(process)) continue;
+      Process named;
+      named.command = catalog_.processes[process].command;
       std::string& command = commands[pids_.track(process)];
-      command += (command.empty() ? "" : " -> ") + command_line(catalog_.processes[process].command);
+      command += (command.empty() ? "" : " -> ") + command_line_of(named);
     }
     for (const auto& [track, command] : commands) write_name("process_name", track, command);
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "output/escape.h"
 #include "output/names.h"
 
 namespace memlog {
@@ -28,10 +27,6 @@ std::span<const uint32_t> past_wrappers(const Report& report, const StackUsage& 
     }
   }
   return std::span(stack.frames).subspan(first < stack.frames.size() ? first : 0);
-}
-
-std::string command_line(const std::vector<std::string>& command) {
-  return printable(fmt::format("{}", fmt::join(command, " ")));
 }
 
 }  // namespace memlog

@@ -30,7 +30,4 @@ void visit_span_paths(const Report& report, Visitor visit) {
   }
 }
 
-/// The arguments with spaces between them, on one line.
-std::string command_line(const std::vector<std::string>& command);
-
 }  // namespace memlog

@@ -8,6 +8,7 @@
 #include "output/escape.h"
 #include "output/export_support.h"
 #include "output/names.h"
+#include "output/wording.h"
 
 namespace memlog {
 namespace {
@@ -63,11 +64,8 @@ class MassifWriter {
 
  private:
   void write_header() {
-    const bool has_command = !report_.processes.empty() && !report_.processes.front().command.empty();
-    out_ << fmt::format(
-        "desc: memlog-report --view {} --by {}\ncmd: {}\ntime_unit: ms\n", name_of(report_.view),
-        name_of(report_.by),
-        has_command ? line_text(command_line(report_.processes.front().command)) : "(unknown)");
+    out_ << fmt::format("desc: memlog-report --view {} --by {}\ncmd: {}\ntime_unit: ms\n",
+                        name_of(report_.view), name_of(report_.by), line_text(title_of(report_)));
   }
 
   void write_snapshot(Duration time, uint64_t bytes, std::string_view tree_kind) {

@@ -17,16 +17,27 @@ constexpr Duration default_slice = std::chrono::milliseconds(100);
 constexpr size_t default_top = 10;
 constexpr int64_t max_slices = 1'000'000;
 
-/// memplot ranks tags by what they hold at the end, which takes a pass of its own.
-class Ranking final : public ReplayListener {
+/// Hears what memplot would. It counts every free, whether or not the log has the allocation.
+class Ledger : public ReplayListener {
  public:
-  void on_allocate(const Block& block) override {
-    net_bytes_[block.row] += static_cast<int64_t>(block.bytes);
-  }
-  void on_free(const Block& block, ThreadId /*freed_by*/, bool /*temporary*/) override {
-    net_bytes_[block.row] -= static_cast<int64_t>(block.bytes);
-  }
+  void on_allocate(const Block& block) final { count(block, 1); }
+  void on_free(const Block& block, ThreadId /*freed_by*/, bool /*temporary*/) final { count(block, -1); }
+  void on_unmatched_block(const Block& block) final { count(block, -1); }
 
+ private:
+  virtual void count(const Block& block, int sign) = 0;
+};
+
+/// Unmatched frees have no bound but the log's length, so their sum could overflow.
+void add_bytes(int64_t& sum, const Block& block, int sign) {
+  if (__builtin_add_overflow(sum, sign * static_cast<int64_t>(block.bytes), &sum)) {
+    throw Error("the log frees more than 8 EiB, which memplot's columns can't hold");
+  }
+}
+
+/// memplot ranks tags by what they hold at the end, which takes a pass of its own.
+class Ranking final : public Ledger {
+ public:
   /// The smallest first. A tag that is itself called `other` is left to that line.
   [[nodiscard]] std::vector<RowId> largest(const Selection& selection, size_t top) const {
     std::vector<RowId> rows;
@@ -44,6 +55,8 @@ class Ranking final : public ReplayListener {
   }
 
  private:
+  void count(const Block& block, int sign) override { add_bytes(net_bytes_[block.row], block, sign); }
+
   std::unordered_map<RowId, int64_t> net_bytes_;
 };
 
@@ -60,7 +73,7 @@ std::string class_field(const std::string& tag) {
   return (field.starts_with('"') ? "," : ", ") + field;
 }
 
-class SliceWriter final : public ReplayListener {
+class SliceWriter final : public Ledger {
  public:
   SliceWriter(const Selection& selection, const std::vector<RowId>& rows, Duration slice, std::ostream& out)
       : slice_(slice), out_(out), line_of_row_(selection.row_count(), rows.size()) {
@@ -81,18 +94,6 @@ class SliceWriter final : public ReplayListener {
     while (in_window_ && now - start_ > slice_) close_slice();
   }
 
-  void on_allocate(const Block& block) override {
-    Line& line = lines_[line_of_row_[index_of(block.row)]];
-    line.allocated.add(block, 1);
-    line.net.add(block, 1);
-  }
-
-  void on_free(const Block& block, ThreadId /*freed_by*/, bool /*temporary*/) override {
-    Line& line = lines_[line_of_row_[index_of(block.row)]];
-    line.freed.add(block, 1);
-    line.net.add(block, -1);
-  }
-
   void finish() {
     if (in_window_) close_slice();
   }
@@ -104,7 +105,7 @@ class SliceWriter final : public ReplayListener {
 
     void add(const Block& block, int sign) {
       count += sign * block.count;
-      bytes += sign * static_cast<int64_t>(block.bytes);
+      add_bytes(bytes, block, sign);
     }
   };
 
@@ -114,6 +115,12 @@ class SliceWriter final : public ReplayListener {
     Amount freed{};
     Amount net{};
   };
+
+  void count(const Block& block, int sign) override {
+    Line& line = lines_[line_of_row_[index_of(block.row)]];
+    (sign > 0 ? line.allocated : line.freed).add(block, 1);
+    line.net.add(block, sign);
+  }
 
   void close_slice() {
     const std::string time = milliseconds_text(start_);

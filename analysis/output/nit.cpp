@@ -29,6 +29,7 @@ class NitWriter final : public ReplayListener {
   void on_free(const Block& block, ThreadId /*freed_by*/, bool /*temporary*/) override {
     write_block('-', block);
   }
+  void on_unmatched_block(const Block& block) override { write_block('-', block); }
 
   /// The last mark gives the run its duration, and keeps a log without events from being an empty file.
   void finish() {

@@ -8,12 +8,14 @@
 #include <array>
 #include <map>
 #include <protozero/pbf_builder.hpp>
+#include <set>
 #include <unordered_map>
 
 #include "output/escape.h"
 #include "output/export_support.h"
 #include "output/names.h"
 #include "text/version.h"
+#include "workspace.h"
 
 namespace memlog {
 namespace {
@@ -42,6 +44,7 @@ enum class MappingField : Field {
   id = 1,
   memory_limit = 3,
   filename = 5,
+  build_id = 6,
   has_functions = 7,
   has_filenames = 8,
   has_line_numbers = 9,
@@ -50,6 +53,8 @@ enum class MappingField : Field {
 enum class LocationField : Field { id = 1, mapping_id = 2, address = 3, line = 4 };
 enum class LineField : Field { function_id = 1, line = 2 };
 enum class FunctionField : Field { id = 1, name = 2, filename = 4 };
+
+uint64_t nanoseconds(Duration duration) { return static_cast<uint64_t>(duration.count()); }
 
 struct ValueType {
   std::string_view type;
@@ -61,10 +66,13 @@ struct ValueType {
 /// its own.
 class Profile {
  public:
-  explicit Profile(const Report& report) : report_(report), frame_locations_(report.frames.size()) {
+  Profile(const Report& report, uint64_t start_realtime_ns)
+      : report_(report), frame_locations_(report.frames.size()) {
     string_index("");
     add_string_field(ProfileField::comment, fmt::format("memlog {}", text::version));
     for (const std::string& warning : report.warnings) add_string_field(ProfileField::comment, warning);
+    if (start_realtime_ns != 0)
+      profile_.add_uint64(ProfileField::time_nanos, start_realtime_ns + nanoseconds(report.from));
     profile_.add_int64(ProfileField::duration_nanos, (report.to - report.from).count());
     // The first mapping is the main program's.
     if (!report.processes.empty() && !report.processes.front().command.empty()) {
@@ -141,16 +149,27 @@ class Profile {
     message.add_int64(ValueTypeField::unit, unit_index);
   }
 
+  /// Empty if the logs hold several builds of the module.
+  [[nodiscard]] std::string build_id_of(const std::string& module) const {
+    std::set<std::string> ids;
+    for (const ModuleBuild& build : report_.modules) {
+      if (build.name == module) ids.insert(build.build_id);
+    }
+    return ids.size() == 1 ? *ids.begin() : "";
+  }
+
   uint64_t mapping_id(const std::string& module) {
     if (module.empty()) return 0;
     const auto [entry, is_new] = mappings_.try_emplace(module, mappings_.size() + 1);
     if (!is_new) return entry->second;
     const int64_t name_index = string_index(module);
+    const int64_t build_id_index = string_index(build_id_of(module));
     pbf_builder<MappingField> mapping(profile_, ProfileField::mapping);
     mapping.add_uint64(MappingField::id, entry->second);
     // Addresses are the file's own, and the range is always the same, so that profiles of two runs merge.
     mapping.add_uint64(MappingField::memory_limit, uint64_t{1} << 48);
     mapping.add_int64(MappingField::filename, name_index);
+    mapping.add_int64(MappingField::build_id, build_id_index);
     // Without these, pprof would look for the binary and replace our names.
     for (const MappingField flag : {MappingField::has_functions, MappingField::has_filenames,
                                     MappingField::has_line_numbers, MappingField::has_inline_frames}) {
@@ -208,8 +227,6 @@ class Profile {
   std::unordered_map<std::string, uint64_t> named_locations_;
   uint64_t location_count_ = 0;
 };
-
-uint64_t nanoseconds(Duration duration) { return static_cast<uint64_t>(duration.count()); }
 
 std::string_view default_type(SortBy sort, std::string_view otherwise) {
   if (sort == SortBy::allocated) return "alloc_space";
@@ -288,7 +305,7 @@ void write_gzip(std::string_view bytes, std::ostream& out) {
 }  // namespace
 
 void write_pprof(const OutputJob& job, std::ostream& out) {
-  Profile profile(job.report);
+  Profile profile(job.report, job.analysis.workspace().logs().outline().origin.start_realtime_ns);
   switch (job.report.view) {
     case View::spans: add_spans(job.report, profile); break;
     case View::cpu: add_cpu(job.report, profile); break;

@@ -45,6 +45,8 @@ class ReplayListener {
   virtual void on_abandon(const Block& /*block*/) {}
   /// Window.
   virtual void on_stray_free(StrayFree /*kind*/) {}
+  /// What an unmatched free claims to free, which only a Nit log says. It changes nothing that is live.
+  virtual void on_unmatched_block(const Block& /*block*/) {}
 
   /// `total_bytes` is the sum over the live processes. Also heard, with 0, when a process leaves that sum.
   virtual void on_rss(ProcessId /*process*/, uint64_t /*process_bytes*/, uint64_t /*total_bytes*/) {}

@@ -71,7 +71,10 @@ void Replayer::free_by_tag(const Event& event, ReplayListener& listener) {
   Origins& origins = kinds_[index_of(kind)].origins;
   const uint32_t id = origins.id_of(event.site, event.thread);
   if (!origins[id].kept) return;
-  if (!tag_balances_.remove(thread.process->id, id, event.value)) return stray_free(kind, event, listener);
+  if (!tag_balances_.remove(thread.process->id, id, event.value)) {
+    listener.on_unmatched_block(block_of(kind, *thread.process, origins[id], event.value));
+    return stray_free(kind, event, listener);
+  }
   Latest& latest = thread.latest[index_of(kind)];
   const bool temporary = latest.origin == id && is_latest(kind, event.thread, *thread.process, event.value);
   if (temporary) latest = {};

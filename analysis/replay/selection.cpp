@@ -60,14 +60,6 @@ class Filter {
   std::vector<std::optional<bool>> verdicts_;
 };
 
-std::string program_name(const ProcessInfo& process) {
-  if (process.command.empty()) return {};
-  const std::string& path = process.command.front();
-  // A server's title, such as "nginx: master process /usr/sbin/nginx", is no path.
-  if (path.substr(0, path.find('/')).find(' ') != std::string::npos) return path;
-  return path.substr(path.rfind('/') + 1);
-}
-
 bool process_matches(const std::string& entry, const ProcessInfo& process) {
   return entry == std::to_string(process.pid) || text::glob_matches(entry, program_name(process)) ||
          (!process.command.empty() && text::glob_matches(entry, process.command.front())) ||
@@ -92,6 +84,14 @@ std::vector<std::string> distinct_names(const std::vector<std::pair<std::string,
 }
 
 }  // namespace
+
+std::string program_name(const ProcessInfo& process) {
+  if (process.command.empty()) return {};
+  const std::string& path = process.command.front();
+  // A server's title, such as "nginx: master process /usr/sbin/nginx", is no path.
+  if (path.substr(0, path.find('/')).find(' ') != std::string::npos) return path;
+  return path.substr(path.rfind('/') + 1);
+}
 
 struct Selection::State {
   explicit State(const Query& query)
@@ -139,6 +139,8 @@ bool Selection::keeps_thread(ThreadId thread) {
 }
 
 bool Selection::keeps_site(SiteId site) {
+  // There the tag filter picks spans, each with all of its blocks.
+  if (query_.view == View::spans) return true;
   return state_->tags.keeps(index_of(site), [&](const std::string& entry) {
     return text::glob_matches(entry, attributor_.label(site, GroupBy::tag));
   });
@@ -190,9 +192,9 @@ bool Selection::row_precedes(RowId a, RowId b) const {
 
 std::vector<std::string> Selection::warnings() const {
   std::vector<std::string> warnings;
-  for (const Filter* filter : {&state_->processes, &state_->threads, &state_->tags}) {
-    filter->warn_of_unused(warnings);
-  }
+  state_->processes.warn_of_unused(warnings);
+  state_->threads.warn_of_unused(warnings);
+  if (query_.view != View::spans) state_->tags.warn_of_unused(warnings);
   for (const auto& more : {workspace_.symbolizer().warnings(), attributor_.warnings()}) {
     warnings.insert(warnings.end(), more.begin(), more.end());
   }

@@ -11,6 +11,9 @@
 
 namespace memlog {
 
+/// The last part of the command's first word. Empty if the log has no command.
+std::string program_name(const ProcessInfo& process);
+
 class Selection {
  public:
   /// Reads the query's rules and suppressions. Throws Error.

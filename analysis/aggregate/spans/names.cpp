@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "replay/selection.h"
 #include "text/glob.h"
 
 namespace memlog {
@@ -20,8 +21,7 @@ std::optional<SpanName> SpanNames::of_span(ProcessId process, SiteId site) {
 
 SpanName SpanNames::of_process(ProcessId process) {
   const ProcessInfo& info = workspace_.catalog().processes[process];
-  const std::string program = info.command.empty() ? "?" : info.command.front();
-  return intern(Kind::process, fmt::format("{} ({})", program.substr(program.rfind('/') + 1), info.pid));
+  return intern(Kind::process, fmt::format("{} ({})", program_name(info), info.pid));
 }
 
 SpanName SpanNames::intern(Kind kind, const std::string& text) {
