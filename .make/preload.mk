@@ -1,0 +1,32 @@
+# The tracer, and its checking build, which compares every stack with libgcc's.
+#
+# It runs inside other people's programs, so it has no C++ runtime, and it binds every symbol at load: lazy
+# binding would take kilobytes of a small stack. Exceptions pass through it by its unwind tables alone.
+PRELOAD_FLAGS = -Ipreload -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti -fno-threadsafe-statics \
+  -fasynchronous-unwind-tables -fno-plt -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_GLIBCXX_ASSERTIONS \
+  -fno-stack-protector -O2 -fno-lto $(if $(IS_CLANG),-fsized-deallocation)
+PRELOAD_LINK = $(CXX) -shared -nodefaultlibs $(LDFLAGS) -Wl,-soname,libmemlog.so -Wl,-z,now -Wl,-z,defs \
+  -Wl,-z,nodelete -Wl,--version-script=preload/exports.map
+PRELOAD_SOURCES := $(filter-out preload/check/%,$(call sources_in,preload))
+
+# The compiler must not turn these functions' loops into calls to themselves.
+$(BUILD)/obj/preload/os/string_functions.o: PRELOAD_FLAGS += -ffreestanding -fno-builtin \
+  $(if $(IS_CLANG),,-fno-tree-loop-distribute-patterns -ftree-vectorize -fvect-cost-model=dynamic)
+
+$(BUILD)/obj/preload/%.o: preload/%.cpp
+	@mkdir -p $(@D)
+	$(COMPILE) $(PRELOAD_FLAGS) -c $< -o $@
+
+$(BUILD)/libmemlog.so: $(call objects_of,$(PRELOAD_SOURCES)) preload/exports.map
+	$(PRELOAD_LINK) $(filter %.o,$^) -lc -lgcc -o $@
+
+# Only the files that include recorder/stack_check.h differ.
+CHECKED_SOURCES := $(shell grep -l 'recorder/stack_check.h' $(PRELOAD_SOURCES)) preload/check/stack_check.cpp
+
+$(BUILD)/obj/check/%.o: %.cpp
+	@mkdir -p $(@D)
+	$(COMPILE) $(PRELOAD_FLAGS) -DMEMLOG_CHECK_STACKS -c $< -o $@
+
+$(BUILD)/libmemlog-check.so: $(call objects_of,$(filter-out $(CHECKED_SOURCES),$(PRELOAD_SOURCES))) \
+  $(patsubst %.cpp,$(BUILD)/obj/check/%.o,$(CHECKED_SOURCES)) preload/exports.map
+	$(PRELOAD_LINK) $(filter %.o,$^) -lgcc_s -lc -lgcc -o $@

@@ -1,0 +1,83 @@
+// Everything that the tracer knows about AArch64.
+#pragma once
+
+#include <elf.h>
+#include <ucontext.h>
+
+#include <csignal>
+#include <cstdint>
+
+/// The stack pointer of the function that called the present one.
+#if __has_builtin(__builtin_sponentry)
+#define MEMLOG_CALLER_SP() __builtin_sponentry()
+#elif !defined(__clang__)
+#define MEMLOG_CALLER_SP() __builtin_dwarf_cfa()
+#else
+#error "on AArch64 the tracer needs GCC, or Clang 16 or later"
+#endif
+
+namespace memlog::arch {
+
+inline constexpr uint32_t elf_machine = EM_AARCH64;
+inline constexpr char vdso_clock_symbol[] = "__kernel_clock_gettime";
+/// None: the generic timer may tick at only 24 MHz, too slowly to order a free and a reuse.
+inline constexpr char ordering_clock_source[] = "";
+inline constexpr unsigned largest_page_bytes = 65536;
+
+// DWARF's register numbers.
+inline constexpr unsigned fp_register = 29;
+inline constexpr unsigned return_register = 30;
+inline constexpr unsigned sp_register = 31;
+inline constexpr unsigned register_count = 32;
+
+struct Registers {
+  uintptr_t values[register_count];
+  uintptr_t pc;
+};
+
+inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
+  register long x8 asm("x8") = number;
+  register long x0 asm("x0") = a;
+  register long x1 asm("x1") = b;
+  register long x2 asm("x2") = c;
+  register long x3 asm("x3") = d;
+  register long x4 asm("x4") = e;
+  register long x5 asm("x5") = f;
+  asm volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");
+  return x0;
+}
+
+// Never called, as there is no ordering clock source.
+inline uint64_t clock_before_stores() { return 0; }
+inline uint64_t clock_after_loads() { return 0; }
+
+/// `hint 7` is xpaclri, which does nothing on a CPU without pointer authentication.
+inline uintptr_t without_signature(uintptr_t return_address) {
+  register uintptr_t x30 asm("x30") = return_address;
+  asm("hint 7" : "+r"(x30));
+  return x30;
+}
+
+/// The callee-saved registers at a point in the function that this is inlined into.
+[[gnu::always_inline]] inline void capture(Registers& registers) {
+  asm volatile(
+      "stp x19, x20, [%0, 152]\n stp x21, x22, [%0, 168]\n stp x23, x24, [%0, 184]\n"
+      "stp x25, x26, [%0, 200]\n stp x27, x28, [%0, 216]\n stp x29, x30, [%0, 232]\n"
+      "mov x16, sp\n adr x17, .\n stp x16, x17, [%0, 248]"
+      :
+      : "r"(&registers)
+      : "x16", "x17", "memory");
+}
+
+inline void load_context(const ucontext_t& context, Registers& registers) {
+  for (unsigned i = 0; i < sp_register; ++i) registers.values[i] = context.uc_mcontext.regs[i];
+  registers.values[sp_register] = context.uc_mcontext.sp;
+  registers.pc = context.uc_mcontext.pc;
+}
+
+/// The kernel's signal trampoline has no usable unwind information, and is known by its two instructions:
+/// `mov x8, #139; svc 0`. The interrupted context then lies on the stack, after a siginfo_t.
+inline constexpr uint64_t signal_trampoline_code = 0xd400'0001'd280'1168;
+inline constexpr unsigned signal_context_offset_bytes = sizeof(siginfo_t);
+
+}  // namespace memlog::arch

@@ -1,0 +1,85 @@
+// Everything that the tracer knows about x86-64.
+#pragma once
+
+#include <elf.h>
+#include <ucontext.h>
+
+#include <cstdint>
+
+/// The stack pointer of the function that called the present one.
+#define MEMLOG_CALLER_SP() __builtin_dwarf_cfa()
+
+namespace memlog::arch {
+
+inline constexpr uint32_t elf_machine = EM_X86_64;
+inline constexpr char vdso_clock_symbol[] = "__vdso_clock_gettime";
+/// The kernel uses this clock source only while the counter agrees across cores.
+inline constexpr char ordering_clock_source[] = "tsc\n";
+inline constexpr unsigned largest_page_bytes = 4096;
+
+// DWARF's register numbers.
+inline constexpr unsigned fp_register = 6;
+inline constexpr unsigned sp_register = 7;
+inline constexpr unsigned return_register = 16;
+inline constexpr unsigned register_count = 17;
+
+struct Registers {
+  uintptr_t values[register_count];
+  uintptr_t pc;
+};
+
+inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
+  register long r10 asm("r10") = d;
+  register long r8 asm("r8") = e;
+  register long r9 asm("r9") = f;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
+  return number;
+}
+
+// Handing a block from one core to another takes far more than the 16 cycles that the shift drops.
+
+/// Read before any later store is seen by another core, since stores leave a core only after retiring.
+inline uint64_t clock_before_stores() {
+  uint64_t low = 0;
+  uint64_t high = 0;
+  asm volatile("rdtsc" : "=a"(low), "=d"(high) : : "memory");
+  return (high << 32 | low) >> 4;
+}
+
+/// Also read after all earlier loads.
+inline uint64_t clock_after_loads() {
+  asm volatile("lfence" : : : "memory");
+  return clock_before_stores();
+}
+
+inline uintptr_t without_signature(uintptr_t return_address) { return return_address; }
+
+/// The callee-saved registers at a point in the function that this is inlined into.
+[[gnu::always_inline]] inline void capture(Registers& registers) {
+  asm volatile(
+      "mov %%rbx, 24(%0)\n mov %%rbp, 48(%0)\n mov %%rsp, 56(%0)\n mov %%r12, 96(%0)\n"
+      "mov %%r13, 104(%0)\n mov %%r14, 112(%0)\n mov %%r15, 120(%0)\n"
+      "lea 0(%%rip), %%rax\n mov %%rax, 136(%0)"
+      :
+      : "D"(&registers)
+      : "rax", "memory");
+}
+
+inline void load_context(const ucontext_t& context, Registers& registers) {
+  static constexpr uint8_t slots[register_count] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                                    REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                                    REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+  for (unsigned i = 0; i < register_count; ++i) {
+    registers.values[i] = static_cast<uintptr_t>(context.uc_mcontext.gregs[slots[i]]);
+  }
+  registers.pc = registers.values[return_register];
+}
+
+/// The C library describes its signal trampoline in .eh_frame, so no code needs recognizing.
+inline constexpr uint64_t signal_trampoline_code = 0;
+inline constexpr unsigned signal_context_offset_bytes = 0;
+
+}  // namespace memlog::arch

@@ -1,0 +1,62 @@
+#include "recorder/stack_check.h"
+
+#include <unwind.h>
+
+#include <cstdlib>
+
+namespace memlog {
+namespace {
+
+std::atomic<uint64_t> checked_count;
+
+struct Backtrace {
+  uintptr_t first_sp = 0;
+  uint32_t max_frames = 0;
+  uint32_t count = 0;
+  uintptr_t* frames = nullptr;
+};
+
+_Unwind_Reason_Code add_frame(_Unwind_Context* context, void* data) {
+  auto& backtrace = *static_cast<Backtrace*>(data);
+  int is_interrupted = 0;
+  const uintptr_t pc = _Unwind_GetIPInfo(context, &is_interrupted);
+  if (pc == 0 || backtrace.count == backtrace.max_frames) return _URC_END_OF_STACK;
+  // Here the CFA is that of the frame just left, which is this frame's stack pointer.
+  if (backtrace.count > 0 || _Unwind_GetCFA(context) == backtrace.first_sp) {
+    backtrace.frames[backtrace.count++] = pc + (is_interrupted != 0 ? 1 : 0);
+  }
+  return _URC_NO_REASON;
+}
+
+void say_frames(std::string_view whose, unwind::Frames frames) {
+  for (const uintptr_t frame : frames) {
+    os::Text<31> number;
+    os::say({whose, (number << frame).view()});
+  }
+}
+
+[[gnu::destructor]] void say_count() {
+  os::Text<31> count;
+  os::say({"checked ", (count << checked_count.load()).view(), " stacks"});
+}
+
+}  // namespace
+
+void check_stack(Definitions& definitions, uint32_t stack, unwind::Caller caller) {
+  // libgcc allocates under its own lock the first time that it searches frames registered at run time.
+  if (os::module_range_at(reinterpret_cast<void*>(&_Unwind_Backtrace)).contains(caller.pc())) return;
+  const uint32_t max_frames = log::file.run().stack_depth;
+  auto* frames = static_cast<uintptr_t*>(__builtin_alloca(max_frames * sizeof(uintptr_t)));
+  Backtrace backtrace{caller.sp, max_frames, 0, frames};
+  _Unwind_Backtrace(add_frame, &backtrace);
+  const unwind::Frames expected(frames, backtrace.count);
+  if (definitions.stack_ids().find(StackIds::hash_of(expected)) != stack) {
+    os::say({"a stack differs from _Unwind_Backtrace's"});
+    say_frames("libgcc ", expected);
+    say_frames("walked ", definitions.walker().walk(caller));
+    std::abort();
+  }
+  checked_count.fetch_add(1, std::memory_order_relaxed);
+}
+
+}  // namespace memlog

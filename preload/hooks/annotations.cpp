@@ -1,0 +1,91 @@
+// The tracer's side of memlog.h.
+#include <memlog.h>
+#include <unistd.h>
+
+#include "hooks/next.h"
+#include "recorder/spans.h"
+#include "recorder/threads.h"
+
+namespace memlog {
+namespace {
+
+std::atomic<bool> has_dropped_a_name;
+
+const Name* name_for(const Name* parent, const char* text) {
+  const Name* name =
+      intern_name(parent, os::bounded(text, format::max_name_bytes), settings.span_globs.view());
+  if (name != nullptr || has_dropped_a_name.exchange(true, std::memory_order_relaxed)) return name;
+  if (const HeldStream stream; stream) {
+    stream->notice(
+        format::NoticeCode::tags_dropped,
+        "its scopes nest deeper than 128, or its names take over 32 MiB; the rest have the enclosing tag");
+  }
+  return nullptr;
+}
+
+memlog_token enter(const char* text) {
+  const memlog_token token{this_thread.scope, this_thread.scope_depth++, this_thread.own.span_count};
+  if (text == nullptr || *text == '\0') return token;
+  const Name* name = name_for(this_thread.scope, text);
+  if (name == nullptr) return token;
+  if (name->is_span) begin_scope_span(*name);
+  this_thread.scope = name;
+  return token;
+}
+
+void leave(memlog_token token) {
+  // An outer scope has already closed this one.
+  if (token.depth_ >= this_thread.scope_depth) return;
+  this_thread.scope = static_cast<const Name*>(token.scope_);
+  this_thread.scope_depth = token.depth_;
+  if (this_thread.own.span_count > token.spans_) end_spans_above(token.spans_);
+}
+
+void pool_alloc(uintptr_t address, size_t size, const char* tag) {
+  if (address == 0 || !is_recording()) return;
+  const Name* name = tag != nullptr && *tag != '\0' ? name_for(nullptr, tag) : nullptr;
+  const HeldStream stream;
+  if (!stream) return;
+  Definitions& definitions = stream->definitions();
+  const uint32_t stack = definitions.stack_of(MEMLOG_CALLER());
+  stream->set_scope(this_thread.scope);
+  stream->write_in_order(format::PoolAllocation{address, size, stack, definitions.name_of(name)});
+}
+
+void pool_free(uintptr_t address) {
+  const HeldStream stream(address != 0 && gate.frees.load(std::memory_order_relaxed) != Takes::none);
+  if (stream) stream->write_in_order(format::PoolFree{address});
+}
+
+void mark(const char* text) {
+  const HeldStream stream;
+  if (!stream) return;
+  stream->mark_exact_time();
+  stream->write(format::Mark{os::bounded(text, format::max_name_bytes)});
+}
+
+constexpr memlog_tracer_ functions = {
+    sizeof(memlog_tracer_),
+    enter,
+    leave,
+    pool_alloc,
+    pool_free,
+    mark,
+    [](int paused) { set_paused(paused != 0); },
+    [] {
+      return memlog_counters{this_thread.allocations, this_thread.frees, this_thread.allocated_bytes};
+    },
+};
+
+}  // namespace
+}  // namespace memlog
+
+/// How memlog.h finds the tracer.
+extern "C" MEMLOG_EXPORT size_t confstr(int name, char* buffer, size_t size) noexcept {
+  const memlog_tracer_* const answer = &memlog::functions;
+  const bool is_for_tracer =
+      name == MEMLOG_CONFSTR_NAME_ && size == sizeof(void*) && memlog::next().sees_heap;
+  if (!is_for_tracer) return memlog::next().confstr(name, buffer, size);
+  std::memcpy(buffer, &answer, size);
+  return size;
+}

@@ -1,0 +1,98 @@
+// The functions that the program would have called without the tracer. Finding them starts the tracer.
+#pragma once
+
+#include <pthread.h>
+#include <spawn.h>
+#include <sys/types.h>
+
+#include <csignal>
+#include <cstddef>
+
+#include "os/loaded_modules.h"
+
+/// Marks a hook. preload/exports.map must list it too.
+#define MEMLOG_EXPORT [[gnu::visibility("default")]]
+
+namespace memlog {
+
+// clang-format off
+#define MEMLOG_NEXT_FUNCTIONS(X)                                                                     \
+  X(void*, calloc, size_t, size_t)                                                                   \
+  X(void*, realloc, void*, size_t)                                                                   \
+  X(int, posix_memalign, void**, size_t, size_t)                                                     \
+  X(void*, aligned_alloc, size_t, size_t)                                                            \
+  X(void*, memalign, size_t, size_t)                                                                 \
+  X(void*, valloc, size_t)                                                                           \
+  X(void*, pvalloc, size_t)                                                                          \
+  X(size_t, malloc_usable_size, void*)                                                               \
+  X(void*, mallocx, size_t, int)                                                                     \
+  X(void*, rallocx, void*, size_t, int)                                                              \
+  X(size_t, xallocx, void*, size_t, size_t, int)                                                     \
+  X(size_t, sallocx, const void*, int)                                                               \
+  X(size_t, nallocx, size_t, int)                                                                    \
+  X(void, dallocx, void*, int)                                                                       \
+  X(void, sdallocx, void*, size_t, int)                                                              \
+  X(void*, mmap, void*, size_t, int, int, int, off_t)                                                \
+  X(int, munmap, void*, size_t)                                                                      \
+  X(void*, mremap, void*, size_t, size_t, int, ...)                                                  \
+  X(int, execve, const char*, char* const*, char* const*)                                            \
+  X(int, execv, const char*, char* const*)                                                           \
+  X(int, execvp, const char*, char* const*)                                                          \
+  X(int, execvpe, const char*, char* const*, char* const*)                                           \
+  X(int, fexecve, int, char* const*, char* const*)                                                   \
+  X(int, execveat, int, const char*, char* const*, char* const*, int)                                \
+  X(int, posix_spawn, pid_t*, const char*, const posix_spawn_file_actions_t*,                        \
+    const posix_spawnattr_t*, char* const*, char* const*)                                            \
+  X(int, posix_spawnp, pid_t*, const char*, const posix_spawn_file_actions_t*,                       \
+    const posix_spawnattr_t*, char* const*, char* const*)                                            \
+  X(int, clone, int (*)(void*), void*, int, void*, ...)                                              \
+  X(int, daemon, int, int)                                                                           \
+  X(void, _exit, int)                                                                                \
+  X(int, pthread_create, pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)                 \
+  X(int, close, int)                                                                                 \
+  X(int, close_range, unsigned, unsigned, int)                                                       \
+  X(void, closefrom, int)                                                                            \
+  X(int, dup2, int, int)                                                                             \
+  X(int, dup3, int, int, int)                                                                        \
+  X(int, sigaction, int, const struct sigaction*, struct sigaction*)                                 \
+  X(sighandler_t, signal, int, sighandler_t)                                                         \
+  X(sighandler_t, __sysv_signal, int, sighandler_t)                                                  \
+  X(void, __cyg_profile_func_enter, void*, void*)                                                    \
+  X(void, __cyg_profile_func_exit, void*, void*)                                                     \
+  X(size_t, confstr, int, char*, size_t)
+// clang-format on
+
+/// Those that the process lacks, such as jemalloc's, are null.
+struct Next {
+  /// These two are never null, so their hooks need no test: at first they start the tracer.
+  void* (*malloc)(size_t);
+  void (*free)(void*);
+
+#define MEMLOG_POINTER(result, name, ...) result (*name)(__VA_ARGS__) = nullptr;
+  MEMLOG_NEXT_FUNCTIONS(MEMLOG_POINTER)
+#undef MEMLOG_POINTER
+
+  bool is_found = false;
+  /// False if the program's heap calls go elsewhere, or belong to a sanitizer.
+  bool sees_heap = false;
+  bool is_from_environment = false;  ///< The tracer was loaded by LD_PRELOAD.
+  const link_map* allocator_module = nullptr;
+  os::AddressRange allocator_code{};  ///< Empty for the C library, whose allocator calls no hook.
+  os::AddressRange loader_code{};
+};
+
+extern Next next_functions;
+
+/// The first hook to run calls it, before the process has a second thread: creating one allocates.
+void start();
+
+inline const Next& next() {
+  if (!next_functions.is_found) [[unlikely]]
+    start();
+  return next_functions;
+}
+
+/// Decides how each form of operator new and delete reaches the allocator.
+void find_next_operators();
+
+}  // namespace memlog

@@ -1,0 +1,195 @@
+// The calls by which a process ends, or starts another program, without running its destructors.
+#include <alloca.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <cstdarg>
+#include <cstdlib>
+
+#include "format/layout.h"
+#include "hooks/next.h"
+#include "log/log_file.h"
+#include "os/system_call.h"
+#include "recorder/process.h"
+
+namespace {
+
+using memlog::next;
+
+std::string_view path_text(const char* path) {
+  return memlog::os::bounded(path, memlog::format::max_text_bytes);
+}
+
+bool loads_tracer(char* const* environment) {
+  char** entry =
+      environment != nullptr ? memlog::find_variable(const_cast<char**>(environment), "LD_PRELOAD") : nullptr;
+  const std::string_view own_name = memlog::os::file_name_of(memlog::os::own_module()->l_name);
+  return entry != nullptr && std::string_view(*entry).find(own_name) != std::string_view::npos;
+}
+
+/// What the next program is to inherit. One that won't be traced doesn't get the log, whose lock it would
+/// keep. A child that another thread starts meanwhile still finds the log, through its parent.
+class Inheritance {
+ public:
+  explicit Inheritance(char* const* environment)
+      : withheld_(loads_tracer(environment) ? -1 : log_descriptor()) {
+    if (withheld_ >= 0) memlog::os::call(SYS_fcntl, withheld_, F_SETFD, FD_CLOEXEC);
+    memlog::os::show_ignored_signals(true);
+  }
+  ~Inheritance() {
+    memlog::os::show_ignored_signals(false);
+    if (withheld_ >= 0) memlog::os::call(SYS_fcntl, withheld_, F_SETFD, 0);
+  }
+  Inheritance(const Inheritance&) = delete;
+  Inheritance& operator=(const Inheritance&) = delete;
+
+ private:
+  /// With /etc/ld.so.preload every program loads the tracer, whatever its environment.
+  static int log_descriptor() {
+    return memlog::next().is_from_environment ? memlog::log::file.hidden_descriptor().get() : -1;
+  }
+
+  int withheld_;
+};
+
+template <class Function, class... Arguments>
+int exec(const char* path, char* const* environment, Function real, Arguments... arguments) {
+  memlog::record_exec(path_text(path));
+  const Inheritance inheritance(environment);
+  const int result = real(arguments...);
+  memlog::record_failed_exec();
+  return result;
+}
+
+/// Gathers a list of arguments into an array on the stack, and leaves `rest` just after it.
+template <class Run>
+int with_argument_array(const char* first, va_list& rest, Run run) {
+  va_list counting;
+  va_copy(counting, rest);
+  size_t count = 0;
+  for (const char* argument = first; argument != nullptr; argument = va_arg(counting, const char*)) ++count;
+  va_end(counting);
+  auto** arguments = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+  arguments[0] = const_cast<char*>(first);
+  for (size_t i = 1; i <= count; ++i) arguments[i] = va_arg(rest, char*);
+  const int result = run(arguments);
+  va_end(rest);
+  return result;
+}
+
+template <class Function, class... Arguments>
+int spawn(char* const* environment, Function real, pid_t* pid, const char* path, Arguments... arguments) {
+  pid_t unwanted = 0;
+  if (pid == nullptr) pid = &unwanted;
+  const Inheritance inheritance(environment);
+  const int error = real(pid, path, arguments...);
+  if (error == 0) memlog::record_spawn(static_cast<uint32_t>(*pid), path_text(path));
+  return error;
+}
+
+struct CloneStart {
+  int (*function)(void*);
+  void* argument;
+};
+
+/// `data` is in the child's copy of its parent's stack.
+int run_cloned(void* data) {
+  const auto& start = *static_cast<const CloneStart*>(data);
+  const int status = start.function(start.argument);
+  memlog::record_exit();
+  return status;
+}
+
+}  // namespace
+
+extern "C" {
+
+MEMLOG_EXPORT void _exit(int status) {
+  const auto real = next()._exit;
+  memlog::record_exit();
+  real(status);
+  __builtin_unreachable();
+}
+
+MEMLOG_EXPORT void _Exit(int status) noexcept { _exit(status); }
+
+/// The parent exits inside the C library.
+MEMLOG_EXPORT int daemon(int keeps_folder, int keeps_descriptors) noexcept {
+  const auto real = next().daemon;
+  memlog::record_exit();
+  return real(keeps_folder, keeps_descriptors);
+}
+
+/// So does a cloned child, when its function returns.
+MEMLOG_EXPORT int clone(int (*function)(void*), void* stack, int flags, void* argument, ...) noexcept {
+  va_list rest;
+  va_start(rest, argument);
+  auto* parent_tid = va_arg(rest, pid_t*);
+  auto* tls = va_arg(rest, void*);
+  auto* child_tid = va_arg(rest, pid_t*);
+  va_end(rest);
+  CloneStart start{function, argument};
+  const bool is_like_fork = function != nullptr && (flags & (CLONE_VM | CLONE_SETTLS)) == 0;
+  return next().clone(is_like_fork ? run_cloned : function, stack, flags, is_like_fork ? &start : argument,
+                      parent_tid, tls, child_tid);
+}
+
+MEMLOG_EXPORT int execve(const char* path, char* const argv[], char* const envp[]) noexcept {
+  return exec(path, envp, next().execve, path, argv, envp);
+}
+
+MEMLOG_EXPORT int execv(const char* path, char* const argv[]) noexcept {
+  return exec(path, environ, next().execv, path, argv);
+}
+
+MEMLOG_EXPORT int execvp(const char* file, char* const argv[]) noexcept {
+  return exec(file, environ, next().execvp, file, argv);
+}
+
+MEMLOG_EXPORT int execvpe(const char* file, char* const argv[], char* const envp[]) noexcept {
+  return exec(file, envp, next().execvpe, file, argv, envp);
+}
+
+MEMLOG_EXPORT int fexecve(int descriptor, char* const argv[], char* const envp[]) noexcept {
+  return exec("a program given by its descriptor", envp, next().fexecve, descriptor, argv, envp);
+}
+
+MEMLOG_EXPORT int execveat(int folder, const char* path, char* const argv[], char* const envp[],
+                           int flags) noexcept {
+  return exec(path, envp, next().execveat, folder, path, argv, envp, flags);
+}
+
+MEMLOG_EXPORT int execl(const char* path, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  return with_argument_array(first, rest,
+                             [&](char** argv) { return exec(path, environ, next().execv, path, argv); });
+}
+
+MEMLOG_EXPORT int execlp(const char* file, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  return with_argument_array(first, rest,
+                             [&](char** argv) { return exec(file, environ, next().execvp, file, argv); });
+}
+
+MEMLOG_EXPORT int execle(const char* path, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  return with_argument_array(first, rest, [&](char** argv) {
+    char** envp = va_arg(rest, char**);
+    return exec(path, envp, next().execve, path, argv, envp);
+  });
+}
+
+MEMLOG_EXPORT int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,
+                              const posix_spawnattr_t* attributes, char* const argv[], char* const envp[]) {
+  return spawn(envp, next().posix_spawn, pid, path, actions, attributes, argv, envp);
+}
+
+MEMLOG_EXPORT int posix_spawnp(pid_t* pid, const char* file, const posix_spawn_file_actions_t* actions,
+                               const posix_spawnattr_t* attributes, char* const argv[], char* const envp[]) {
+  return spawn(envp, next().posix_spawnp, pid, file, actions, attributes, argv, envp);
+}
+
+}  // extern "C"

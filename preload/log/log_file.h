@@ -1,0 +1,71 @@
+// This process's hold on its run's log: opening it, growing it, and saying when that fails.
+#pragma once
+
+#include <atomic>
+#include <span>
+
+#include "log/placement.h"
+#include "log/settings.h"
+#include "os/hidden_descriptor.h"
+
+namespace memlog::log {
+
+/// For fields of the mapped file, which other processes change too.
+template <class Value>
+std::atomic_ref<Value> shared(Value& field) {
+  return std::atomic_ref<Value>(field);
+}
+
+class LogFile {
+ public:
+  /// Reads the settings, then joins the run that started this process or starts one. False if this process
+  /// is not to be traced, or can't be, which it has then said.
+  bool open(char** environment, Settings& settings, format::StampSource stamp_source);
+
+  /// In a forked child. False if it is not to be traced.
+  bool follow_fork();
+
+  /// Makes sure that the next program inherits the log.
+  void prepare_for_exec() { descriptor(); }
+
+  /// Zeroed, mapped room for a chunk of about `wanted_bytes` and at least `needed_bytes`. Empty after a loss.
+  std::span<uint8_t> claim(size_t needed_bytes, size_t wanted_bytes);
+
+  /// Reports a log that has been deleted, replaced or truncated.
+  void check_still_there();
+
+  /// Marks the log incomplete, says so once for the run, and calls on_loss. `result` is a negative errno.
+  void lose(format::Loss loss, long result = 0);
+  [[nodiscard]] bool has_failed() const { return has_failed_.load(std::memory_order_relaxed); }
+  void (*on_loss)() = nullptr;
+
+  [[nodiscard]] bool header_contains(const void* address) const {
+    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(header_) < format::block_bytes;
+  }
+  /// The mapped header, for the fields that change.
+  [[nodiscard]] format::FileHeader& header() const { return *header_; }
+  /// A private copy, for those that don't: it outlasts damage to the file.
+  [[nodiscard]] const format::FileHeader& run() const { return block_.header; }
+  os::HiddenDescriptor& hidden_descriptor() { return descriptor_; }
+
+ private:
+  bool start_run(const Settings& settings, format::StampSource stamp_source);
+  bool move_to_own_file();
+  int create();
+  bool attach(int descriptor);
+  int descriptor();
+  bool is_intact(int descriptor) const;
+  [[nodiscard]] bool leaves_disk_room(int descriptor, size_t size_bytes) const;
+
+  FirstBlock block_{};
+  format::FileHeader* header_ = nullptr;
+  os::HiddenDescriptor descriptor_{os::HiddenDescriptor::Across::exec};
+  os::Path path_;
+  os::Path pattern_;
+  bool guards_disk_ = false;
+  std::atomic<bool> has_failed_ = false;  // Orders nothing: a thread that misses it fails by itself.
+};
+
+extern LogFile file;
+
+}  // namespace memlog::log

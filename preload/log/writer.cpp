@@ -1,0 +1,110 @@
+#include "log/writer.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "os/memory.h"
+
+namespace memlog::log {
+namespace {
+
+constexpr uint64_t largest_chunk_bytes = 256 << 10;
+/// For the records that start_chunk repeats.
+constexpr size_t preamble_bytes = 16;
+
+}  // namespace
+
+void Writer::open(uint32_t process) {
+  process_ = process;
+  stream_ = shared(file.header().stream_count).fetch_add(1, std::memory_order_relaxed) + 1;
+  sole_writer_ = &file.header().sole_writer;
+  uses_cpu_clock_ = file.run().stamp_source == format::StampSource::cpu_clock;
+  stamp_ = read_stamp(Side::after_call);
+}
+
+void Writer::write_stamp() {
+  const uint64_t step = step_to(read_stamp(Side::after_call));
+  if (!is_stamping()) set_stamping(true);
+  write(format::Stamp{step});
+  stamp_ += step;
+  announce();
+}
+
+/// The records between a bid and its success are all stamped, so the stream's last stamp is well after that
+/// of any record whose writer read `sole_writer` before the bid.
+void Writer::bid_for_sole_writer() {
+  records_until_bid_ = records_per_bid;
+  if (shared(*sole_writer_).exchange(stream_) == stream_) set_stamping(false);
+}
+
+void Writer::set_stamping(bool on) {
+  write(format::StampMode{on ? 1U : 0U});
+  unstamped_as_ = on ? nobody : stream_;
+}
+
+void Writer::set_thread(const format::Thread& thread) {
+  if (chunk_ == nullptr) thread_ = static_cast<uint32_t>(thread.serial);
+  write(thread);
+  thread_ = static_cast<uint32_t>(thread.serial);
+}
+
+void Writer::set_scope(uint32_t name) {
+  write(format::Scope{name});
+  scope_ = name;
+}
+
+void Writer::seal() {
+  if (chunk_ == nullptr || file.has_failed()) return;
+  const auto* records = reinterpret_cast<const uint8_t*>(chunk_ + 1);
+  const auto size_bytes = static_cast<uint32_t>(cursor_ - records);
+  shared(chunk_->seal)
+      .store({size_bytes, format::checksum_of(records, size_bytes)}, std::memory_order_release);
+}
+
+bool Writer::start_chunk(size_t needed_bytes) {
+  seal();
+  // At most an eighth of what the stream has written, so that its last chunk wastes little.
+  const uint64_t wanted_bytes =
+      std::clamp<uint64_t>(std::bit_floor(total_bytes_ / 8), format::block_bytes, largest_chunk_bytes);
+  const std::span<uint8_t> room =
+      file.claim(sizeof(format::ChunkHeader) + preamble_bytes + needed_bytes + 1, wanted_bytes);
+  if (room.empty()) {
+    // Nothing more goes into the old chunk either: a record after a gap could use a lost definition.
+    cursor_ = short_limit_ = end_;
+    return false;
+  }
+
+  format::ChunkHeader header{};
+  header.magic = format::chunk_magic;
+  header.size_bytes = static_cast<uint32_t>(room.size());
+  header.stream = stream_;
+  header.sequence = chunk_count_++;
+  header.process = process_;
+  header.thread = thread_;
+  header.stamp = stamp_;
+  header.time_ns = time_ns_;
+  header.checksum = header.expected_checksum();
+  header.magic = 0;
+
+  finished_ = chunk_;
+  const auto finished_bytes = static_cast<size_t>(end_ - reinterpret_cast<uint8_t*>(finished_));
+  chunk_ = reinterpret_cast<format::ChunkHeader*>(room.data());
+  end_ = room.data() + room.size();
+  cursor_ = room.data() + sizeof header;
+  short_limit_ = end_ - format::short_record_room_bytes;
+  coder_ = {};
+  total_bytes_ += room.size();
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // The SIGBUS handler must know the chunk first.
+  *chunk_ = header;
+  shared(chunk_->magic).store(format::chunk_magic, std::memory_order_release);
+  if (finished_ != nullptr) {
+    shared(finished_->continued).store(1, std::memory_order_release);
+    os::unmap_shared(std::exchange(finished_, nullptr), finished_bytes);
+  }
+
+  if (is_stamping()) write(format::StampMode{1});
+  if (scope_ != 0) write(format::Scope{scope_});
+  return true;
+}
+
+}  // namespace memlog::log

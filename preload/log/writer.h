@@ -1,0 +1,154 @@
+// Appends one stream's records to its chunks, and keeps them in order with every other stream's.
+//
+// Reading a stamp costs more than all the rest of an event, so a stream takes stamps only while others are
+// writing too. The header's `sole_writer` names the stream that may leave them out. Any other stream clears
+// it with its first record, before the program can act on that event. A stream that has been stamping for
+// a while puts its own name there, and if the name is still there a while later, stops stamping.
+#pragma once
+
+#include <atomic>
+#include <utility>
+
+#include "arch/arch.h"
+#include "format/heap_events.h"
+#include "format/record_coding.h"
+#include "format/records.h"
+#include "log/log_file.h"
+
+namespace memlog::log {
+
+/// A free takes its stamp before the real call, and an allocation after it.
+enum class Side : bool { before_call, after_call };
+
+class Writer {
+ public:
+  void open(uint32_t process);
+
+  [[nodiscard]] bool is_sole_writer() const {
+    return shared(*sole_writer_).load(std::memory_order_relaxed) == unstamped_as_;
+  }
+
+  [[nodiscard]] uint64_t read_stamp(Side side) const {
+    if (!uses_cpu_clock_) return shared(file.header().stamp_counter).fetch_add(1) + 1;
+    return side == Side::after_call ? arch::clock_after_loads() : arch::clock_before_stores();
+  }
+
+  /// Whether so little time can have passed between two stamps that the clock needs no second look.
+  [[nodiscard]] bool are_close(uint64_t earlier, uint64_t later) const {
+    return uses_cpu_clock_ && later - earlier < 4096;
+  }
+
+  /// `encode(coder, out)` writes a short record's body and returns its first byte. This is for the sole
+  /// writer.
+  template <class Encode>
+  [[gnu::always_inline]] void put_short(Encode encode) {
+    if (cursor_ >= short_limit_ && !start_chunk(format::short_record_room_bytes)) [[unlikely]]
+      return;
+    uint8_t* end = cursor_ + 1;
+    const uint8_t first = encode(coder_, end);
+    commit(first, end);
+  }
+
+  /// The same with a stamp, which may be 0 to keep the stream's.
+  template <class Encode>
+  [[gnu::always_inline]] void put_stamped(uint64_t stamp, Encode encode) {
+    if (!is_stamping()) [[unlikely]]
+      set_stamping(true);
+    put_short([&](format::HeapCoder& coder, uint8_t*& out) {
+      const uint8_t first = encode(coder, out);
+      out = format::put_varint(out, step_to(stamp));
+      stamp_ += step_to(stamp);
+      return first;
+    });
+    announce();
+  }
+
+  [[nodiscard]] bool is_stamping() const { return unstamped_as_ == nobody; }
+
+  /// Gives the general records that follow their place among other streams' records.
+  void order() {
+    if (!is_sole_writer()) write_stamp();
+  }
+
+  template <class Record>
+  void write(const Record& record) {
+    const size_t body_bytes = format::body_bytes(record);
+    if (reserve(format::record_bytes(body_bytes)))
+      commit(Record::kind, format::put_body(cursor_ + 1, record, body_bytes));
+  }
+
+  /// Writes a record whose first field advances the stream's time to `time_ns`.
+  template <class Record, class... Fields>
+  void write_timed(uint64_t time_ns, Fields... fields) {
+    const uint64_t step_ns = time_ns > time_ns_ ? time_ns - time_ns_ : 0;
+    write(Record{step_ns, fields...});
+    time_ns_ += step_ns;
+  }
+
+  /// Makes sure that this much will fit in the present chunk, by starting another if need be.
+  bool reserve(size_t size_bytes) {
+    return size_bytes < static_cast<size_t>(end_ - cursor_) || start_chunk(size_bytes);
+  }
+
+  // These two are repeated at the start of each chunk.
+  void set_thread(const format::Thread& thread);
+  void set_scope(uint32_t name);
+
+  /// Checksums what has been written so far.
+  void seal();
+
+  [[nodiscard]] uint32_t chunk_count() const { return chunk_count_; }
+  /// Whether `address` is in a part of the file that this may touch.
+  [[nodiscard]] bool has_mapped(const void* address) const {
+    return (address >= chunk_ && address < end_) ||
+           (finished_ != nullptr && address == &finished_->continued);
+  }
+
+ private:
+  static constexpr uint32_t nobody = UINT32_MAX;
+  static constexpr uint32_t records_per_bid = 256;
+
+  /// The first byte makes the record visible, so it goes last. The release pairs with a reader of the live
+  /// file.
+  [[gnu::always_inline]] void commit(uint8_t first, uint8_t* end) {
+    shared(*std::exchange(cursor_, end)).store(first, std::memory_order_release);
+  }
+
+  [[nodiscard]] uint64_t step_to(uint64_t stamp) const { return stamp > stamp_ ? stamp - stamp_ : 0; }
+
+  /// Tells a sole writer that it has company. It must come after the stamp is read.
+  [[gnu::always_inline]] void announce() {
+    const uint32_t sole = shared(*sole_writer_).load(std::memory_order_relaxed);
+    if (sole != 0 && sole != stream_) [[unlikely]]
+      shared(*sole_writer_).store(0);
+    if (--records_until_bid_ == 0) [[unlikely]]
+      bid_for_sole_writer();
+  }
+
+  void write_stamp();
+  void bid_for_sole_writer();
+  void set_stamping(bool on);
+  bool start_chunk(size_t needed_bytes);
+
+  uint8_t* cursor_ = nullptr;
+  uint8_t* short_limit_ = nullptr;
+  format::HeapCoder coder_;
+  uint32_t* sole_writer_ = nullptr;
+  uint32_t unstamped_as_ = nobody;  ///< This stream's serial while it leaves stamps out.
+  uint32_t stream_ = 0;
+  uint64_t stamp_ = 0;
+  uint32_t records_until_bid_ = records_per_bid;
+  bool uses_cpu_clock_ = false;
+
+  format::ChunkHeader* chunk_ = nullptr;
+  format::ChunkHeader* finished_ = nullptr;  ///< The chunk before, until it is unmapped.
+  uint8_t* end_ = nullptr;
+  uint64_t time_ns_ = 0;
+  uint64_t total_bytes_ = 0;
+  uint32_t chunk_count_ = 0;
+  uint32_t process_ = 0;
+  uint32_t thread_ = 0;
+  uint32_t scope_ = 0;
+};
+
+}  // namespace memlog::log

@@ -1,0 +1,70 @@
+// System calls made directly. Unlike the C library's wrappers they leave errno alone, are no cancellation
+// points, and can't be interposed by the program. A failure is a negative errno.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "arch/arch.h"
+
+namespace memlog::os {
+
+template <class Value>
+long as_argument(Value value) {
+  if constexpr (std::is_pointer_v<Value> || std::is_null_pointer_v<Value>) {
+    return reinterpret_cast<long>(value);
+  } else {
+    return static_cast<long>(value);
+  }
+}
+
+template <class A = int, class B = int, class C = int, class D = int, class E = int, class F = int>
+long call(long number, A a = 0, B b = 0, C c = 0, D d = 0, E e = 0, F f = 0) {
+  return arch::system_call(number, as_argument(a), as_argument(b), as_argument(c), as_argument(d),
+                           as_argument(e), as_argument(f));
+}
+
+inline uint32_t process_id() { return static_cast<uint32_t>(call(SYS_getpid)); }
+inline uint32_t thread_id() { return static_cast<uint32_t>(call(SYS_gettid)); }
+
+/// Never waits for a FIFO, and never takes a terminal.
+inline int open(const char* path, int flags, int mode = 0) {
+  return static_cast<int>(call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, mode));
+}
+inline void close(int descriptor) { call(SYS_close, descriptor); }
+inline bool stat(const char* path, struct stat& status) {
+  return call(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0;
+}
+inline bool stat(int descriptor, struct stat& status) { return call(SYS_fstat, descriptor, &status) == 0; }
+
+/// The start of a small file, or nothing.
+template <size_t Size>
+std::string_view read_start(int descriptor, char (&buffer)[Size]) {
+  const long size = call(SYS_pread64, descriptor, buffer, Size, 0);
+  return {buffer, size > 0 ? static_cast<size_t>(size) : 0};
+}
+
+/// Keeps signal handlers out of a step that they must not see half done.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    // A blocked SIGBUS would kill the process if the log were truncated meanwhile.
+    const uint64_t blocked = ~(uint64_t{1} << (SIGBUS - 1));
+    call(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &saved_, sizeof saved_);
+  }
+  ~SignalsBlocked() { call(SYS_rt_sigprocmask, SIG_SETMASK, &saved_, nullptr, sizeof saved_); }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+
+ private:
+  uint64_t saved_ = 0;
+};
+
+}  // namespace memlog::os

@@ -1,0 +1,17 @@
+// MEMLOG_CPU_HZ: a timer on each thread's own CPU clock, whose signal logs the interrupted stack.
+#pragma once
+
+#include <csignal>
+
+namespace memlog {
+
+/// Ignored by default, so it is harmless to a program that resets its handlers or execs with one pending.
+inline constexpr int cpu_sample_signal = SIGURG;
+
+/// For the calling thread. It does nothing unless CPU samples are wanted.
+void start_cpu_timer();
+void stop_cpu_timer();
+
+bool on_cpu_timer(int signal, const siginfo_t& info, const ucontext_t& context);
+
+}  // namespace memlog

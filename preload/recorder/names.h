@@ -1,0 +1,28 @@
+// Scope paths and pool tags, stored once for the process and never freed. Lookups take no lock.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace memlog {
+
+struct Name {
+  const Name* next_in_bucket;
+  const Name* parent;  ///< Null for a plain name.
+  const Name* plain;   ///< The last part alone.
+  uint32_t index;      ///< Dense, from 0.
+  uint32_t hash;
+  uint16_t depth;  ///< 1 for a plain name.
+  uint16_t size;
+  bool is_span;  ///< MEMLOG_SPANS matches its path or its last part.
+
+  [[nodiscard]] std::string_view text() const { return {reinterpret_cast<const char*>(this + 1), size}; }
+};
+
+inline constexpr uint16_t max_scope_depth = 128;
+
+/// The path `parent`/`text`. If that path already has a part called `text`, the path up to that part.
+/// Null past the limits on depth and memory.
+const Name* intern_name(const Name* parent, std::string_view text, std::string_view span_globs);
+
+}  // namespace memlog

@@ -1,0 +1,209 @@
+#include "recorder/process.h"
+
+#include <sys/mman.h>
+
+#include "os/loaded_modules.h"
+#include "os/memory.h"
+#include "os/system_call.h"
+#include "recorder/cpu_samples.h"
+#include "recorder/rss.h"
+#include "recorder/sampling.h"
+#include "recorder/spans.h"
+#include "recorder/stack_check.h"
+#include "recorder/threads.h"
+#include "unwind/frame_rule.h"
+#include "unwind/modules.h"
+
+namespace memlog {
+
+constinit Gate gate;
+constinit ForkPage fork_page;
+constinit Process process;
+constinit Settings settings;
+
+namespace {
+
+// Copied at the start: servers overwrite their arguments.
+constinit os::Text<format::max_text_bytes> command;
+constinit os::Text<255> allocator_name;
+constinit os::Text<511> heap_obstacle;
+
+std::atomic<uint32_t> generation_count;  // Outlasts a fork, so that a child never repeats a generation.
+std::atomic<bool> is_paused;
+
+void next_generation() {
+  fork_page.generation.store(generation_count.fetch_add(1, std::memory_order_relaxed) + 1,
+                             std::memory_order_release);
+}
+
+/// Frees stay on through a pause, or a block recorded before it would look leaked.
+void open_gate() {
+  const Takes takes = log::file.run().sample_bytes != 0 ? Takes::sampled : Takes::all;
+  gate.frees.store(takes, std::memory_order_relaxed);
+  gate.allocations.store(takes, std::memory_order_relaxed);
+}
+
+void stop_recording() {
+  gate.allocations.store(Takes::none, std::memory_order_relaxed);
+  gate.frees.store(Takes::none, std::memory_order_relaxed);
+  next_generation();
+}
+
+void record_start(bool forked) {
+  const HeldStream stream;
+  if (!stream) return;
+  stream->mark_exact_time();
+  const auto parent_pid = static_cast<uint64_t>(os::call(SYS_getppid));
+  stream->write(
+      format::Process{process.pid, parent_pid, forked ? 1U : 0U, allocator_name.view(), command.view()});
+  if (!heap_obstacle.view().empty())
+    stream->notice(format::NoticeCode::heap_not_traced, heap_obstacle.view());
+  if (is_paused.load(std::memory_order_relaxed)) stream->write(format::Recording{0});
+  if (!settings.span_globs.view().empty() || settings.cpu_hz != 0) record_profiling_settings(*stream);
+  stream->record_rss();
+}
+
+void begin_process(bool forked) {
+  process.pid = os::process_id();
+  process.serial = log::shared(log::file.header().process_count).fetch_add(1, std::memory_order_relaxed) + 1;
+  ++process.lineage;
+  open_rss_file();
+  next_generation();
+  record_start(forked);
+  start_cpu_timer();
+}
+
+void restart_after_fork() {
+  const os::SignalsBlocked blocked;
+  if (fork_page.is_starting.exchange(true, std::memory_order_relaxed)) {
+    while (fork_page.generation.load(std::memory_order_acquire) == 0) os::call(SYS_sched_yield);
+    return;
+  }
+  os::forget_shared_pages();
+  abandon_parents_streams();
+  if (log::file.follow_fork()) return begin_process(true);
+  process.serial = 0;
+  stop_recording();
+}
+
+/// A store to a log that someone has truncated raises SIGBUS.
+bool on_bus_error(int /*signal*/, const siginfo_t& info, const ucontext_t& /*context*/) {
+  const bool is_in_log =
+      info.si_code > 0 && (log::file.header_contains(info.si_addr) || thread_has_mapped(info.si_addr));
+  if (!is_in_log || !os::detach_page(info.si_addr)) return false;
+  // The header may be gone too, and a fault in this handler would be fatal.
+  if (!os::is_readable(reinterpret_cast<uintptr_t>(&log::file.header())))
+    os::detach_page(&log::file.header());
+  log::file.lose(format::loss_file_removed);
+  return true;
+}
+
+bool on_pause_signal(int /*signal*/, const siginfo_t& /*info*/, const ucontext_t& /*context*/) {
+  set_paused(!is_paused.load(std::memory_order_relaxed));
+  return false;
+}
+
+void share_signals(os::SetAction set_action) {
+  os::share_signal(SIGBUS, on_bus_error, os::Unhandled::fatal, set_action);
+  if (settings.cpu_hz != 0)
+    os::share_signal(cpu_sample_signal, on_cpu_timer, os::Unhandled::ignored, set_action);
+  if (settings.pause_signal != 0)
+    os::share_signal(settings.pause_signal, on_pause_signal, os::Unhandled::ignored, set_action);
+}
+
+}  // namespace
+
+void start_tracing(const Allocator& allocator) {
+  const os::SignalsBlocked blocked;
+  os::remember_stderr();
+  os::find_vdso_clock();
+  if (os::call(SYS_madvise, &fork_page, sizeof fork_page, MADV_WIPEONFORK) != 0) {
+    return os::say({"the tracer needs Linux 4.14 or later (MADV_WIPEONFORK); the program runs untraced"});
+  }
+  // The checking build is the oracle for ordering too.
+  const auto stamp_source =
+      checks_stacks ? format::StampSource::shared_counter : format::StampSource::cpu_clock;
+  if (!log::file.open(os::environment(), settings, stamp_source)) return;
+  log::file.on_loss = stop_recording;
+
+  for (char** argument = os::initial_arguments(); *argument != nullptr && !command.is_full(); ++argument) {
+    command << os::bounded(*argument, format::max_text_bytes) << std::string_view("", 1);
+  }
+  allocator_name << allocator.name;
+  if (!allocator.obstacle.empty()) {
+    heap_obstacle << "its heap can't be traced: " << allocator.obstacle << allocator.obstacle_module;
+    os::say({os::file_name_of(command.c_str()), ": ", heap_obstacle.view()});
+  }
+
+  process.start_monotonic_ns = log::file.run().start_monotonic_ns;
+  process.mark_clock = os::cheapest_clock_for(log::file.run().interval_ns);
+  os::count_touched(static_cast<int64_t>(own_image_resident_bytes));
+  if (allocator.is_sanitizer) {
+    settings.cpu_hz = 0;
+    return begin_process(false);
+  }
+  watch_thread_ends();
+  share_signals(allocator.set_action);
+  if (log::file.run().sample_bytes != 0 && !start_sampling()) return log::file.lose(format::loss_no_memory);
+  is_paused.store(settings.starts_paused, std::memory_order_relaxed);
+  if (!settings.starts_paused) open_gate();
+  begin_process(false);
+}
+
+bool is_tracing() {
+  if (process.serial != 0 && fork_page.generation.load(std::memory_order_acquire) == 0) restart_after_fork();
+  return process.serial != 0 && !log::file.has_failed();
+}
+
+bool is_vfork_child() {
+  is_tracing();
+  return process.serial != 0 && process.pid != os::process_id();
+}
+
+void check_for_unloaded_modules() {
+  if (!is_tracing() || !unwind::any_module_was_unloaded()) return;
+  unwind::forget_cached_rules();
+  next_generation();
+}
+
+void set_paused(bool paused) {
+  const HeldStream stream;
+  if (!stream || is_paused.exchange(paused, std::memory_order_relaxed) == paused) return;
+  if (paused) gate.allocations.store(Takes::none, std::memory_order_relaxed);
+  stream->mark_exact_time();
+  stream->write(format::Recording{paused ? 0U : 1U});
+  if (!paused) open_gate();
+}
+
+void record_exit() {
+  if (is_vfork_child()) return;
+  const HeldStream stream;
+  if (!stream) return;
+  stream->mark_exact_time();
+  stream->record_thread_name();
+  stream->record_rss();
+  stream->write(format::Exit{});
+  stream->seal();
+  log::file.check_still_there();
+}
+
+void record_exec(std::string_view path) {
+  const bool is_child = is_vfork_child();
+  if (!is_child) log::file.prepare_for_exec();
+  const HeldStream stream;
+  if (!stream || (is_child && log::file.run().follows_children == 0)) return;
+  stream->mark_exact_time();
+  stream->write(format::Exec{os::process_id(), path});
+  if (!is_child) stream->seal();
+}
+
+void record_failed_exec() {
+  if (const HeldStream stream; stream) stream->write_in_order(format::ExecFailed{os::process_id()});
+}
+
+void record_spawn(uint32_t pid, std::string_view path) {
+  const HeldStream stream;
+  if (stream && log::file.run().follows_children != 0) stream->write_in_order(format::Spawn{pid, path});
+}
+
+}  // namespace memlog

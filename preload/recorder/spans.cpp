@@ -1,0 +1,179 @@
+#include "recorder/spans.h"
+
+#include <algorithm>
+
+#include "os/memory.h"
+
+namespace memlog {
+
+/// For a scope, all zero.
+struct OpenSpan {
+  const void* function;
+  const void* call_site;
+  uintptr_t frame_end;
+  uintptr_t entry_pc;
+};
+
+namespace {
+
+/// Address space only, until it is used. Deeper spans are not logged, and count as their parent's own time.
+constexpr uint32_t max_open_spans = 1 << 20;
+constexpr size_t span_stack_bytes = max_open_spans * sizeof(OpenSpan);
+
+bool counts_instructions;
+uint64_t span_cost_ns;
+
+uint64_t instruction_count() {
+  if (!counts_instructions) [[likely]]
+    return 0;
+  EventCounter& counter = this_thread.own.instructions;
+  if (!counter.was_tried()) counter.open_for_instructions();
+  return counter.read();
+}
+
+/// The right to change the thread's open spans. A signal handler that interrupts such a change goes without
+/// spans. One that leaves by longjmp is noticed when a hook runs further up the stack.
+class SpanEditor {
+ public:
+  [[gnu::always_inline]] SpanEditor() : is_nested_(this_thread.span_hook_frame > this), stream_(enter()) {
+    if (stream_ && this_thread.spans == nullptr) [[unlikely]]
+      map_spans();
+  }
+  ~SpanEditor() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (!is_nested_) this_thread.span_hook_frame = nullptr;
+  }
+  SpanEditor(const SpanEditor&) = delete;
+  SpanEditor& operator=(const SpanEditor&) = delete;
+
+  explicit operator bool() const { return stream_ && this_thread.spans != nullptr; }
+  [[nodiscard]] Definitions& definitions() const { return stream_->definitions(); }
+  [[nodiscard]] static std::span<const OpenSpan> open() {
+    return {this_thread.spans, this_thread.own.span_count};
+  }
+
+  template <class Record>
+  void begin(uint64_t id, const OpenSpan& span) const {
+    const uint32_t count = this_thread.own.span_count;
+    if (count == max_open_spans) return;
+    this_thread.spans[count] = span;
+    this_thread.own.span_count = count + 1;
+    stream_->write_now<Record>(id, instruction_count());
+  }
+
+  void end_above(size_t count) const {
+    for (; this_thread.own.span_count > count; --this_thread.own.span_count) {
+      stream_->write_now<format::SpanEnd>(instruction_count());
+    }
+  }
+
+  /// Ends the function spans, and the scopes inside them, whose frames `is_gone` says were left by longjmp.
+  template <class IsGone>
+  void end_abandoned(IsGone is_gone) const {
+    size_t kept = open().size();
+    for (size_t i = kept; i-- > 0;) {
+      if (open()[i].function == nullptr) continue;
+      if (!is_gone(open()[i])) break;
+      kept = i;
+    }
+    end_above(kept);
+  }
+
+ private:
+  bool enter() {
+    if (!is_nested_) this_thread.span_hook_frame = this;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    return !is_nested_ && !this_thread.own.has_ended;
+  }
+
+  static void map_spans() {
+    this_thread.spans = static_cast<OpenSpan*>(os::reserve_private(span_stack_bytes));
+    if (this_thread.spans == nullptr) log::file.lose(format::loss_no_memory);
+  }
+
+  bool is_nested_;
+  HeldStream stream_;
+};
+
+/// The clock, the counter and the encoding, twice: the best of a few tries.
+uint64_t measure_span_cost_ns() {
+  constexpr uint64_t spans_per_try = 16;
+  uint64_t best_ns = UINT64_MAX;
+  for (int tries = 0; tries < 8; ++tries) {
+    const uint64_t start_ns = os::now_ns();
+    for (uint64_t i = 0; i < 2 * spans_per_try; ++i) {
+      uint8_t bytes[4 * format::max_varint_bytes];
+      const format::ScopeBegin record{os::now_ns() - start_ns, 1, instruction_count()};
+      const uint8_t* end = format::put_body(bytes, record, format::body_bytes(record));
+      asm volatile("" : : "r"(end) : "memory");
+    }
+    best_ns = std::min(best_ns, os::now_ns() - start_ns);
+  }
+  return best_ns / spans_per_try;
+}
+
+}  // namespace
+
+void record_profiling_settings(Stream& stream) {
+  if (wants_spans() && settings.counts_instructions) {
+    const long result = this_thread.own.instructions.open_for_instructions();
+    counts_instructions = result == 0;
+    os::Text<159> text;
+    text << "spans have no instruction counts: the kernel gives no such counter (perf_event_open: "
+         << os::error_text(result) << ")";
+    if (!counts_instructions) stream.notice(format::NoticeCode::feature_missing, text.view());
+  }
+  if (wants_spans() && span_cost_ns == 0) span_cost_ns = measure_span_cost_ns();
+  stream.write(format::Profiling{settings.span_globs.view(), span_cost_ns, counts_instructions ? 1U : 0U,
+                                 settings.cpu_hz});
+}
+
+void begin_scope_span(const Name& name) {
+  if (!is_recording()) return;
+  const SpanEditor editor;
+  if (editor) editor.begin<format::ScopeBegin>(editor.definitions().name_of(name.plain), {});
+}
+
+void end_spans_above(uint32_t count) {
+  if (const SpanEditor editor; editor) editor.end_above(count);
+}
+
+void begin_function_span(const void* function, const void* call_site, unwind::Caller caller) {
+  if (!is_recording()) return;
+  const SpanEditor editor;
+  if (!editor) return;
+  const OpenSpan span{function, call_site, editor.definitions().walker().frame_end(caller), caller.pc()};
+  // An inlined function shares the frame and the call site of the function that holds it.
+  editor.end_abandoned([&](const OpenSpan& open) {
+    if (open.frame_end == 0 || span.frame_end == 0) return false;
+    if (open.frame_end != span.frame_end) return open.frame_end < span.frame_end;
+    return open.call_site != call_site || open.entry_pc == span.entry_pc;
+  });
+  const uintptr_t frame = reinterpret_cast<uintptr_t>(function) + 1;
+  editor.begin<format::FunctionBegin>(editor.definitions().stack_of(unwind::Frames(&frame, 1)), span);
+}
+
+void end_function_span(const void* function, const void* call_site, unwind::Caller caller) {
+  if (this_thread.own.span_count == 0) return;
+  const SpanEditor editor;
+  if (!editor) return;
+  // The exit hook may be a tail call, made when the function's frame is already gone.
+  const bool is_tail_call = caller.pc() == reinterpret_cast<uintptr_t>(call_site);
+  const uintptr_t frame_end = is_tail_call ? caller.sp : editor.definitions().walker().frame_end(caller);
+  const std::span<const OpenSpan> open = SpanEditor::open();
+  for (size_t i = open.size(); i-- > 0;) {
+    const bool is_same_frame = open[i].frame_end == frame_end || open[i].frame_end == 0 || frame_end == 0;
+    if (open[i].function == function && is_same_frame) return editor.end_above(i);
+    // Past its own frame: it began during a pause, or before a fork.
+    if (!is_same_frame && open[i].frame_end > frame_end) return;
+  }
+}
+
+void release_spans() {
+  this_thread.own.span_count = 0;
+  if (this_thread.spans != nullptr)
+    os::unmap_reserved(std::exchange(this_thread.spans, nullptr), span_stack_bytes);
+  this_thread.own.instructions.close();
+}
+
+}  // namespace memlog

@@ -1,0 +1,75 @@
+#include "recorder/stream.h"
+
+#include <sys/prctl.h>
+
+#include <new>
+
+#include "os/system_call.h"
+#include "recorder/rss.h"
+
+namespace memlog {
+namespace {
+
+os::Text<16> own_thread_name() {
+  os::Text<16> name;
+  os::call(SYS_prctl, PR_GET_NAME, name.data());
+  name.resize(std::strlen(name.c_str()));
+  return name;
+}
+
+}  // namespace
+
+Stream* Stream::create() {
+  const uint32_t max_frames = log::file.run().stack_depth;
+  void* memory = os::map_private(sizeof(Stream) + Definitions::storage_words(max_frames) * sizeof(uintptr_t));
+  if (memory == nullptr) return nullptr;
+  auto* stream =
+      new (memory) Stream(reinterpret_cast<uintptr_t*>(static_cast<Stream*>(memory) + 1), max_frames);
+  stream->writer_.open(process.serial);
+  return stream;
+}
+
+void Stream::begin_thread(uint32_t serial, uint32_t tid) {
+  thread_serial_ = serial;
+  tid_ = tid;
+  thread_name_ = own_thread_name();
+  writer_.set_thread({serial, tid, thread_name_.view()});
+}
+
+void Stream::ordered_free(uintptr_t address) {
+  const auto encode = [=](format::HeapCoder& coder, uint8_t*& out) { return coder.put_free(out, address); };
+  if (!format::fits_short_free(address)) return write(format::WideFree{address});
+  if (writer_.is_stamping()) return writer_.put_stamped(0, encode);
+  writer_.put_short(encode);
+}
+
+void Stream::mark_exact_time() {
+  writer_.order();
+  writer_.write_timed<format::Time>(run_time_ns());
+}
+
+/// Marks fall on one grid for the whole run, so every thread and process agrees on the intervals.
+void Stream::mark_interval() {
+  writer_.order();
+  const uint64_t time_ns = run_time_ns();
+  const uint64_t interval_start_ns = time_ns - time_ns % log::file.run().interval_ns;
+  next_mark_ns_ = process.start_monotonic_ns + interval_start_ns + log::file.run().interval_ns;
+  writer_.write_timed<format::Time>(time_ns);
+  record_thread_name();
+  if (take_rss_turn(interval_start_ns)) record_rss();
+}
+
+void Stream::record_rss() {
+  if (const uint64_t size_bytes = program_resident_bytes()) write(format::Rss{size_bytes});
+}
+
+void Stream::record_thread_name() {
+  if (own_thread_name().view() != thread_name_.view()) begin_thread(thread_serial_, tid_);
+}
+
+void Stream::change_scope(const Name* scope) {
+  writer_.set_scope(definitions_.name_of(scope));
+  scope_ = scope;
+}
+
+}  // namespace memlog

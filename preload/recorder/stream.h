@@ -1,0 +1,129 @@
+// What one thread records with: a writer, the definitions that it has logged, and its time marks.
+#pragma once
+
+#include "log/writer.h"
+#include "recorder/definitions.h"
+#include "recorder/process.h"
+
+namespace memlog {
+
+class Stream {
+ public:
+  /// Null if there is no memory.
+  static Stream* create();
+
+  /// Starts to write for the calling thread.
+  void begin_thread(uint32_t serial, uint32_t tid);
+
+  [[gnu::always_inline]] void allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack) {
+    if (!format::fits_short_allocation(address, size_bytes, stack)) [[unlikely]] {
+      return write_in_order(format::WideAllocation{address, size_bytes, stack});
+    }
+    heap_event(log::Side::after_call, [=](format::HeapCoder& coder, uint8_t*& out) {
+      return coder.put_allocation(out, address, static_cast<uint32_t>(size_bytes), stack);
+    });
+  }
+
+  [[gnu::always_inline]] void free(uintptr_t address) {
+    if (!format::fits_short_free(address)) [[unlikely]]
+      return write_in_order(format::WideFree{address});
+    heap_event(log::Side::before_call,
+               [=](format::HeapCoder& coder, uint8_t*& out) { return coder.put_free(out, address); });
+  }
+
+  /// A free that takes the place of the last order(), for calls that may turn out not to free.
+  void ordered_free(uintptr_t address);
+
+  /// Gives the records that follow their place in order and in time.
+  void order() {
+    writer_.order();
+    if (is_mark_due()) [[unlikely]]
+      mark_interval();
+  }
+  /// The same, with the time to the nanosecond.
+  void mark_exact_time();
+
+  template <class Record>
+  void write(const Record& record) {
+    writer_.write(record);
+  }
+
+  template <class Record>
+  [[gnu::noinline]] void write_in_order(const Record& record) {
+    order();
+    write(record);
+  }
+
+  /// For records that carry their own time.
+  template <class Record, class... Fields>
+  void write_now(Fields... fields) {
+    writer_.order();
+    const uint64_t now_ns = os::now_ns();
+    if (now_ns >= next_mark_ns_) [[unlikely]]
+      mark_interval();
+    writer_.write_timed<Record>(now_ns - process.start_monotonic_ns, fields...);
+  }
+
+  [[gnu::always_inline]] void set_scope(const Name* scope) {
+    if (scope != scope_) [[unlikely]]
+      change_scope(scope);
+  }
+
+  void notice(format::NoticeCode code, std::string_view text) {
+    write(format::Notice{static_cast<uint64_t>(code), text});
+  }
+  void record_rss();
+  void record_thread_name();
+  void seal() { writer_.seal(); }
+
+  Definitions& definitions() { return definitions_; }
+  [[nodiscard]] bool has_mapped(const void* address) const { return writer_.has_mapped(address); }
+
+  /// What threads.h keeps to hand streams out.
+  struct Tenancy {
+    /// Set while a hook writes. Only the thread and its signal handlers look at it.
+    volatile bool is_held = false;
+    uint32_t generation = 0;
+    Stream* next_of_thread = nullptr;
+    Stream* next_of_process = nullptr;
+    std::atomic<uint32_t> tid = 0;  ///< Changed by the one thread that finds the last one dead.
+    std::atomic<bool> is_leaving = false;
+  } tenancy;
+
+ private:
+  Stream(uintptr_t* storage, uint32_t max_frames) : definitions_(writer_, storage, max_frames) {}
+
+  template <class Encode>
+  [[gnu::always_inline]] void heap_event(log::Side side, Encode encode) {
+    if (writer_.is_sole_writer() && !is_mark_due()) [[likely]]
+      return writer_.put_short(encode);
+    stamped_heap_event(side, encode);
+  }
+
+  template <class Encode>
+  [[gnu::noinline]] void stamped_heap_event(log::Side side, Encode encode) {
+    const uint64_t stamp = writer_.read_stamp(side);
+    if (!writer_.are_close(clock_read_at_, stamp)) {
+      clock_read_at_ = stamp;
+      if (is_mark_due()) mark_interval();
+    }
+    writer_.put_stamped(stamp, encode);
+  }
+
+  [[nodiscard, gnu::always_inline]] bool is_mark_due() const {
+    return os::now_ns(process.mark_clock) >= next_mark_ns_;
+  }
+  void mark_interval();
+  void change_scope(const Name* scope);
+
+  log::Writer writer_;
+  uint64_t next_mark_ns_ = 0;  ///< On the monotonic clock.
+  uint64_t clock_read_at_ = 0;
+  const Name* scope_ = nullptr;
+  Definitions definitions_;
+  uint32_t thread_serial_ = 0;
+  uint32_t tid_ = 0;
+  os::Text<16> thread_name_;
+};
+
+}  // namespace memlog

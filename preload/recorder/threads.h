@@ -1,0 +1,90 @@
+// Each thread's state, and the streams that threads write with.
+//
+// A hook holds a stream while it records. A signal handler that interrupts it finds that stream held and
+// takes another, so nothing waits and nothing is dropped. A dead thread's stream passes to a new thread.
+#pragma once
+
+#include "recorder/instruction_counter.h"
+#include "recorder/stream.h"
+
+namespace memlog {
+
+struct OpenSpan;
+
+/// Small, because static TLS comes out of every thread's stack.
+struct ThreadState {
+  // Counted whether or not they are recorded.
+  uint64_t allocations;
+  uint64_t frees;
+  uint64_t allocated_bytes;
+  const void* last_allocated;
+  const void* last_freed;
+
+  int64_t bytes_until_sample;
+  Stream* stream;  ///< The one it last held.
+  const Name* scope;
+  uint32_t scope_depth;
+
+  // Reset in a forked child.
+  struct InProcess {
+    uint32_t lineage;
+    uint32_t serial;
+    Stream* streams;
+    uint64_t random_state;
+    uint64_t sampled_cpu_ns;
+    int cpu_timer;  ///< The kernel's id plus one.
+    EventCounter instructions;
+    uint32_t span_count;
+    uint8_t destructor_rounds;
+    bool has_ended;
+  } own;
+
+  OpenSpan* spans;
+  const void* span_hook_frame;  ///< Not null while a hook changes `spans`.
+};
+
+extern constinit thread_local ThreadState this_thread [[gnu::tls_model("initial-exec")]];
+
+/// Holds one of the thread's streams, or none if the process isn't being traced.
+class HeldStream {
+ public:
+  [[gnu::always_inline]] explicit HeldStream(bool is_wanted = true)
+      : stream_(is_wanted ? this_thread.stream : nullptr) {
+    if (!is_wanted) return;
+    if (stream_ == nullptr || stream_->tenancy.is_held ||
+        stream_->tenancy.generation != fork_page.generation.load(std::memory_order_relaxed)) [[unlikely]] {
+      stream_ = hold_slowly();
+    } else {
+      stream_->tenancy.is_held = true;
+    }
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  [[gnu::always_inline]] ~HeldStream() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (stream_ != nullptr) stream_->tenancy.is_held = false;
+  }
+
+  HeldStream(const HeldStream&) = delete;
+  HeldStream& operator=(const HeldStream&) = delete;
+
+  explicit operator bool() const { return stream_ != nullptr; }
+  Stream* operator->() const { return stream_; }
+  Stream& operator*() const { return *stream_; }
+
+ private:
+  static Stream* hold_slowly();
+
+  Stream* stream_;
+};
+
+/// Called once, by the first thread.
+void watch_thread_ends();
+
+/// In a forked child. Their threads may have been halfway through changing them, so they are never touched.
+void abandon_parents_streams();
+
+/// Whether `address` is in a part of the log that this thread writes to.
+bool thread_has_mapped(const void* address);
+
+}  // namespace memlog

@@ -1,0 +1,89 @@
+#include "unwind/frame_description.h"
+
+namespace memlog::unwind {
+namespace {
+
+/// The address of the last FDE that starts at or before `pc`, or 0.
+uintptr_t search_table(uintptr_t header, Bounds bounds, uintptr_t pc) {
+  // DW_EH_PE_datarel | DW_EH_PE_sdata4, which is what every linker writes.
+  constexpr uint64_t table_encoding = 0x3b;
+  constexpr uint64_t entry_bytes = 8;
+  ByteReader in(header, bounds);
+  if (in.fixed<uint8_t>() != 1) return 0;
+  const uint64_t frame_encoding = in.fixed<uint8_t>();
+  const uint64_t count_encoding = in.fixed<uint8_t>();
+  if (in.fixed<uint8_t>() != table_encoding) return 0;
+  in.pointer(frame_encoding, header);
+  const uint64_t count = in.pointer(count_encoding, header);
+  const uintptr_t table = in.position();
+  if (count > UINT32_MAX || !in.skip(count * entry_bytes)) return 0;
+
+  uintptr_t found = 0;
+  for (uint64_t low = 0, high = count; low < high;) {
+    const uint64_t middle = (low + high) / 2;
+    ByteReader entry(table + middle * entry_bytes, bounds);
+    if (header + entry.fixed<int32_t>() <= pc) {
+      found = header + entry.fixed<int32_t>();
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return found;
+}
+
+ByteReader entry_at(uintptr_t address, Bounds bounds) {
+  ByteReader in(address, bounds);
+  const uint64_t size_bytes = in.fixed<uint32_t>();
+  return in.take(size_bytes == UINT32_MAX ? in.fixed<uint64_t>() : size_bytes);
+}
+
+/// Reads the CIE, and says whether its FDEs carry augmentation data.
+bool read_common_entry(ByteReader in, FrameDescription& found) {
+  if (in.fixed<uint32_t>() != 0) in.fail();
+  const uint64_t version = in.fixed<uint8_t>();
+  if (version != 1 && version != 3) in.fail();
+  ByteReader letters = in;
+  while (in.fixed<uint8_t>() != 0) {
+  }
+  found.code_alignment = in.uleb();
+  found.data_alignment = in.sleb();
+  found.return_register = version == 1 ? in.fixed<uint8_t>() : in.uleb();
+
+  const uint64_t first_letter = letters.fixed<uint8_t>();
+  if (first_letter == 'z') {
+    ByteReader data = in.take(in.uleb());
+    for (uint64_t letter = letters.fixed<uint8_t>(); letter != 0; letter = letters.fixed<uint8_t>()) {
+      if (letter == 'R') found.pointer_encoding = data.fixed<uint8_t>();
+      if (letter == 'P') data.in_format(data.fixed<uint8_t>());
+      if (letter == 'L') data.skip(1);
+      if (letter == 'S') found.is_signal_frame = true;
+    }
+    if (data.failed()) in.fail();
+  } else if (first_letter != 0) {
+    in.fail();
+  }
+  found.initial_instructions = in;
+  return first_letter == 'z';
+}
+
+}  // namespace
+
+bool find_frame_description(uintptr_t eh_frame_hdr, Bounds bounds, uintptr_t pc, FrameDescription& found) {
+  const uintptr_t address = search_table(eh_frame_hdr, bounds, pc);
+  if (address == 0) return false;
+  ByteReader in = entry_at(address, bounds);
+  const uintptr_t link = in.position();
+  const uint64_t distance_to_common = in.fixed<uint32_t>();
+  if (distance_to_common == 0) return false;
+
+  found = {};
+  const bool has_augmentation = read_common_entry(entry_at(link - distance_to_common, bounds), found);
+  found.function_start = in.pointer(found.pointer_encoding);
+  const uint64_t function_bytes = in.in_format(found.pointer_encoding);
+  if (has_augmentation) in.skip(in.uleb());
+  found.instructions = in;
+  return !in.failed() && !found.initial_instructions.failed() && pc - found.function_start < function_bytes;
+}
+
+}  // namespace memlog::unwind

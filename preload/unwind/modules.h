@@ -1,0 +1,16 @@
+// The modules that stacks pass through: what the log says of each, and noticing when one is unloaded.
+#pragma once
+
+#include "format/records.h"
+#include "os/text.h"
+
+namespace memlog::unwind {
+
+/// Describes the module at `pc`, with its path in `path`. False outside any module.
+bool describe_module(uintptr_t pc, os::Path& path, format::Module& module);
+
+/// Whether a module that has been described is gone since the last call. Everything that is keyed by code
+/// addresses must then be forgotten before another module takes its place.
+bool any_module_was_unloaded();
+
+}  // namespace memlog::unwind

@@ -1,0 +1,193 @@
+#include "unwind/walker.h"
+
+#include <dlfcn.h>
+
+#include "unwind/expression.h"
+
+namespace memlog::unwind {
+namespace {
+
+using Kind = RegisterRule::Kind;
+
+uintptr_t plus(uintptr_t address, int64_t offset) { return address + static_cast<uintptr_t>(offset); }
+
+/// 0 outside any module.
+uintptr_t eh_frame_hdr_for(uintptr_t pc) {
+  dl_find_object found;
+  return _dl_find_object(reinterpret_cast<void*>(pc), &found) == 0
+             ? reinterpret_cast<uintptr_t>(found.dlfo_eh_frame)
+             : 0;
+}
+
+std::optional<uintptr_t> callers_value(const CfiRow& row, unsigned number, uintptr_t cfa,
+                                       const arch::Registers& registers, CheckedMemory& memory) {
+  const RegisterRule& rule = row.registers[number];
+  std::optional<uintptr_t> slot;
+  switch (rule.kind) {
+    case Kind::same: return number == arch::sp_register ? cfa : registers.values[number];
+    case Kind::undefined: return 0;
+    case Kind::is_offset: return plus(cfa, rule.value);
+    case Kind::in_register: return registers.values[rule.value];
+    case Kind::is_expression: return evaluate(row.expression(rule.value), cfa, registers, memory);
+    case Kind::at_offset: slot = plus(cfa, rule.value); break;
+    case Kind::at_expression: slot = evaluate(row.expression(rule.value), cfa, registers, memory); break;
+  }
+  uintptr_t word = 0;
+  return slot && memory.read(*slot, word) ? std::optional(word) : std::nullopt;
+}
+
+}  // namespace
+
+bool apply_row(const CfiRow& row, arch::Registers& registers, CheckedMemory& memory) {
+  const std::optional<uintptr_t> cfa =
+      row.cfa_is_expression ? evaluate(row.expression(row.cfa_expression), std::nullopt, registers, memory)
+                            : plus(registers.values[row.cfa_register], row.cfa_offset);
+  if (!cfa) return false;
+  arch::Registers caller;
+  for (unsigned number = 0; number < arch::register_count; ++number) {
+    // A register that can't be recovered matters only if a later frame needs it, and then ends the walk.
+    caller.values[number] = callers_value(row, number, *cfa, registers, memory).value_or(0);
+  }
+  caller.pc = arch::without_signature(caller.values[row.return_register]);
+  const bool moved =
+      caller.pc != registers.pc || caller.values[arch::sp_register] != registers.values[arch::sp_register];
+  registers = caller;
+  return moved && caller.pc != 0;
+}
+
+Frames Walker::walk(Caller caller) {
+  memory_.begin_walk(reinterpret_cast<uintptr_t>(caller.record));
+  frame_count_ = 0;
+  if (!walk_by_rules(caller.pc(), caller.sp, reinterpret_cast<uintptr_t>(caller.record)))
+    walk_with_registers(caller);
+  return {frames_, frame_count_};
+}
+
+Frames Walker::walk(const ucontext_t& interrupted) {
+  frame_count_ = 0;
+  arch::load_context(interrupted, registers_);
+  memory_.begin_walk(registers_.values[arch::sp_register]);
+  bool is_interrupted = true;
+  bool has_tried_rules = false;
+  while (frame_count_ < max_frames_) {
+    // Only an interrupted frame can be in a prologue, so the cached rules usually do for all the others.
+    if (!is_interrupted && !has_tried_rules) {
+      const uint32_t frames_so_far = frame_count_;
+      const auto fp_slot = reinterpret_cast<uintptr_t>(&registers_.values[arch::fp_register]);
+      if (walk_by_rules(registers_.pc, registers_.values[arch::sp_register], fp_slot)) break;
+      has_tried_rules = true;
+      frame_count_ = frames_so_far;
+    }
+    frames_[frame_count_++] = registers_.pc + (is_interrupted ? 1 : 0);
+    if (!step(registers_, is_interrupted)) break;
+  }
+  return {frames_, frame_count_};
+}
+
+uintptr_t Walker::frame_end(Caller caller) {
+  const FrameRule rule = rule_for(caller.pc());
+  if (rule.kind == FrameRule::from_fp) return plus(caller.record[0], rule.cfa_offset);
+  uintptr_t end = rule.kind == FrameRule::from_sp ? plus(caller.sp, rule.cfa_offset) : 0;
+  if (rule.kind == FrameRule::realigned) memory_.read(plus(caller.record[0], rule.cfa_offset), end);
+  return end;
+}
+
+/// False if it meets a complex frame. The frame pointer is read only by a frame that uses it as one: most
+/// code keeps data in that register, which would make every walk look new.
+bool Walker::walk_by_rules(uintptr_t pc, uintptr_t sp, uintptr_t fp_slot) {
+  slot_count_ = 0;
+  is_repeatable_ = true;
+  while (pc != 0 && frame_count_ < max_frames_) {
+    frames_[frame_count_++] = pc;
+    if (frame_count_ == max_frames_) break;
+    const FrameRule rule = rule_for(pc);
+    if (rule.kind == FrameRule::outermost) break;
+    if (rule.kind == FrameRule::complex) return false;
+
+    uintptr_t base = sp;
+    if (rule.kind != FrameRule::from_sp && !read(fp_slot, base)) break;
+    sp = plus(base, rule.cfa_offset);
+    if (rule.kind == FrameRule::realigned) {
+      if (!read(sp, sp)) break;
+      fp_slot = base;
+    } else if (rule.fp_offset != 0) {
+      fp_slot = plus(sp, rule.fp_offset);
+    }
+    if (!read(plus(sp, rule.return_offset), pc)) break;
+    pc = arch::without_signature(pc);
+  }
+  return true;
+}
+
+/// Starts here, where the registers are known, and passes over the tracer's own frames.
+[[gnu::noinline]] void Walker::walk_with_registers(Caller caller) {
+  constexpr unsigned max_own_frames = 16;
+  is_repeatable_ = false;
+  arch::capture(registers_);
+  memory_.begin_walk(registers_.values[arch::sp_register]);
+  bool is_interrupted = true;
+  for (unsigned own_frames = 0; registers_.values[arch::sp_register] != caller.sp; ++own_frames) {
+    if (own_frames == max_own_frames || !step(registers_, is_interrupted)) return;
+  }
+  frame_count_ = 0;
+  do {
+    frames_[frame_count_++] = registers_.pc + (is_interrupted ? 1 : 0);
+  } while (frame_count_ < max_frames_ && step(registers_, is_interrupted));
+}
+
+bool Walker::step(arch::Registers& registers, bool& is_interrupted) {
+  if (is_trampoline(registers.pc)) {
+    is_interrupted = true;
+    return step_out_of_trampoline(registers);
+  }
+  // A call may be its function's last instruction, so the return address can belong to the next function.
+  const uintptr_t pc = registers.pc - (is_interrupted ? 0 : 1);
+  const uintptr_t header = eh_frame_hdr_for(pc);
+  const CfiRow* row = header != 0 ? interpreter_.row_for(header, Bounds{}, pc) : nullptr;
+  if (row == nullptr) return false;
+  is_interrupted = row->is_signal_frame;
+  return apply_row(*row, registers, memory_);
+}
+
+bool Walker::is_trampoline(uintptr_t pc) {
+  if constexpr (arch::signal_trampoline_code == 0) return false;
+  uint64_t code = 0;
+  if (!os::is_readable(pc)) return false;
+  std::memcpy(&code, reinterpret_cast<const void*>(pc), sizeof code);
+  return code == arch::signal_trampoline_code;
+}
+
+bool Walker::step_out_of_trampoline(arch::Registers& registers) {
+  const uintptr_t context = registers.values[arch::sp_register] + arch::signal_context_offset_bytes;
+  const uintptr_t registers_end = context + offsetof(ucontext_t, uc_mcontext) + sizeof registers;
+  if (!os::is_readable(context) || !os::is_readable(registers_end)) return false;
+  arch::load_context(*reinterpret_cast<const ucontext_t*>(context), registers);
+  return true;
+}
+
+inline bool Walker::read(uintptr_t slot, uintptr_t& word) {
+  if (!memory_.read(slot, word)) {
+    is_repeatable_ = false;
+    return false;
+  }
+  slots_[slot_count_++] = slot;
+  return true;
+}
+
+inline FrameRule Walker::rule_for(uintptr_t return_address) {
+  const FrameRule rule = cached_rule(return_address);
+  return rule.kind != FrameRule::unknown ? rule : learn_rule(return_address);
+}
+
+[[gnu::noinline]] FrameRule Walker::learn_rule(uintptr_t return_address) {
+  if (is_trampoline(return_address)) return {.kind = FrameRule::complex};
+  const uintptr_t header = eh_frame_hdr_for(return_address - 1);
+  // Generated code isn't cached: a module may be loaded where it was.
+  if (header == 0) return {.kind = FrameRule::outermost};
+  const CfiRow* row = interpreter_.row_for(header, Bounds{}, return_address - 1);
+  const FrameRule rule = row != nullptr ? simplified(*row) : FrameRule{.kind = FrameRule::outermost};
+  cache_rule(return_address, rule);
+  return rule;
+}
+
+}  // namespace memlog::unwind

@@ -1,0 +1,65 @@
+// Walks a stack by its unwind information. It takes no lock and never faults, so it is safe anywhere.
+#pragma once
+
+#include <span>
+
+#include "format/layout.h"
+#include "unwind/caller.h"
+#include "unwind/checked_memory.h"
+#include "unwind/frame_rule.h"
+
+namespace memlog::unwind {
+
+/// Return addresses, innermost first. An interrupted instruction's address is given plus one.
+using Frames = std::span<const uintptr_t>;
+
+/// Moves `registers` to the calling frame. False if there is none, or it can't be found.
+bool apply_row(const CfiRow& row, arch::Registers& registers, CheckedMemory& memory);
+
+/// Results are valid until the next walk.
+class Walker {
+ public:
+  /// `storage` has room for storage_words(max_frames).
+  Walker(uintptr_t* storage, uint32_t max_frames)
+      : frames_(storage), slots_(storage + max_frames), max_frames_(max_frames) {}
+  static constexpr size_t storage_words(uint32_t max_frames) {
+    return size_t{max_frames} * (1 + max_slots_per_frame);
+  }
+
+  void begin_thread(uintptr_t stack_top) { memory_.begin_thread(stack_top); }
+
+  Frames walk(Caller caller);
+  Frames walk(const ucontext_t& interrupted);
+
+  /// Whether the last walk from a Caller depended on nothing but that Caller and the words in slots_read().
+  [[nodiscard]] bool is_repeatable() const { return is_repeatable_; }
+  /// The addresses of those words, in the order in which they were read.
+  [[nodiscard]] std::span<const uintptr_t> slots_read() const { return {slots_, slot_count_}; }
+
+  /// Where the caller's own frame ends: the same at every call that it makes. 0 if unknown.
+  uintptr_t frame_end(Caller caller);
+
+ private:
+  static constexpr size_t max_slots_per_frame = 3;
+
+  bool walk_by_rules(uintptr_t pc, uintptr_t sp, uintptr_t fp_slot);
+  void walk_with_registers(Caller caller);
+  bool step(arch::Registers& registers, bool& is_interrupted);
+  bool step_out_of_trampoline(arch::Registers& registers);
+  bool is_trampoline(uintptr_t pc);
+  bool read(uintptr_t slot, uintptr_t& word);
+  FrameRule rule_for(uintptr_t return_address);
+  FrameRule learn_rule(uintptr_t return_address);
+
+  uintptr_t* frames_;
+  uintptr_t* slots_;
+  uint32_t max_frames_;
+  uint32_t frame_count_ = 0;
+  uint32_t slot_count_ = 0;
+  bool is_repeatable_ = false;
+  CheckedMemory memory_;
+  arch::Registers registers_{};
+  CfiInterpreter interpreter_;
+};
+
+}  // namespace memlog::unwind
