@@ -11,9 +11,10 @@ uint64_t saturating_sum(uint64_t a, uint64_t b) { return a + std::min(b, UINT64_
 
 }  // namespace
 
-void MappingTable::insert(uint64_t address, uint64_t size_bytes, uint32_t origin) {
+uint64_t MappingTable::insert(uint64_t address, uint64_t size_bytes, uint32_t origin) {
   pieces_[address] = {address + size_bytes,
-                      std::make_shared<Mapping>(Mapping{address, size_bytes, origin, size_bytes})};
+                      std::make_shared<Mapping>(Mapping{++last_serial_, size_bytes, origin, size_bytes})};
+  return last_serial_;
 }
 
 void MappingTable::erase(uint64_t address, uint64_t size_bytes, uint64_t page_bytes, const Visitor& removed) {

@@ -10,7 +10,7 @@ namespace memlog {
 
 /// What one mmap or mremap made.
 struct Mapping {
-  uint64_t address = 0;
+  uint64_t serial = 0;      ///< An address won't do: a later mapping may take the first pages of this one.
   uint64_t size_bytes = 0;  ///< As requested, not rounded to pages.
   uint32_t origin = 0;
   uint64_t live_bytes = 0;
@@ -20,8 +20,8 @@ class MappingTable {
  public:
   using Visitor = std::function<void(const Mapping& mapping, uint64_t size_bytes)>;
 
-  /// The range must be free, and not empty.
-  void insert(uint64_t address, uint64_t size_bytes, uint32_t origin);
+  /// The range must be free, and not empty. Returns the new mapping's serial.
+  uint64_t insert(uint64_t address, uint64_t size_bytes, uint32_t origin);
 
   /// Removes the pages that the range touches. `removed` hears each part that goes, after its mapping's
   /// live_bytes has fallen.
@@ -38,6 +38,7 @@ class MappingTable {
     std::shared_ptr<Mapping> mapping;
   };
   std::map<uint64_t, Piece> pieces_;
+  uint64_t last_serial_ = 0;
 };
 
 }  // namespace memlog

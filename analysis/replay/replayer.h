@@ -99,9 +99,9 @@ class Replayer {
 
   /// A thread's latest allocation of one kind, which is temporary if it is freed while it is the latest.
   struct Latest {
-    uint64_t address = 0;          ///< Or, for want of one, the size.
+    uint64_t key = 0;  ///< Its address; a mapping's serial; the size of a block that has no address.
     uint32_t pauses = UINT32_MAX;  ///< Its process's count: during a pause, allocations go unseen.
-    uint32_t origin = 0;           ///< Only for want of an address.
+    uint32_t origin = 0;           ///< Only for a block that has no address.
   };
 
   struct ThreadState {
@@ -119,7 +119,7 @@ class Replayer {
     if (!process.blocks[index_of(kind)].insert(event.address, live)) [[unlikely]] {
       replace(kind, event, live, listener);
     }
-    thread.latest[index_of(kind)].address = event.address;
+    thread.latest[index_of(kind)].key = event.address;
     thread.latest[index_of(kind)].pauses = process.pauses;
     const Origin& origin = origins[live.origin];
     if (origin.kept) tell_allocation(kind, block_of(kind, process, origin, event.value), listener);
@@ -166,9 +166,9 @@ class Replayer {
 
   /// Without branches, as the answer is hard to predict. Sampling hides a thread's next allocation.
   [[nodiscard]] bool is_latest(MemoryKind kind, ThreadId thread, const ProcessState& process,
-                               uint64_t address) const {
+                               uint64_t key) const {
     const Latest& latest = threads_[index_of(thread)].latest[index_of(kind)];
-    return ((latest.address ^ address) | (latest.pauses ^ process.pauses) |
+    return ((latest.key ^ key) | (latest.pauses ^ process.pauses) |
             (kind == MemoryKind::heap ? process.sample_bytes : 0)) == 0;
   }
 

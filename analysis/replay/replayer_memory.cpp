@@ -90,8 +90,8 @@ void Replayer::map(const Event& event, ReplayListener& listener) {
   ThreadState& thread = threads_[index_of(event.thread)];
   Origins& origins = kinds_[index_of(kind)].origins;
   const uint32_t id = origins.id_of(event.site, event.thread);
-  thread.process->mappings.insert(event.address, size_bytes, id);
-  thread.latest[index_of(kind)] = {event.address, thread.process->pauses};
+  const uint64_t serial = thread.process->mappings.insert(event.address, size_bytes, id);
+  thread.latest[index_of(kind)] = {serial, thread.process->pauses};
   if (origins[id].kept)
     tell_allocation(kind, block_of(kind, *thread.process, origins[id], size_bytes), listener);
 }
@@ -109,7 +109,7 @@ void Replayer::unmap(const Event& event, ReplayListener& listener) {
         block.size_bytes = block.bytes = gone_bytes;
         block.count = is_last ? 1 : 0;
         tell_free(kind, block, event.thread,
-                  is_last && is_latest(kind, origin.thread, process, mapping.address), listener);
+                  is_last && is_latest(kind, origin.thread, process, mapping.serial), listener);
       });
 }
 
