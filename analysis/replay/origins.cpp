@@ -24,7 +24,7 @@ uint32_t Origins::look_up(uint64_t key) {
           fmt::format("the logs have more than {} pairs of a stack and a thread; report on fewer logs",
                       BlockTable::max_origins));
     }
-    Origin origin{static_cast<SiteId>(key & UINT32_MAX), static_cast<ThreadId>(key >> 32)};
+    BlockOrigin origin{static_cast<SiteId>(key & UINT32_MAX), static_cast<ThreadId>(key >> 32)};
     origin.kept = selection_.keeps_thread(origin.thread) && selection_.keeps_site(origin.site);
     if (origin.kept && with_rows_) origin.row = selection_.row_of(origin.site, origin.thread);
     origins_.push_back(origin);

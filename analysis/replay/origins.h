@@ -10,7 +10,7 @@
 
 namespace memlog {
 
-struct Origin {
+struct BlockOrigin {
   SiteId site = SiteId::unknown;
   ThreadId thread{};
   RowId row{};
@@ -30,7 +30,7 @@ class Origins {
     return look_up(key);
   }
 
-  const Origin& operator[](uint32_t id) const { return origins_[id]; }
+  const BlockOrigin& operator[](uint32_t id) const { return origins_[id]; }
 
  private:
   struct Recent {
@@ -44,7 +44,7 @@ class Origins {
 
   Selection& selection_;
   bool with_rows_;
-  std::vector<Origin> origins_;
+  std::vector<BlockOrigin> origins_;
   std::unordered_map<uint64_t, uint32_t> ids_;
   std::vector<Recent> recent_;
   size_t slot_mask_;

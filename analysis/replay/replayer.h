@@ -121,7 +121,7 @@ class Replayer {
     }
     thread.latest[index_of(kind)].key = event.address;
     thread.latest[index_of(kind)].pauses = process.pauses;
-    const Origin& origin = origins[live.origin];
+    const BlockOrigin& origin = origins[live.origin];
     if (origin.kept) tell_allocation(kind, block_of(kind, process, origin, event.value), listener);
   }
 
@@ -132,7 +132,7 @@ class Replayer {
     if (!process.blocks[index_of(kind)].erase(event.address, live)) [[unlikely]] {
       return stray_free(kind, event, listener);
     }
-    const Origin& origin = kinds_[index_of(kind)].origins[live.origin];
+    const BlockOrigin& origin = kinds_[index_of(kind)].origins[live.origin];
     if (!origin.kept) return;
     const bool temporary = is_latest(kind, origin.thread, process, event.address);
     tell_free(kind, block_of(kind, process, origin, live.size_bytes), event.thread, temporary, listener);
@@ -150,8 +150,8 @@ class Replayer {
     tag_balances_.add(thread.process->id, id, event.value, birth_);
   }
 
-  [[gnu::always_inline]] Block block_of(MemoryKind kind, const ProcessState& process, const Origin& origin,
-                                        uint64_t size_bytes) {
+  [[gnu::always_inline]] Block block_of(MemoryKind kind, const ProcessState& process,
+                                        const BlockOrigin& origin, uint64_t size_bytes) {
     Block block{origin.row, origin.site, origin.thread, process.id, size_bytes, size_bytes};
     if (rows_by_size_ && kind == viewed_) [[unlikely]]
       block.row = selection_.row_of_size(size_bytes);

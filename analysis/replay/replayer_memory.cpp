@@ -50,7 +50,7 @@ void Replayer::replace(MemoryKind kind, const Event& event, LiveBlock live, Repl
   LiveBlock old;
   process.blocks[index_of(kind)].erase(event.address, old);
   process.blocks[index_of(kind)].insert(event.address, live);
-  const Origin& origin = kinds_[index_of(kind)].origins[old.origin];
+  const BlockOrigin& origin = kinds_[index_of(kind)].origins[old.origin];
   if (!origin.kept) return;
   if (kind == viewed_ && window_.is_open()) ++findings_.reused_addresses;
   tell_free(kind, block_of(kind, process, origin, old.size_bytes), event.thread, false, listener);
@@ -102,7 +102,7 @@ void Replayer::unmap(const Event& event, ReplayListener& listener) {
   const uint64_t page_bytes = std::max(selection_.catalog().processes[process.id].page_bytes, 1U);
   process.mappings.erase(
       event.address, event.value, page_bytes, [&](const Mapping& mapping, uint64_t gone_bytes) {
-        const Origin& origin = kinds_[index_of(kind)].origins[mapping.origin];
+        const BlockOrigin& origin = kinds_[index_of(kind)].origins[mapping.origin];
         if (!origin.kept) return;
         const bool is_last = mapping.live_bytes == 0;
         Block block = block_of(kind, process, origin, mapping.size_bytes);
@@ -125,7 +125,7 @@ void Replayer::for_each_block(MemoryKind kind, const ProcessState& process,
     });
   }
   process.blocks[index_of(kind)].for_each([&](const LiveBlock& live) {
-    const Origin& origin = origins[live.origin];
+    const BlockOrigin& origin = origins[live.origin];
     if (origin.kept) visit(block_of(kind, process, origin, live.size_bytes), live.birth);
   });
   if (kind != MemoryKind::heap) return;
