@@ -99,6 +99,7 @@ Report ReportBuilder::build(const PassSummary& summary) {
   report.sort = query.sort;
   report.complete = summary.complete;
   report.lost_events = summary.lost_events;
+  report.heap_untraced = summary.heap_untraced;
   report.still_running = summary.still_running;
   report.warnings = summary.warnings;
   report.duration = summary.duration;

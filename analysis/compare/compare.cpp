@@ -27,12 +27,17 @@ void add(Entry& sum, const Entry& entry) {
   sum.error = joint_error(sum.error, entry.error);
 }
 
-/// Process and thread ids differ in every run, so `worker (41)` and `worker (42)` both become `worker`.
-std::string without_id(const std::string& name) {
-  const size_t open = name.rfind(" (");
-  const bool has_id = open != std::string::npos && name.ends_with(')') &&
-                      name.find_first_not_of("0123456789", open + 2) == name.size() - 1;
-  return has_id ? name.substr(0, open) : name;
+/// `name` without a last part that is a number between `open` and `close`.
+std::string_view without_number(std::string_view name, std::string_view open, std::string_view close) {
+  if (!name.ends_with(close)) return name;
+  const std::string_view inside = name.substr(0, name.size() - close.size());
+  const std::string_view rest = inside.substr(0, inside.find_last_not_of("0123456789") + 1);
+  return rest != inside && rest.ends_with(open) ? rest.substr(0, rest.size() - open.size()) : name;
+}
+
+/// Process and thread ids differ in every run, so `worker (41)` and `worker (42) #2` both become `worker`.
+std::string without_id(std::string_view name) {
+  return std::string(without_number(without_number(name, " #", ""), " (", ")"));
 }
 
 Snapshot with_lasting_names(Snapshot snapshot) {
@@ -108,7 +113,7 @@ void sort_largest_first(std::vector<Change>& changes, SortBy sort, NoiseFloor no
 
 std::vector<std::string> warnings_about(const Snapshot& before, const Snapshot& after) {
   std::vector<std::string> warnings;
-  if (before.lost_events || before.heap_untraced) {
+  if (before.lost_events) {
     warnings.push_back(
         fmt::format("the baseline {} lacks events, so its figures are too low", before.source));
   } else if (!before.complete) {

@@ -14,13 +14,15 @@ namespace {
 
 constexpr size_t most_process_lines = 8;
 
-/// The chart gives way so that the table fits on the screen too. It is even, for the label halfway up.
-int chart_height(const Screen& screen, const Report& report) {
-  constexpr int usual = 8;
+constexpr int least_chart_height = 4;
+constexpr int usual_chart_height = 8;
+
+/// What the summary, the axis, the table and the shell's prompt leave of the screen.
+int lines_for_chart(const Screen& screen, const Report& report) {
   constexpr int other_lines = 12;
-  if (screen.terminal().lines == 0) return usual;
-  const int rows = static_cast<int>(std::min<size_t>(report.rows.size(), 1000));
-  return std::clamp(screen.terminal().lines - other_lines - rows, 4, usual) / 2 * 2;
+  constexpr size_t most_rows_on_a_screen = 11;
+  if (screen.terminal().lines == 0 || report.rows.size() > most_rows_on_a_screen) return usual_chart_height;
+  return screen.terminal().lines - other_lines - static_cast<int>(report.rows.size());
 }
 
 void write_pools(Screen& screen, const OutputJob& job) {
@@ -39,8 +41,11 @@ void write_pools(Screen& screen, const OutputJob& job) {
 
 void write_memory(Screen& screen, const OutputJob& job) {
   const Report& report = job.report;
+  const int room = lines_for_chart(screen, report);
+  if (room < least_chart_height && job.query.stacks_per_row == 0) screen.omit_gaps();
   write_totals(screen, job);
-  write_chart(screen, report, chart_height(screen, report));
+  // An even height puts a label halfway up.
+  write_chart(screen, report, std::clamp(room, least_chart_height, usual_chart_height) / 2 * 2);
   screen.gap();
   write_rows(screen, report, job.query);
   if (report.view == View::heap && report.has_pools) write_pools(screen, job);

@@ -1,5 +1,7 @@
 #include "output/wording.h"
 
+#include <algorithm>
+
 namespace memlog {
 namespace {
 
@@ -30,6 +32,10 @@ std::string memory_name(View view) {
     case View::leaks: return "never freed";
     default: return "heap";
   }
+}
+
+bool is_from_nit(const Report& report) {
+  return std::ranges::find(report.processes, "nit", &Process::allocator) != report.processes.end();
 }
 
 bool is_estimated(const Report& report) {

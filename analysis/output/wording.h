@@ -16,6 +16,9 @@ std::string title_of(const Report& report);
 /// What the view's bytes are: `heap`, `mapped`, `pools` or `never freed`.
 std::string memory_name(View view);
 
+/// Whether Nit wrote one of the logs.
+bool is_from_nit(const Report& report);
+
 /// Sampling leaves mappings and pools exact.
 bool is_estimated(const Report& report);
 

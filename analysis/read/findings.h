@@ -24,6 +24,7 @@ class Findings {
   void warn_of_process(Severity severity, const std::string& text, const ProcessInfo& process);
   void add_unknown_end(const ProcessInfo& process);
   void set_still_running() { summary_.still_running = true; }
+  void set_heap_untraced() { summary_.heap_untraced = true; }
 
   // A child may be in another file of its run, so these are matched only once all files have been read.
   void add_traced(uint64_t run_id, uint32_t pid) { traced_.emplace(run_id, pid); }

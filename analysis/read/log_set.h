@@ -35,6 +35,7 @@ struct PassSummary {
   bool complete = true;
   bool lost_events = false;
   bool still_running = false;
+  bool heap_untraced = false;
   std::vector<std::string> warnings;
 };
 

@@ -12,6 +12,7 @@
 #include "aggregate/follower.h"
 #include "cli/report/full_screen.h"
 #include "output/escape.h"
+#include "output/wording.h"
 
 namespace memlog::cli {
 namespace {
@@ -46,6 +47,13 @@ std::vector<fs::path> files_in_folders(const std::vector<fs::path>& logs) {
   return files;
 }
 
+bool was_just_written(const fs::path& file) {
+  constexpr auto longest_silence = 3s;
+  std::error_code is_gone;
+  const auto written = fs::last_write_time(file, is_gone);
+  return !is_gone && std::chrono::abs(fs::file_time_type::clock::now() - written) < longest_silence;
+}
+
 struct LiveView {
   LiveView(const std::vector<fs::path>& logs, Query question)
       : query(std::move(question)), analysis(logs), follower(analysis.workspace(), query) {}
@@ -62,7 +70,8 @@ class LiveReport {
 
   /// Returns whether the run goes on.
   bool refresh() {
-    if (auto files = files_in_folders(options_.logs); !main_ || files != files_) {
+    if (auto files = files_in_folders(options_.logs);
+        !main_ || files != files_ || is_from_nit(main_->report)) {
       files_ = std::move(files);
       main_.emplace(options_.logs, options_.query);
       pools_.reset();
@@ -74,7 +83,10 @@ class LiveReport {
       if (!pools_) pools_.emplace(options_.logs, query);
       pools_->report = pools_->follower.refresh();
     }
-    return main_->report.still_running;
+    // Nit's logs don't tell whether their program still runs.
+    const auto& files = main_->analysis.workspace().logs().outline().files;
+    return main_->report.still_running ||
+           (is_from_nit(main_->report) && std::ranges::any_of(files, was_just_written));
   }
 
   std::string text(const Terminal& terminal) {

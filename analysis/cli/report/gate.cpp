@@ -7,11 +7,16 @@
 namespace memlog::cli {
 namespace {
 
-bool is_outside_heap(View view) { return view == View::mapped || view == View::pools; }
+void require_all_events(const Snapshot& snapshot) {
+  if (!snapshot.lost_events) return;
+  throw Error(fmt::format("{}: {}, so the budget can't be judged", snapshot.source,
+                          snapshot.heap_untraced ? "a heap was not traced" : "events were lost"));
+}
 
 /// The report that a budget judges: the one shown, if that is of mappings or pools, or else `heap_view`.
 Report report_to_judge(const OutputJob& job, View heap_view) {
-  if (is_outside_heap(job.query.view) || job.query.view == heap_view) return job.report;
+  const View shown = job.query.view;
+  if (shown == View::mapped || shown == View::pools || shown == heap_view) return job.report;
   Query query = job.query;
   query.view = heap_view;
   query.top = 1;
@@ -28,15 +33,6 @@ Gate::Gate(const Options& options) : options_(options) {
 std::optional<Comparison> Gate::compare_with_baseline(const Report& report) const {
   if (!baseline_) return std::nullopt;
   return compare(*baseline_, snapshot_of(report, options_.query), options_.query.sort, options_.noise);
-}
-
-void Gate::require_all_events(const Snapshot& snapshot) const {
-  if (snapshot.lost_events) {
-    throw Error(fmt::format("{}: events were lost, so the budget can't be judged", snapshot.source));
-  }
-  if (snapshot.heap_untraced && !is_outside_heap(options_.query.view)) {
-    throw Error(fmt::format("{}: a heap was not traced, so the budget can't be judged", snapshot.source));
-  }
 }
 
 std::vector<std::string> Gate::breaches(const OutputJob& job) const {

@@ -26,8 +26,6 @@ class Gate {
   [[nodiscard]] std::vector<std::string> breaches(const OutputJob& job) const;
 
  private:
-  void require_all_events(const Snapshot& snapshot) const;
-
   const Options& options_;
   std::optional<Snapshot> baseline_;
 };

@@ -45,7 +45,8 @@ class Screen {
   /// The same for items with dots between them, wrapping between items where it can.
   void list(std::string_view label, const std::vector<std::string>& items);
   /// Asks for one blank line before whatever comes next.
-  void gap() { gap_wanted_ = true; }
+  void gap() { gap_wanted_ = has_gaps_; }
+  void omit_gaps() { has_gaps_ = false; }
 
  private:
   [[nodiscard]] std::string styled(std::string_view code, std::string_view text) const;
@@ -53,6 +54,7 @@ class Screen {
 
   Terminal terminal_;
   std::ostream& out_;
+  bool has_gaps_ = true;
   bool gap_wanted_ = false;
 };
 

@@ -22,6 +22,8 @@ std::vector<std::string> facts_about_run(const Screen& screen, const Report& rep
   }
   const std::string duration = format_duration(report.duration);
   std::vector<std::string> facts{report.still_running ? "running for " + duration : "ran " + duration};
+  if (is_from_nit(report)) facts.emplace_back("Nit log");
+  allocators.erase("nit");
   if (!allocators.empty()) facts.push_back(fmt::format("{} malloc", fmt::join(allocators, " and ")));
   if (pids.size() > 1) facts.push_back(format_count_of(pids.size(), "process", "processes"));
   if (tids.size() > pids.size()) facts.push_back(format_count_of(tids.size(), "thread"));

@@ -133,6 +133,7 @@ void ProcessTracker::summarize(Findings& findings) const {
   for (const auto& [key, code] : notices_) {
     // A heap that wasn't traced reads as an empty one, on which no budget may pass.
     const bool is_loss = code == static_cast<uint64_t>(format::NoticeCode::heap_not_traced);
+    if (is_loss) findings.set_heap_untraced();
     findings.warn_of_process(is_loss ? Findings::Severity::lost_events : Findings::Severity::note, key.second,
                              processes_.at(key.first).info);
   }
