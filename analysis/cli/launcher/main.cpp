@@ -41,10 +41,6 @@ struct PlannedReport {
       throw Error(fmt::format("{}: {}", input.native(), std::strerror(errno)));
     }
     if (std::error_code error; parsed.output && !is_other(*parsed.output, error)) {
-      if (weakly_canonical(absolute(*parsed.output), error) ==
-          weakly_canonical(std::filesystem::absolute(log), error)) {
-        throw Error(fmt::format("{} is the log; -o names the report, and --file the log", log));
-      }
       const cli::Destination trial(parsed.output);
     }
     if (parsed.format->binary && !parsed.output) {

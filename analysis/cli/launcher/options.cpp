@@ -15,8 +15,8 @@
 namespace memlog::launcher {
 namespace {
 
-/// What a setting accepts. The tracer would run on with its default; a flag is refused before any time is
-/// lost.
+/// The form of a setting's value. The tracer would complain and run on with its default; a mistyped flag is
+/// refused before any time is lost.
 struct Kind {
   const char* description;
   bool (*accepts)(std::string_view value);
@@ -30,6 +30,7 @@ bool is_count_up_to(std::string_view value, uint64_t largest) {
 
 bool is_catchable_signal(std::string_view value) {
   if (text::equal_ignoring_case(value.substr(0, 3), "SIG")) value.remove_prefix(3);
+  if (text::equal_ignoring_case(value.substr(0, 5), "RTMIN")) return true;
   for (int number = 1; number <= SIGRTMAX; ++number) {
     const char* name = sigabbrev_np(number);
     if (value == std::to_string(number) || (name != nullptr && text::equal_ignoring_case(value, name))) {
@@ -45,6 +46,8 @@ constexpr Kind a_switch{"0 or 1", [](Value v) { return v == "0" || v == "1"; }};
 constexpr Kind a_time{"a time such as 10ms or 2s", [](Value v) { return text::parse_time_ns(v) > 0U; }};
 constexpr Kind a_size{"a size such as 512KiB or 2G",
                       [](Value v) { return text::parse_size_bytes(v).has_value(); }};
+constexpr Kind a_gap{"a size such as 512KiB, or off",
+                     [](Value v) { return a_size.accepts(v) || text::equal_ignoring_case(v, "off"); }};
 constexpr Kind a_depth{"a number from 0 to 1024",
                        [](Value v) { return is_count_up_to(v, format::max_stack_frames); }};
 constexpr Kind a_rate{"a number from 0 to 10000", [](Value v) { return is_count_up_to(v, 10'000); }};
@@ -78,7 +81,7 @@ constexpr Flag flags[] = {
     {Use::setting, "instructions", nullptr, "Count instructions in spans", "MEMLOG_INSTRUCTIONS", a_switch,
      "1"},
     {Use::setting, "sample", "SIZE", "Record one allocation per SIZE bytes on average", "MEMLOG_SAMPLE",
-     a_size},
+     a_gap},
     {Use::allocator, "allocator", "NAME", "Run on jemalloc, tcmalloc, mimalloc or a library"},
     {Use::report, "output", "FILE", "Write the report here; the extension picks its format"},
     {Use::report, "format", "FORMAT", "text, json, csv, html, ..."},
@@ -111,7 +114,7 @@ Tracing:
 )";
 
 constexpr char help_end[] = R"(
-A SIZE is like 4096, 64k or 1.5GiB, in powers of 1024. A TIME is like 250ms or 2s.
+A SIZE is like 64k or 1.5GiB, in powers of 1024. A TIME is like 250ms or 2s.
 
 Examples:
   memlog ./prog input.txt               what held the peak?

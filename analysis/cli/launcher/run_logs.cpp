@@ -64,6 +64,16 @@ std::string with_percents_doubled(const std::string& text) {
   return result;
 }
 
+/// The tracer follows a link, even a dangling one, so a diverted log is beside its target.
+fs::path link_target(fs::path path) {
+  constexpr int max_links = 40;
+  std::error_code error;
+  for (int links = 0; links < max_links && is_symlink(path, error) && !is_other(path, error); ++links) {
+    path = path.parent_path() / read_symlink(path, error);
+  }
+  return path;
+}
+
 void require_place_for(const fs::path& file) {
   const auto refuse = [&](const std::string& reason) {
     return Failure(
@@ -81,6 +91,7 @@ void require_place_for(const fs::path& file) {
 
 RunLogs::RunLogs(const std::string& file) : file_(file), started_ns_(monotonic_ns()) {
   if (std::error_code error; fs::is_directory(file_, error)) file_ = fs::path(file_) / "memory.log";
+  file_ = link_target(file_);
   require_place_for(file_);
   fs::path absolute = file_;
   if (absolute.is_relative()) absolute = with_percents_doubled(fs::current_path()) / absolute;

@@ -84,7 +84,7 @@ TEST_F(Launcher, RefusesABadFlagBeforeTheCommandRuns) {
       {{"--view", "nope"}, "--view"},
       {{"--rules", "absent.txt"}, "absent.txt"},
       {{"-o", "absent/r.html"}, "absent/r.html"},
-      {{"-o", "x.txt", "--file", "x.txt"}, "is the log"},
+      {{"-o", "x.txt", "--file", "x.txt"}, "will not overwrite"},
       {{"--format", "pprof"}, "binary"},
       {{"--no-report", "--stacks"}, "--stacks"},
       {{"--allocator", "nope"}, "jemalloc"},
@@ -187,7 +187,8 @@ TEST_F(Launcher, FollowsItsRunWhenAnotherHoldsThePath) {
   Background other(traced(scratch_, {compile("launcher/count_signals.c")}));
   other.wait_for_output("ready");
   EXPECT_THAT(launch({hold_}).err, AllOf(HasSubstr("hold_block"), HasSubstr("the log is memory.log.")));
-  EXPECT_THAT(launch({"--no-report", hold_}).err, HasSubstr("the log is memory.log."));
+  fs::create_symlink("memory.log", scratch_ / "link");
+  EXPECT_THAT(launch({"--no-report", "--file", "link", hold_}).err, HasSubstr("the log is memory.log."));
 }
 
 TEST_F(Launcher, StartsARunOfItsOwnInsideAnother) {
