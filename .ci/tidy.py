@@ -33,11 +33,14 @@ def flags_by_source(commands):
 
 
 def program_flags(source):
-    """For the programs that tests build and trace, each of which stands alone."""
+    """For the programs that tests build and trace, each of which stands alone.
+
+    They do on purpose what compilers warn of, so only clang-tidy's own checks apply.
+    """
     directive = re.search(r"^// build:(.*)", Path(source).read_text(), re.MULTILINE)
     own = [word for word in (directive[1].split() if directive else []) if MEANINGFUL_FLAG.match(word)]
     language = [] if source.endswith(".c") else ["-std=c++20", "-fsized-deallocation"]
-    return ("-Isrc/include", "-Ianalysis/include", *language, *own)
+    return ("-Isrc/include", "-Ianalysis/include", "-w", *language, *own)
 
 
 def in_batches(sources):
@@ -98,6 +101,8 @@ def main(sources):
                     failures += 1
                     print(findings, flush=True)
                 elif findings:
+                    cause = re.search(r".*error.*", findings)
+                    print(f"checking {len(files)} files again, apart: {cause[0] if cause else ''}", flush=True)
                     running |= {pool.submit(tidy, flags, part): (flags, part)
                                 for part in smaller_batches(files, findings)}
     print(f"clang-tidy: {len(sources)} files in {runs} runs, {failures} with findings")

@@ -3,6 +3,10 @@
 
 #include "../marker.h"
 
+#ifndef FRAME
+#define FRAME 64
+#endif
+
 __attribute__((noinline)) void NAME(void) {
   char frame[FRAME];
   memset(frame, 0x55, sizeof frame);
