@@ -3,14 +3,14 @@
 //   00000000   no record: the chunk ends here. The first byte is stored last, so records appear whole.
 //   00kkkkkk   a general record (records.h)
 //   01aaaddd   free:      `a` bytes follow; with `d` below them they are the address step
-//   1aaasskk   allocate:  `a` bytes of address step, `s` bytes of size, `k` bytes of stack id
+//   1aaasskk   allocate:  `a` bytes of address step, `s` bytes of size, `k` bytes of stack step
 //
 // An address step is the zigzag difference from the chunk's previous short record, in units of 8 bytes.
-// A size or stack id of no bytes repeats the previous short allocation's. While stamps are on
-// (StampMode), each short record ends with a varint that is added to the stream's stamp.
+// A stack step is the zigzag difference from the previous short allocation's stack id, and a size of no bytes
+// repeats its size. While stamps are on (StampMode), each short record ends with a varint that is added to
+// the stream's stamp.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -26,7 +26,7 @@ constexpr bool is_short_free(uint8_t first) { return (first & 0xc0) == 0x40; }
 
 constexpr bool fits_short_free(uint64_t address) { return (address & 0xff00'0000'0000'0007ULL) == 0; }
 constexpr bool fits_short_allocation(uint64_t address, uint64_t size_bytes, uint32_t stack) {
-  return fits_short_free(address) && ((size_bytes | stack) >> 24) == 0;
+  return fits_short_free(address) && (size_bytes >> 24 | stack >> 23) == 0;
 }
 
 /// What short records are relative to. All zero at the start of a chunk.
@@ -48,8 +48,13 @@ struct HeapCoder {
     const uint64_t step = step_to(allocated);
     const unsigned step_bytes = bytes_in(step);
     put(out, step, step_bytes);
-    const unsigned size_width = put_unless_repeated(out, new_size_bytes, size_bytes);
-    const unsigned stack_width = put_unless_repeated(out, new_stack, stack);
+    const uint32_t size_changed = all_ones_if(new_size_bytes != size_bytes);
+    const unsigned size_width = bytes_in_three(new_size_bytes | 1) & size_changed;
+    const uint64_t stack_step = zigzag(uint64_t{new_stack} - stack);
+    const unsigned stack_width = bytes_in_three(stack_step);
+    put(out, (new_size_bytes & size_changed) | stack_step << (8 * size_width), size_width + stack_width);
+    size_bytes = new_size_bytes;
+    stack = new_stack;
     return static_cast<uint8_t>(0x80 | step_bytes << 4 | size_width << 2 | stack_width);
   }
 
@@ -61,8 +66,9 @@ struct HeapCoder {
 
   const uint8_t* get_allocation(uint8_t first, const uint8_t* in) {
     address += unzigzag(get(in, (first >> 4) & 7U)) << 3;
-    get_unless_repeated(in, (first >> 2) & 3U, size_bytes);
-    get_unless_repeated(in, first & 3U, stack);
+    const unsigned size_width = (first >> 2) & 3U;
+    size_bytes = (size_bytes & all_ones_if(size_width == 0)) | static_cast<uint32_t>(get(in, size_width));
+    stack += static_cast<uint32_t>(unzigzag(get(in, first & 3U)));
     return in;
   }
 
@@ -70,6 +76,10 @@ struct HeapCoder {
   // Widths are unpredictable, so everything below is arithmetic rather than branches.
   static unsigned bytes_in(uint64_t value) {
     return (70U - static_cast<unsigned>(__builtin_clzll(value << 1 | 1))) >> 3;
+  }
+  /// Cheaper than counting zero bits, on CPUs that do that in microcode.
+  static unsigned bytes_in_three(uint64_t value) {
+    return unsigned{value > 0} + unsigned{value > 0xff} + unsigned{value > 0xffff};
   }
   static uint32_t all_ones_if(bool condition) { return 0U - static_cast<uint32_t>(condition); }
 
@@ -84,23 +94,11 @@ struct HeapCoder {
     out += width;
   }
 
-  static unsigned put_unless_repeated(uint8_t*& out, uint32_t value, uint32_t& previous) {
-    const uint32_t changed = all_ones_if(value != previous);
-    const unsigned width = ((39U - static_cast<unsigned>(__builtin_clz(value | 1))) >> 3) & changed;
-    put(out, value & changed, width);
-    previous = value;
-    return width;
-  }
-
   static uint64_t get(const uint8_t*& in, unsigned width) {
     uint64_t word = 0;
     std::memcpy(&word, in, sizeof word);
     in += width;
     return word & ((uint64_t{1} << (8 * width)) - 1);
-  }
-
-  static void get_unless_repeated(const uint8_t*& in, unsigned width, uint32_t& value) {
-    value = (value & all_ones_if(width == 0)) | static_cast<uint32_t>(get(in, width));
   }
 };
 
