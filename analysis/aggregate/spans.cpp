@@ -125,8 +125,8 @@ class SpansBuilder final : public SpanTracker {
   void list_subtree(SpanNode node, const std::vector<std::vector<SpanNode>>& children,
                     const std::vector<bool>& is_shown, std::vector<SpanRow>& rows) const {
     const uint32_t depth = tree()[node].depth;
-    const std::string path = tree().path(node, names());
-    rows.push_back(row_of(sums_of(node), path, names().text(tree()[node].name), depth));
+    const std::string path = tree().path(node);
+    rows.push_back(row_of(sums_of(node), path, std::string(tree().label(node)), depth));
 
     NodeSums other{.self = {}, .total = {}, .process = sums_of(node).process};
     for (const SpanNode child : children[index_of(node)]) {

@@ -161,7 +161,7 @@ class TraceWriter final : public SpanTracker {
     if (held.ends != ends) release(held);
     held.ends = ends;
     held.events.push_back(event_json(
-        'X', call.thread ? "span" : "process", json_name(tree()[call.node].name), track, ends.first,
+        'X', call.thread ? "span" : "process", json_name(call.node), track, ends.first,
         fmt::format(R"(,"dur":{},"args":{})", microseconds(ends.second - ends.first), args_of(call))));
   }
 
@@ -178,16 +178,16 @@ class TraceWriter final : public SpanTracker {
     }
     if (call.unfinished) args += R"(,"unfinished":true)";
     std::string_view separator = R"(,"children":{)";
-    for (const auto& [name, child] : call.children) {
+    for (const auto& [node, child] : call.children) {
       args += fmt::format(R"({}{}:{{"calls":{},"total_ms":{}}})", std::exchange(separator, ","),
-                          json_name(name), child.calls, to_milliseconds(child.time));
+                          json_name(node), child.calls, to_milliseconds(child.time));
     }
     return args + (call.children.empty() ? "}" : "}}");
   }
 
-  const std::string& json_name(SpanName name) {
-    const auto [entry, is_new] = json_names_.try_emplace(name);
-    if (is_new) entry->second = json_string(names().text(name));
+  const std::string& json_name(SpanNode node) {
+    const auto [entry, is_new] = json_names_.try_emplace(node);
+    if (is_new) entry->second = json_string(tree().label(node));
     return entry->second;
   }
 
@@ -222,7 +222,7 @@ class TraceWriter final : public SpanTracker {
   bool is_empty_ = true;
   std::map<Track, HeldSpans> held_;
   std::unordered_map<SpanNode, bool> matches_;
-  std::unordered_map<SpanName, std::string> json_names_;
+  std::unordered_map<SpanNode, std::string> json_names_;
 };
 
 Query with_view(Query query, View view) {

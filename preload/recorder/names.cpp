@@ -81,14 +81,12 @@ const Name* intern_name(const Name* parent, std::string_view text, std::string_v
     if (part->hash == hash && part->text() == text) return part;
   }
 
-  const Name* plain = parent != nullptr ? intern_name(nullptr, text, span_globs) : nullptr;
-  if (parent != nullptr && (plain == nullptr || parent->depth == max_scope_depth)) return nullptr;
+  if (parent != nullptr && parent->depth == max_scope_depth) return nullptr;
   char* room = allocate(*names, sizeof(Name) + text.size());
   if (room == nullptr) return nullptr;
   auto* name = new (room) Name{};
   std::memcpy(room + sizeof(Name), text.data(), text.size());
   name->parent = parent;
-  name->plain = plain != nullptr ? plain : name;
   name->index = names->count.fetch_add(1, std::memory_order_relaxed);
   name->hash = hash;
   name->depth = parent != nullptr ? parent->depth + 1 : 1;

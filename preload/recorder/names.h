@@ -9,7 +9,6 @@ namespace memlog {
 struct Name {
   const Name* next_in_bucket;
   const Name* parent;  ///< Null for a plain name.
-  const Name* plain;   ///< The last part alone.
   uint32_t index;      ///< Dense, from 0.
   uint32_t hash;
   uint16_t depth;  ///< 1 for a plain name.

@@ -131,7 +131,7 @@ void record_profiling_settings(Stream& stream) {
 void begin_scope_span(const Name& name) {
   if (!is_recording()) return;
   const SpanEditor editor;
-  if (editor) editor.begin<format::ScopeBegin>(editor.definitions().name_of(name.plain), {});
+  if (editor) editor.begin<format::ScopeBegin>(editor.definitions().name_of(&name), {});
 }
 
 void end_spans_above(uint32_t count) {

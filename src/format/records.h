@@ -239,7 +239,7 @@ struct Profiling {
 /// running count, or 0.
 struct ScopeBegin {
   uint64_t step_ns;
-  uint64_t name;  ///< A plain name: spans nest by themselves.
+  uint64_t name;  ///< The scope's path, since the scopes around it need not be spans.
   uint64_t instructions;
   MEMLOG_RECORD(28, step_ns, name, instructions)
 };

@@ -93,9 +93,10 @@ void SpanTracker::visit_open_calls(const Report& report, const CallSink& sink) c
 bool SpanTracker::matches_tags(SpanNode node) const {
   const std::vector<std::string>& globs = selection_.query().tags;
   if (globs.empty() || tree_[node].depth == 0) return true;
-  const std::string path = tree_.path(node, names_);
+  const std::string path = tree_.path(node);
   return std::ranges::any_of(globs, [&](const std::string& glob) {
-    return text::glob_matches(glob, path) || text::glob_matches(glob, names_.text(tree_[node].name));
+    return text::glob_matches(glob, path) || text::glob_matches(glob, tree_.label(node)) ||
+           text::glob_matches(glob, names_.text(tree_[node].name));
   });
 }
 
@@ -148,7 +149,7 @@ void SpanTracker::end_call(ProcessState& process, ThreadState& thread, bool unfi
     SpanCall& caller = is_outermost ? process.call : thread.calls[thread.calls.size() - 2];
     caller.total += call.total;
     if (lists_children_) {
-      SpanCall::Child& child = caller.children[tree_[call.node].name];
+      SpanCall::Child& child = caller.children[call.node];
       ++child.calls;
       child.time += call.total.time;
     }

@@ -37,7 +37,7 @@ struct SpanCall {
   /// The self time of a process is the time during which none of its threads was in a span.
   SpanCost self{};
   SpanCost total{};
-  std::map<SpanName, Child> children{};  ///< Empty unless the tracker lists children.
+  std::map<SpanNode, Child> children{};  ///< Empty unless the tracker lists children.
 };
 
 /// A base for listeners that want calls: the spans view, and formats that write each call.
@@ -63,13 +63,13 @@ class SpanTracker : public ViewBuilder {
   /// since a followed log goes on.
   void visit_open_calls(const Report& report, const CallSink& sink) const;
 
-  /// Whether the query's tag filter matches the node's path or its name. A root always matches.
+  /// Whether the query's tag filter matches the node's path, its label or its scope's tag. A root always
+  /// matches.
   [[nodiscard]] bool matches_tags(SpanNode node) const;
 
   [[nodiscard]] Duration now() const { return now_; }
   [[nodiscard]] bool in_window() const { return window_start_.has_value(); }
   [[nodiscard]] Selection& selection() const { return selection_; }
-  [[nodiscard]] const SpanNames& names() const { return names_; }
   [[nodiscard]] const SpanTree& tree() const { return tree_; }
 
  private:
@@ -101,7 +101,7 @@ class SpanTracker : public ViewBuilder {
   bool lists_children_;
   CallSink sink_;
   SpanNames names_;
-  SpanTree tree_;
+  SpanTree tree_{names_};
   Duration now_{};
   std::optional<Duration> window_start_;
   std::map<ProcessId, ProcessState> processes_;

@@ -1,5 +1,7 @@
 #include "aggregate/spans/tree.h"
 
+#include <algorithm>
+
 namespace memlog {
 
 SpanNode SpanTree::add_root(SpanName name) {
@@ -14,19 +16,28 @@ SpanNode SpanTree::enter(SpanNode outer, SpanName name) {
 }
 
 SpanNode SpanTree::find_or_add(SpanNode outer, SpanName name) {
+  const std::string& text = names_.text(name);
+  size_t repeated_bytes = 0;
   for (SpanNode node = outer; nodes_[node].depth > 0; node = nodes_[node].parent) {
     if (nodes_[node].name == name) return node;
+    const std::string& above = names_.text(nodes_[node].name);
+    if (text.size() > above.size() + 1 && text[above.size()] == '/' && text.starts_with(above)) {
+      repeated_bytes = std::max(repeated_bytes, above.size() + 1);
+    }
   }
-  return nodes_.add({.name = name, .parent = outer, .depth = nodes_[outer].depth + 1});
+  return nodes_.add({name, outer, nodes_[outer].depth + 1, static_cast<uint32_t>(repeated_bytes)});
 }
 
-std::string SpanTree::path(SpanNode node, const SpanNames& names) const {
-  if (nodes_[node].depth > max_depth) return ".../" + names.text(nodes_[node].name);
-  std::vector<SpanName> inward{nodes_[node].name};
-  for (; nodes_[node].depth > 1; node = nodes_[node].parent)
-    inward.push_back(nodes_[nodes_[node].parent].name);
-  std::string path = names.text(inward.back());
-  for (auto name = inward.rbegin() + 1; name != inward.rend(); ++name) (path += '/') += names.text(*name);
+std::string_view SpanTree::label(SpanNode node) const {
+  return std::string_view(names_.text(nodes_[node].name)).substr(nodes_[node].repeated_bytes);
+}
+
+std::string SpanTree::path(SpanNode node) const {
+  if (nodes_[node].depth > max_depth) return std::string(".../").append(label(node));
+  std::vector<SpanNode> outward{node};
+  while (nodes_[outward.back()].depth > 1) outward.push_back(nodes_[outward.back()].parent);
+  std::string path(label(outward.back()));
+  for (auto step = outward.rbegin() + 1; step != outward.rend(); ++step) (path += '/') += label(*step);
   return path;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -21,7 +22,11 @@ class SpanTree {
     SpanName name{};
     SpanNode parent{};   ///< Of a root, itself.
     uint32_t depth = 0;  ///< 0 for a root.
+    /// A scope's name is its whole path. This much of it repeats the name of a node above.
+    uint32_t repeated_bytes = 0;
   };
+
+  explicit SpanTree(const SpanNames& names) : names_(names) {}
 
   SpanNode add_root(SpanName name);
 
@@ -30,8 +35,10 @@ class SpanTree {
   /// max_depth become siblings on the level below it.
   SpanNode enter(SpanNode outer, SpanName name);
 
-  /// `parser/lexer`: the names below the root. A root's is its name; past max_depth it is `.../name`.
-  [[nodiscard]] std::string path(SpanNode node, const SpanNames& names) const;
+  /// What the node adds to its parent's path: `lexer` below `parser`, and `parser/lexer` if that is no span.
+  [[nodiscard]] std::string_view label(SpanNode node) const;
+  /// `parser/lexer`: the labels below the root. A root's is its name; past max_depth it is `.../name`.
+  [[nodiscard]] std::string path(SpanNode node) const;
 
   const Node& operator[](SpanNode node) const { return nodes_[node]; }
   [[nodiscard]] size_t size() const { return nodes_.size(); }
@@ -39,6 +46,7 @@ class SpanTree {
  private:
   SpanNode find_or_add(SpanNode outer, SpanName name);
 
+  const SpanNames& names_;
   Table<SpanNode, Node> nodes_;
   std::unordered_map<uint64_t, SpanNode> steps_;  ///< What `enter` has answered.
 };

@@ -123,10 +123,10 @@ class Spans : public TimeViews {
     main.allocate(0x1000, 1);
     begin(main, 10ms, "parser");
     main.allocate(0x2000, 10);
-    begin(main, 20ms, "lexer");
+    begin(main, 20ms, "parser/lexer");
     main.allocate(0x3000, 100).free(0x2000);
     end(main, 25ms);
-    begin(main, 30ms, "lexer");
+    begin(main, 30ms, "parser/lexer");
     main.allocate(0x4000, 100);
     end(main, 40ms);
     end(main, 50ms);
@@ -178,7 +178,7 @@ TEST_F(Spans, DirectAndMutualRecursionCountOnce) {
   ThreadLog& main = start();
   Duration time = 0ms;
   uint64_t address = 0x1000;
-  for (const char* scope : {"even", "odd", "even", "even", "odd", "leaf"}) {
+  for (const char* scope : {"even", "even/odd", "even", "even", "even/odd", "even/odd/leaf"}) {
     begin(main, time, scope);
     main.allocate(address += 16, 8);
     time += 1ms;
@@ -234,7 +234,7 @@ TEST_F(Spans, EndWithTheirProcessOrIfItWasKilledWithTheLog) {
 TEST_F(Spans, HaveInstructionsWhereTheyWereCounted) {
   ThreadLog& main = start("*", true);
   begin(main, 0ms, "outer", 1000);
-  begin(main, 1ms, "inner", 1100);
+  begin(main, 1ms, "outer/inner", 1100);
   end(main, 2ms, 1400);
   end(main, 3ms, 1450);
   begin(main, 4ms, "outer", 9000);
