@@ -147,6 +147,8 @@ class CpuTally {
 
   [[nodiscard]] std::string name_of(const Frame& frame) const {
     if (query_.by == GroupBy::module) return frame.module.empty() ? "?" : frame.module;
+    // One row gives the tracer's overhead, and keeps its hooks from counting as the real malloc and free.
+    if (frame.module.starts_with("libmemlog.so")) return "(memlog)";
     return query_.by == GroupBy::line ? selection_.attributor().line_label(frame) : frame.function;
   }
 

@@ -33,6 +33,9 @@ constexpr WrapperRow wrapper_table[] = {
                       "canonicalize_file_name, get_current_dir_name, fopen, fopen64, __fopen_internal, fdopen,"
                       "opendir, fdopendir, opendir_tail, __alloc_dir, _obstack_*, __libc_dynarray_*,"
                       "__libc_scratch_buffer_*, __libc_alloc_buffer_*"},
+  // No block is allocated inside these, but CPU samples fall there.
+  {c_name, allocator, "free, munmap"},
+  {cpp_name, allocator, "operator delete, operator delete[]"},
   // Checked allocators, as in gnulib, libiberty, git and bash.
   {c_name, allocator, "x*alloc, xmallocz, xreallocarray, xmemdupz, xasprintf, xvasprintf, do_xmalloc, sh_x*alloc,"
                       "emalloc, ecalloc, erealloc"},
