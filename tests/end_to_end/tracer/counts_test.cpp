@@ -102,6 +102,14 @@ TEST_F(Counts, give_the_exact_peak_of_threads_and_of_processes_that_take_turns) 
   }
 }
 
+TEST_F(Counts, are_not_doubled_by_an_allocator_that_calls_its_own_entry_points) {
+  const Environment settings{{"LD_PRELOAD", tracer_then(compile_plugin("tracer/layered_allocator.c"))}};
+  trace({compile("counted/c_entry_points.c")}, settings);
+  expect_markers(1023);
+  trace({compile("counted/new_delete_forms.cpp")}, settings);
+  expect_markers(600);
+}
+
 class Interruption : public TracerTest {
  protected:
   void expect_exact_when_handlers(const std::string& action) {
@@ -199,7 +207,7 @@ class UntraceableHeap : public TracerTest {
     EXPECT_THAT(outcome.err, HasSubstr("memlog: "));
     const Summary summary = summarize(scratch);
     EXPECT_FALSE(summary.complete);
-    EXPECT_THAT(summary.warnings, Contains(HasSubstr("malloc")));
+    EXPECT_THAT(summary.warnings, Contains(HasSubstr("heap can't be traced")));
   }
 };
 

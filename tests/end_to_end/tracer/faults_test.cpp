@@ -65,7 +65,7 @@ class Fault : public TracerTest {
  protected:
   static constexpr int64_t rounds = 1'000'000;
 
-  /// Steps that write a log of several megabytes, from two threads, then prove that the program got through.
+  /// Steps that write a log of two megabytes or more, from two threads, then prove that the program got through.
   static Arguments heavy_work() {
     const std::string half = std::to_string(rounds / 2);
     return {"churn=" + half, "thread-churn=" + half, "fork=2", "churn=10", "say=done"};
@@ -101,7 +101,7 @@ class Fault : public TracerTest {
   /// Traces heavy work on a file system of its own, once `prepare` has run there. Copies the log out.
   Outcome run_on_small_disk(const std::string& prepare, const std::string& setting) {
     const std::string script =
-        "mkdir disk && mount -t tmpfs -o size=2m none disk && cd disk && " + prepare + " && env " + setting +
+        "mkdir disk && mount -t tmpfs -o size=1m none disk && cd disk && " + prepare + " && env " + setting +
         R"( LD_PRELOAD="$0" "$@" && stat -f -c %a . > ../free_blocks && cp -r . ../copy)";
     return run({.arguments = Arguments{"unshare", "-Urm", "sh", "-c", script, build_path("libmemlog.so")} +
                              steps(heavy_work()),
@@ -159,7 +159,7 @@ TEST_F(Fault, a_disk_that_fills_stops_recording) {
 
 TEST_F(Fault, a_disk_that_is_already_full_is_survived) {
   SKIP_WITHOUT_NAMESPACES();
-  expect_unharmed_and_told(run_on_small_disk("fallocate -l 2m filler", ""), "memory.log");
+  expect_unharmed_and_told(run_on_small_disk("fallocate -l 1m filler", ""), "memory.log");
 }
 
 TEST_F(Fault, the_default_guard_leaves_room_on_a_small_disk) {
@@ -185,6 +185,11 @@ TEST_F(Fault, a_path_that_is_too_long_is_survived) {
 
 TEST_F(Fault, a_deleted_log_is_reported) {
   const Outcome outcome = run_while([&] { std::filesystem::remove(scratch / "memory.log"); });
+  expect_unharmed_and_told(outcome, "memory.log");
+}
+
+TEST_F(Fault, a_truncated_log_raises_no_signal) {
+  const Outcome outcome = run_while([&] { resize_file(scratch / "memory.log", 0); });
   expect_unharmed_and_told(outcome, "memory.log");
 }
 

@@ -64,7 +64,7 @@ TEST_F(Footprint, is_bounded_with_many_threads_that_have_many_stacks) { expect_s
 
 TEST_F(Footprint, does_not_grow_with_the_log) {
   const Outcome brief = trace(steps({"churn=1000"}));
-  const Outcome lengthy = trace(steps({"churn=5000000"}));
+  const Outcome lengthy = trace(steps({"churn=10000000"}));
   ASSERT_GT(log_bytes(), 16 * mebibyte);
   EXPECT_LT(lengthy.peak_rss_bytes, brief.peak_rss_bytes + 4 * mebibyte);
 }

@@ -67,6 +67,23 @@ TEST_F(Processes, started_with_all_descriptors_closed_are_followed) {
   expect_markers(1000, {"--process", "steps"});
 }
 
+TEST_F(Processes, that_give_up_their_descriptors_before_an_exec_keep_their_log) {
+  for (const char* step : {"closefrom", "close-on-exec", "close-unseen"}) {
+    for (const char* fork : {"churn=0", "fork=1"}) {
+      SCOPED_TRACE(::testing::Message() << fork << " " << step);
+      trace(steps(Arguments{"churn=1", step, fork, "exec"} + steps({"churn=2"})));
+      expect_markers(3);
+      EXPECT_THAT(files_in(), ElementsAre("memory.log"));
+    }
+  }
+}
+
+TEST_F(Processes, started_by_naming_the_loader_are_followed) {
+  const std::string script = R"sh(exec "$(ldd "$0" | grep -o '/[^ ]*/ld-linux[^ ]*')" "$0" churn=3)sh";
+  trace(Arguments{"sh", "-c", script} + steps({}));
+  EXPECT_EQ(markers_in(by_size({"--process", "steps"})).allocations, 3);
+}
+
 TEST_F(Processes, given_an_environment_of_only_the_preload_are_followed) {
   const std::string preload = "LD_PRELOAD=" + build_path("libmemlog.so").string();
   trace(steps(Arguments{"churn=1", "exec", "/usr/bin/env", "-i", preload} + steps({"churn=2"})));
@@ -76,8 +93,9 @@ TEST_F(Processes, given_an_environment_of_only_the_preload_are_followed) {
 
 TEST_F(Processes, that_escape_tracing_make_the_report_incomplete) {
   const Arguments linked_statically{compile("tracer/steps.c", {"-static"}), "churn=2"};
-  for (const Arguments& rest : {Arguments{"unsetenv=LD_PRELOAD", "exec"} + steps({"churn=2"}),
-                                Arguments{"exec"} + linked_statically}) {
+  for (const Arguments& rest :
+       {Arguments{"unsetenv=LD_PRELOAD", "exec"} + steps({"churn=2"}), Arguments{"exec"} + linked_statically,
+        Arguments{"unsetenv=LD_PRELOAD", "system=" + steps({})[0] + " churn=2"}}) {
     trace(steps(Arguments{"churn=1", "fork=1"} + rest));
     const Summary summary = by_size();
     EXPECT_EQ(markers_in(summary).allocations, 1);
@@ -95,6 +113,12 @@ TEST_F(Processes, that_outlive_the_first_stay_in_its_log) {
   shell.wait_for_output("done");
   EXPECT_EQ(markers_in(by_size()).allocations, 3);
   EXPECT_THAT(files_in(), ElementsAre("go", "memory.log"));
+}
+
+TEST_F(Processes, that_call_daemon_end_as_exits) {
+  // cat ends when the daemon, the last holder of the pipe, has.
+  trace(Arguments{"sh", "-c", R"("$0" churn=1 daemon churn=2 | cat)"} + steps({}));
+  EXPECT_EQ(count_runs(expect_markers(3), "/steps"), 2);
 }
 
 TEST_F(Processes, find_a_relative_preload_after_a_change_of_folder) {

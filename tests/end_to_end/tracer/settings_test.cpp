@@ -135,7 +135,7 @@ TEST(Linking, needs_only_libc) {
 TEST(Linking, exports_only_the_hooks) {
   const std::set<std::string> expected = words_of(R"(
       malloc calloc realloc reallocarray free posix_memalign aligned_alloc memalign valloc pvalloc
-      mallocx rallocx xallocx dallocx sdallocx
+      mallocx rallocx xallocx dallocx sdallocx sallocx nallocx
       _Znwm _ZnwmRKSt9nothrow_t _ZnwmSt11align_val_t _ZnwmSt11align_val_tRKSt9nothrow_t
       _Znam _ZnamRKSt9nothrow_t _ZnamSt11align_val_t _ZnamSt11align_val_tRKSt9nothrow_t
       _ZdlPv _ZdlPvm _ZdlPvRKSt9nothrow_t
@@ -143,6 +143,10 @@ TEST(Linking, exports_only_the_hooks) {
       _ZdaPv _ZdaPvm _ZdaPvRKSt9nothrow_t
       _ZdaPvSt11align_val_t _ZdaPvmSt11align_val_t _ZdaPvSt11align_val_tRKSt9nothrow_t
       mmap mmap64 mremap munmap
+      _exit _Exit daemon clone posix_spawn posix_spawnp
+      execve execv execvp execvpe fexecve execveat execl execlp execle
+      close close_range closefrom dup2 dup3 sigaction signal __sysv_signal
+      pthread_create __cyg_profile_func_enter __cyg_profile_func_exit confstr __asan_default_options
   )");
   EXPECT_THAT(inspect_tracer(R"(nm -D --defined-only --just-symbols "$0")"),
               ::testing::ContainerEq(expected));

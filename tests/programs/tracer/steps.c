@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "../marker.h"
@@ -67,6 +68,10 @@ static void take_step(const char* step, char** rest) {
   ON("chroot=") CHECK(chroot(text) == 0 && chdir("/") == 0);
   ON("unshare") CHECK(unshare(CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNS) == 0);
   ON("closefrom") closefrom(3);
+  ON("close-on-exec") for (int number = 3; number < 4096; number++) fcntl(number, F_SETFD, FD_CLOEXEC);
+  ON("close-unseen") CHECK(syscall(SYS_close_range, 3, ~0U, 0) == 0);
+  ON("system=") CHECK(system(text) == 0);
+  ON("daemon") CHECK(daemon(0, 1) == 0);
   ON("setuid") CHECK(setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
   ON("clearenv") clearenv();
   ON("unsetenv=") unsetenv(text);
