@@ -200,7 +200,7 @@ class Parser {
     add("--top", "N", "Rows shown (default 10); the rest are summed as `other`. 0 shows all",
         set(query.top, parse_count));
     add("--interval", "TIME", "The timeline's step", set(query.interval, parse_interval));
-    app_.add_flag(fmt::format("--stacks{{{}}}", default_stacks), stacks_,
+    app_.add_flag("--stacks", stacks_,
                   wrapped("List each row's heaviest stacks, with file and line. --stacks=N lists N"))
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
         ->group(group_);
@@ -257,7 +257,9 @@ class Parser {
     choose_format();
 
     Query& query = options_.query;
-    if (!stacks_.empty()) query.stacks_per_row = parse_count("--stacks", stacks_);
+    // CLI11 gives a flag without a value the value "true".
+    if (!stacks_.empty())
+      query.stacks_per_row = stacks_ == "true" ? default_stacks : parse_count("--stacks", stacks_);
     if (query.view == View::leaks) {
       if (app_.count("--sort") == 0) query.sort = SortBy::live;
       if (stacks_.empty()) query.stacks_per_row = 1;

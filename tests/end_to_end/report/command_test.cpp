@@ -253,7 +253,8 @@ TEST_F(ReportCommand, KeepsBinaryFormatsOffATerminal) {
 }
 
 TEST_F(ReportCommand, RunningOutOfMemoryIsAMessage) {
-  const Outcome outcome = shell(R"(seq -f $'+\t1\t%.0f' 20000000 | { ulimit -v 100000; "$0" /dev/stdin; })");
+  const Outcome outcome =
+      shell(R"({ echo {; head -c 200M /dev/zero; } | { ulimit -v 100000; "$0" --baseline /dev/stdin; })");
   expect_refusal(outcome, "out of memory");
 }
 
