@@ -1,12 +1,12 @@
 # `make fuzz` runs each tests/fuzz/NAME_fuzzer.cpp under libFuzzer, ASan and UBSan; `make fuzz-NAME` runs one.
 # What a fuzzer has learnt stays in $(BUILD)/fuzz/corpus/NAME/, and an input that fails in $(BUILD)/fuzz/.
-# A fuzzer links what it needs of FUZZED_SOURCES, and uses tests/fuzz/NAME.dict if there is one.
+# A fuzzer uses tests/fuzz/NAME.dict if there is one. Of the analyzer, only FUZZED_FOLDERS are instrumented.
 FUZZ_SECONDS ?= 600
 FUZZ_CXX ?= clang++
 FUZZ_FLAGS = -std=c++20 -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS \
   -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzzer.cpp,%,$(call sources_in,tests/fuzz,*_fuzzer.cpp))
-FUZZED_SOURCES = $(filter-out analysis/output/% analysis/compare/%,$(ANALYSIS_SOURCES))
+FUZZED_FOLDERS ?= analysis/read analysis/replay analysis/aggregate
 fuzz_objects_of = $(patsubst %.cpp,$(BUILD)/obj/fuzz/%.o,$(1))
 
 .PHONY: fuzz fuzzers $(FUZZ_NAMES:%=fuzz-%)
@@ -26,11 +26,11 @@ $(BUILD)/obj/fuzz/%.o: %.cpp | $(BUILD)/checked/fuzz
 	@mkdir -p $(@D)
 	$(FUZZ_CXX) $(FUZZ_FLAGS) -Wall -Wextra -MMD -MP -Isrc -Isrc/include -Ipreload -Itests $(ANALYSIS_FLAGS) -c $< -o $@
 
-$(BUILD)/fuzz/libfuzzed.a: $(call fuzz_objects_of,$(FUZZED_SOURCES))
+$(BUILD)/fuzz/libfuzzed.a: $(call fuzz_objects_of,$(call sources_in,$(FUZZED_FOLDERS)))
 	@mkdir -p $(@D)
 	rm -f $@
 	$(AR) rcs $@ $^
 
 # Another file gives a fuzzer more objects with `$(BUILD)/fuzz/NAME_fuzzer: $(call fuzz_objects_of,SOURCES)`.
-$(BUILD)/fuzz/%_fuzzer: $(BUILD)/obj/fuzz/tests/fuzz/%_fuzzer.o $(BUILD)/fuzz/libfuzzed.a
+$(BUILD)/fuzz/%_fuzzer: $(BUILD)/obj/fuzz/tests/fuzz/%_fuzzer.o $(BUILD)/fuzz/libfuzzed.a $(BUILD)/libmemlog-analysis.a
 	$(FUZZ_CXX) -fsanitize=fuzzer,address,undefined $(filter %.o,$^) $(filter %.a,$^) $(ANALYSIS_LIBS) -o $@

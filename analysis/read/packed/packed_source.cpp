@@ -54,6 +54,7 @@ class PackedSource final : public Source {
   void summarize(Findings& findings) const override {
     if (!summary_.complete) findings.raise(Findings::Severity::incomplete);
     if (summary_.lost_events) findings.raise(Findings::Severity::lost_events);
+    if (summary_.heap_untraced) findings.set_heap_untraced();
     for (const std::string& warning : summary_.warnings) findings.repeat(warning);
   }
 

@@ -14,7 +14,9 @@ template <class Value, class Wanted>
 concept Is = std::is_same_v<std::remove_const_t<Value>, Wanted>;
 
 // The order of each structure's fields, for the encoder and the decoder alike.
-auto fields_of(Is<PassSummary> auto& v) { return std::tie(v.complete, v.lost_events, v.warnings); }
+auto fields_of(Is<PassSummary> auto& v) {
+  return std::tie(v.complete, v.lost_events, v.heap_untraced, v.warnings);
+}
 auto fields_of(Is<Module> auto& v) { return std::tie(v.path, v.build_id, v.file_bytes, v.modified_ns); }
 auto fields_of(Is<Location> auto& v) { return std::tie(v.module, v.address); }
 auto fields_of(Is<Site> auto& v) { return std::tie(v.stack, v.tag); }

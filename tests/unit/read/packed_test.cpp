@@ -148,7 +148,7 @@ TEST(Packed, ANewerVersionAndHugeClaimsAreRefused) {
   std::ostringstream log;
   packed::write_start(log, {});
   packed::Compressor compressor(log);
-  std::string preface("\1\0\0", 3);
+  std::string preface("\1\0\0\0", 4);
   packed::append_varint(preface, uint64_t{1} << 40);
   compressor.write(preface);
   compressor.finish();
