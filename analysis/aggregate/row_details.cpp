@@ -32,6 +32,12 @@ void RowStacks::fill(const Ranking& ranking, const std::function<StackUsage(uint
   FrameTable frames(selection_, report.frames);
   for (size_t place = 0; place < report.rows.size(); ++place) {
     auto& contest = contests[place];
+    // Leaks are met in the order of their addresses, which must not settle a tie: a packed log has none.
+    std::ranges::sort(contest, [&](const auto& a, const auto& b) {
+      const auto [a_row, a_stack] = pairs_[a.second];
+      const auto [b_row, b_stack] = pairs_[b.second];
+      return a_stack != b_stack ? a_stack < b_stack : selection_.row_precedes(a_row, b_row);
+    });
     std::ranges::stable_sort(
         contest, [&](const auto& a, const auto& b) { return outranks(a.first, b.first, query.sort); });
     contest.resize(std::min(contest.size(), query.stacks_per_row));

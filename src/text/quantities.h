@@ -58,7 +58,9 @@ constexpr std::optional<uint64_t> parse_quantity(std::string_view text, std::ini
   for (const Unit& unit : units) {
     if (!seen_digit || !equal_ignoring_case(trimmed(text), unit.suffix)) continue;
     if (whole > largest / unit.factor) return std::nullopt;
-    return whole * unit.factor + static_cast<uint64_t>(fraction * static_cast<double>(unit.factor) / scale);
+    const auto part = static_cast<uint64_t>(fraction * static_cast<double>(unit.factor) / scale);
+    if (part > largest - whole * unit.factor) return std::nullopt;
+    return whole * unit.factor + part;
   }
   return std::nullopt;
 }

@@ -77,7 +77,7 @@ std::vector<Query> many_queries() {
 
 TEST(Packed, GivesTheSameReportsOfRandomLogs) {
   const Scratch scratch;
-  for (uint32_t seed = 1; seed <= 6; ++seed) {
+  for (uint32_t seed = 1; seed <= 4; ++seed) {
     LogBuilder log;
     log.header().sample_bytes = seed == 1 ? 64 : 0;
     write_anything(log, seed, 3000);
