@@ -71,9 +71,8 @@ class Account {
 
  private:
   void note_peak(PeakSerial peak) {
-    // A mask and not a branch: whether there has been a peak since is hard to predict.
-    const uint64_t is_new = uint64_t{0} - (peak != noted_peak_ ? 1 : 0);
-    bytes_at_peak_ ^= (bytes_at_peak_ ^ held_bytes_) & is_new;
+    if (peak == noted_peak_) return;
+    bytes_at_peak_ = held_bytes_;
     noted_peak_ = peak;
   }
 

@@ -166,7 +166,7 @@ class LeaksBuilder {
         add_to(grown_to(variances_, index_of(block.row)), survivor);
         add_to(total_variance, survivor);
       }
-      if (survivor.in_window) sizes.add(block.size_bytes, block.count, block.bytes);
+      if (survivor.in_window) sizes.add(block);
       if (block.bytes != 0) last_born = std::max(last_born, survivor.born);
     };
     for_each_survivor(on_leak, [&](const Block& block) {

@@ -15,14 +15,24 @@ MemoryView::MemoryView(Selection& selection, Purpose purpose)
   }
 }
 
-void MemoryView::add_rows_through(RowId row) {
-  for (; row_count_ <= index_of(row); ++row_count_) {
+void MemoryView::turn_to(ProcessId process) {
+  processes_.resize(std::max(processes_.size(), index_of(process_) + 1));
+  ProcessSum& ended = processes_[index_of(process_)];
+  ended.allocations += std::exchange(process_allocations_, 0);
+  ended.peak_bytes = std::max(ended.peak_bytes, ended.held_bytes + (high_bytes_ - turn_opening_bytes_));
+  ended.held_bytes += held_bytes_ - turn_opening_bytes_;
+  uncharted_high_bytes_ = std::max(uncharted_high_bytes_, high_bytes_);
+  high_bytes_ = turn_opening_bytes_ = held_bytes_;
+  process_ = process;
+}
+
+void MemoryView::prepare_allocation(const Block& block) {
+  if (block.process != process_) turn_to(block.process);
+  while (rows_.size() <= index_of(block.row)) {
     rows_.emplace_back();
     other_peak_.add_row();
   }
-}
-
-void MemoryView::add_details(Block block) {
+  plain_rows_ = has_details_ ? 0 : rows_.size();
   if (stacks_) {
     const uint32_t index = stacks_->index_of_stack(block);
     if (index == stack_accounts_.size()) stack_accounts_.emplace_back();
@@ -30,13 +40,14 @@ void MemoryView::add_details(Block block) {
   }
   if (sample_bytes_ != 0) {
     const Account& row = rows_[index_of(block.row)];
-    variances_.resize(row_count_);
+    variances_.resize(rows_.size());
     variances_[index_of(block.row)].add(block, row.held_bytes() + block.bytes > row.peak_bytes());
     total_variance_.add(block, held_bytes_ + block.bytes > peak_bytes_);
   }
 }
 
-void MemoryView::remove_details(Block block, bool temporary) {
+void MemoryView::prepare_free(const Block& block, bool temporary) {
+  if (block.process != process_) turn_to(block.process);
   if (stacks_) stack_accounts_[stacks_->index_of_stack(block)].remove(block, temporary, peak_serial_);
   if (block.sampled) {
     variances_[index_of(block.row)].remove(block);
@@ -45,17 +56,20 @@ void MemoryView::remove_details(Block block, bool temporary) {
 }
 
 void MemoryView::on_abandon(const Block& block) {
+  if (block.process != process_) turn_to(block.process);
   if (stacks_) stack_accounts_[stacks_->index_of_stack(block)].abandon(block, peak_serial_);
   if (block.sampled) {
     variances_[index_of(block.row)].abandon(block);
     total_variance_.abandon(block);
   }
   rows_[index_of(block.row)].abandon(block, peak_serial_);
-  release(block);
+  other_peak_.fall(block.row, block.bytes);
+  held_bytes_ -= block.bytes;
 }
 
 void MemoryView::on_window_open(Duration now) {
   window_start_ = now;
+  turn_to(process_);
   for (Account& account : rows_) account.open_window();
   for (Account& account : stack_accounts_) account.open_window();
   for (Variance& variance : variances_) variance.open_window();
@@ -63,7 +77,7 @@ void MemoryView::on_window_open(Duration now) {
   for (ProcessSum& process : processes_) process = {process.held_bytes, 0, process.held_bytes};
   sizes_ = {};
   events_ = 0;
-  high_bytes_ = held_bytes_;
+  uncharted_high_bytes_ = 0;
   peak_rss_bytes_ = rss_bytes_;
   set_peak();
   other_peak_.open_window(rows_, peak_serial_);
@@ -72,11 +86,12 @@ void MemoryView::on_window_open(Duration now) {
 }
 
 Levels MemoryView::take_levels() {
+  turn_to(process_);
   return {now_ - *window_start_,
           events_,
           rows_,
           held_bytes_,
-          std::exchange(high_bytes_, held_bytes_),
+          std::exchange(uncharted_high_bytes_, 0),
           rss_bytes_};
 }
 
@@ -113,12 +128,12 @@ void MemoryView::on_recording(ProcessId process, bool on) {
 }
 
 void MemoryView::on_process_start(ProcessId process) {
-  const Catalog& catalog = selection_.catalog();
-  processes_.resize(catalog.processes.size());
   const View view = selection_.query().view;
   if (view == View::mapped || view == View::pools) return;
-  sample_bytes_ = std::max(sample_bytes_, catalog.processes[process].sample_bytes);
-  has_details_ |= sample_bytes_ != 0;
+  sample_bytes_ = std::max(sample_bytes_, selection_.catalog().processes[process].sample_bytes);
+  if (sample_bytes_ == 0) return;
+  has_details_ = true;
+  plain_rows_ = 0;
 }
 
 void MemoryView::on_process_end(ProcessId process) {
@@ -155,6 +170,7 @@ MemoryView::Leftovers MemoryView::fill(Report& report) {
     return leftovers;
   }
 
+  turn_to(process_);
   std::vector<Usage> usages;
   usages.reserve(rows_.size());
   for (const Account& row : rows_) usages.push_back(row.usage(peak_serial_));

@@ -33,30 +33,25 @@ class MemoryView final : public ReplayListener {
   MemoryView(Selection& selection, Purpose purpose);
 
   [[gnu::always_inline]] void on_allocate(const Block& block) override {
-    if (index_of(block.row) >= row_count_) [[unlikely]]
-      add_rows_through(block.row);
-    if (has_details_) [[unlikely]]
-      add_details(block);
+    if (index_of(block.row) >= plain_rows_ || block.process != process_) [[unlikely]] {
+      prepare_allocation(Block(block));
+    }
     rows_[index_of(block.row)].add(block, peak_serial_);
     other_peak_.rise(block.row, block.bytes);
-    sizes_.add(block.size_bytes, block.count, block.bytes);
-
-    ProcessSum& process = processes_[index_of(block.process)];
-    process.allocations += block.count;
-    process.held_bytes += block.bytes;
-    process.peak_bytes = std::max(process.peak_bytes, process.held_bytes);
-
+    sizes_.add(block);
+    process_allocations_ += block.count;
     held_bytes_ += block.bytes;
-    high_bytes_ = std::max(high_bytes_, held_bytes_);
-    if (held_bytes_ > peak_bytes_) set_peak();
+    if (held_bytes_ > high_bytes_) set_high();
     count_event();
   }
 
   [[gnu::always_inline]] void on_free(const Block& block, ThreadId /*freed_by*/, bool temporary) override {
-    if (has_details_) [[unlikely]]
-      remove_details(block, temporary);
+    if (has_details_ || block.process != process_) [[unlikely]] {
+      prepare_free(Block(block), temporary);
+    }
     rows_[index_of(block.row)].remove(block, temporary, peak_serial_);
-    release(block);
+    other_peak_.fall(block.row, block.bytes);
+    held_bytes_ -= block.bytes;
     count_event();
   }
 
@@ -96,10 +91,9 @@ class MemoryView final : public ReplayListener {
     uint64_t peak_bytes = 0;
   };
 
-  void release(const Block& block) {
-    other_peak_.fall(block.row, block.bytes);
-    processes_[index_of(block.process)].held_bytes -= block.bytes;
-    held_bytes_ -= block.bytes;
+  void set_high() {
+    high_bytes_ = held_bytes_;
+    if (held_bytes_ > peak_bytes_) set_peak();
   }
 
   void set_peak() {
@@ -109,28 +103,36 @@ class MemoryView final : public ReplayListener {
   }
 
   void count_event() {
-    if (++events_ == next_checkpoint_) [[unlikely]]
-      pass_checkpoint();
+    if (++events_ == next_checkpoint_) pass_checkpoint();
   }
 
-  void add_rows_through(RowId row);
-  // By value, so that the caller's block can stay in registers.
-  void add_details(Block block);
-  void remove_details(Block block, bool temporary);
-  void pass_checkpoint();
+  // They are given a copy, so that the caller's own block can stay in registers.
+  void prepare_allocation(const Block& block);
+  void prepare_free(const Block& block, bool temporary);
+  void turn_to(ProcessId process);
+  [[gnu::cold]] void pass_checkpoint();
   void plan_checkpoint();
   Levels take_levels();
   void fill_rows(const std::vector<Usage>& usages, Report& report, Leftovers& leftovers);
 
+  // Sums that change together are kept apart, or the compiler joins them in vectors that stall on each other.
   uint64_t held_bytes_ = 0;
-  uint64_t events_ = 0;
-  uint64_t high_bytes_ = 0;
   uint64_t next_checkpoint_ = UINT64_MAX;
+  uint64_t events_ = 0;
+  /// Rows below this exist and have no details to keep.
+  size_t plain_rows_ = 0;
+  bool has_details_ = false;
+
+  // Events come in long runs from one process, so its figures are read off the total's when its turn ends.
+  ProcessId process_{};
+  uint64_t turn_opening_bytes_ = 0;
+  uint64_t high_bytes_ = 0;  ///< In this turn.
+  double process_allocations_ = 0;
+
+  uint64_t uncharted_high_bytes_ = 0;  ///< In the turns that have ended since the charts last heard.
   uint64_t peak_bytes_ = 0;
-  size_t row_count_ = 0;
   PeakSerial peak_serial_{};
   Duration now_{};
-  bool has_details_ = false;
   Duration peak_time_{};
   std::vector<Account> rows_;
   std::vector<ProcessSum> processes_;

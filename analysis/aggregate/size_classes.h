@@ -12,18 +12,25 @@ namespace memlog {
 
 class SizeClasses {
  public:
-  /// The replay keeps sizes below 2^63. Empty blocks go with those of one byte.
-  void add(uint64_t size_bytes, double count, uint64_t bytes) {
-    Sum& sum = sums_[std::bit_width((size_bytes - (size_bytes != 0 ? 1 : 0)) * 2 + 1) - 1];
-    sum.allocations += count;
-    sum.allocated_bytes += bytes;
+  /// The replay keeps sizes below 2^63.
+  void add(const Block& block) {
+    if (block.size_bytes < small_counts_.size() && block.count == 1 && block.bytes == block.size_bytes) {
+      ++small_counts_[block.size_bytes];
+    } else {
+      add_to(sums_, block.size_bytes, block.count, block.bytes);
+    }
   }
 
   /// Those that have any blocks, smallest first.
   [[nodiscard]] std::vector<SizeClass> classes() const {
+    Sums sums = sums_;
+    for (uint64_t size_bytes = 0; size_bytes < small_counts_.size(); ++size_bytes) {
+      const uint64_t count = small_counts_[size_bytes];
+      add_to(sums, size_bytes, static_cast<double>(count), count * size_bytes);
+    }
     std::vector<SizeClass> classes;
-    for (size_t power = 0; power < sums_.size(); ++power) {
-      const Sum& sum = sums_[power];
+    for (size_t power = 0; power < sums.size(); ++power) {
+      const Sum& sum = sums[power];
       if (sum.allocations == 0) continue;
       classes.push_back({uint64_t{1} << power, whole_count(sum.allocations), sum.allocated_bytes});
     }
@@ -35,7 +42,18 @@ class SizeClasses {
     double allocations = 0;
     uint64_t allocated_bytes = 0;
   };
-  std::array<Sum, 64> sums_{};
+  using Sums = std::array<Sum, 64>;
+
+  /// Empty blocks go with those of one byte.
+  static void add_to(Sums& sums, uint64_t size_bytes, double count, uint64_t bytes) {
+    Sum& sum = sums[size_bytes == 0 ? 0 : std::bit_width(size_bytes - 1)];
+    sum.allocations += count;
+    sum.allocated_bytes += bytes;
+  }
+
+  Sums sums_{};
+  /// By exact size, as counting is cheaper than classifying.
+  std::array<uint64_t, 2048> small_counts_{};
 };
 
 }  // namespace memlog

@@ -116,22 +116,22 @@ bool BlockTable::insert_anywhere(uint64_t address, LiveBlock block) {
   return true;
 }
 
-bool BlockTable::erase_anywhere(uint64_t address, LiveBlock& block) {
+LiveBlock BlockTable::erase_anywhere(uint64_t address) {
   Region& region = find_region(address >> offset_bits);
   size_t bucket = 0;
   unsigned slot = 0;
-  if (!find_entry(region, address, bucket, slot)) return false;
+  if (!find_entry(region, address, bucket, slot)) return {};
 
   const uint64_t entry = region.buckets[bucket].entries[slot];
-  block.origin = origin_in(entry);
-  block.size_bytes = size_in(entry) == large_size ? large_sizes_.extract(address).mapped() : size_in(entry);
+  LiveBlock block{size_in(entry), origin_in(entry)};
+  if (block.size_bytes == large_size) block.size_bytes = large_sizes_.extract(address).mapped();
   region.buckets[bucket].vacate(slot);
   --region.blocks;
   for (size_t index = region.home_of(hash_of(address)); index != bucket; index = region.after(index)) {
     Bucket& passed = region.buckets[index];
     if (passed.overflows() != Bucket::countless_overflows) passed.control -= Bucket::one_overflow;
   }
-  return true;
+  return block;
 }
 
 void BlockTable::for_each(const std::function<void(const LiveBlock&)>& visit) const {

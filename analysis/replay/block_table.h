@@ -15,9 +15,13 @@
 namespace memlog {
 
 struct LiveBlock {
+  static constexpr uint32_t no_origin = UINT32_MAX;
+
   uint64_t size_bytes = 0;
-  uint32_t origin = 0;  ///< Below BlockTable::max_origins.
-  uint32_t birth = 0;   ///< Kept only on request, and given back only by for_each.
+  uint32_t origin = no_origin;
+  uint32_t birth = 0;  ///< Kept only on request, and given back only by for_each.
+
+  [[nodiscard]] bool exists() const { return origin != no_origin; }
 };
 
 class BlockTable {
@@ -26,25 +30,25 @@ class BlockTable {
 
   explicit BlockTable(bool keeps_births = false);
 
-  /// Changes nothing, and returns false, if the address is already live.
-  bool insert(uint64_t address, LiveBlock block) {
+  /// `origin` is below max_origins. Changes nothing, and returns false, if the address is already live.
+  bool insert(uint64_t address, uint64_t size_bytes, uint32_t origin, uint32_t birth) {
     Region& region = directory_[home_of(address >> offset_bits)];
     if (region.number == address >> offset_bits && region.blocks < region.quick_limit &&
-        block.size_bytes < large_size) [[likely]] {
+        size_bytes < large_size) [[likely]] {
       const uint64_t hash = hash_of(address);
       Bucket& bucket = region.buckets[region.home_of(hash)];
       const uint64_t vacant = bucket.vacancies();
       if ((bucket.matches(hash) | bucket.overflows()) == 0 && vacant != 0) [[likely]] {
-        bucket.occupy(first_slot(vacant), hash, pack(address, block.size_bytes, block.origin));
+        bucket.occupy(first_slot(vacant), hash, pack(address, size_bytes, origin));
         ++region.blocks;
         return true;
       }
     }
-    return insert_anywhere(address, block);
+    return insert_anywhere(address, {size_bytes, origin, birth});
   }
 
-  /// Moves the block at the address into `block`, if there is one.
-  bool erase(uint64_t address, LiveBlock& block) {
+  /// Returns the block that was at the address, if one existed.
+  LiveBlock erase(uint64_t address) {
     Region& region = directory_[home_of(address >> offset_bits)];
     if (region.number == address >> offset_bits) [[likely]] {
       const uint64_t hash = hash_of(address);
@@ -55,17 +59,17 @@ class BlockTable {
         if (offset_in(entry) == offset_in(address) && size_in(entry) != large_size) [[likely]] {
           bucket.vacate(slot);
           --region.blocks;
-          block.size_bytes = size_in(entry);
-          block.origin = origin_in(entry);
-          return true;
+          return {size_in(entry), origin_in(entry)};
         }
       }
     }
-    return erase_anywhere(address, block);
+    return erase_anywhere(address);
   }
 
+  /// Whether prefetching is likely to save more than it costs.
+  [[nodiscard]] bool outgrows_cache() const { return memory_bytes_ > (size_t{256} << 10); }
   /// Asks the processor for the cache line that an insert or an erase of the address will need.
-  void prefetch(uint64_t address) const {
+  [[gnu::always_inline]] void prefetch(uint64_t address) const {
     const Region& region = directory_[home_of(address >> offset_bits)];
     __builtin_prefetch(region.buckets.get() + region.home_of(hash_of(address)), 1);
   }
@@ -142,7 +146,7 @@ class BlockTable {
   [[nodiscard]] size_t home_of(uint64_t number) const { return (number * golden_ratio) >> directory_shift_; }
 
   bool insert_anywhere(uint64_t address, LiveBlock block);
-  bool erase_anywhere(uint64_t address, LiveBlock& block);
+  LiveBlock erase_anywhere(uint64_t address);
   /// The region with this number, or the unused one that would become it.
   Region& find_region(uint64_t number);
   static bool find_entry(const Region& region, uint64_t address, size_t& bucket, unsigned& slot);

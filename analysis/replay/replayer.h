@@ -48,17 +48,13 @@ class Replayer {
   void feed(std::span<const Event> events, Listener& listener) {
     start_batch(listener);
     const Event* const end = events.data() + events.size();
-    for (const Event* event = events.data(); event != end; ++event) {
-      if (!is_routine_) [[unlikely]] {
-        handle(*event, listener);
-      } else if (event->kind == EventKind::allocate) {
-        allocate<MemoryKind::heap>(*event, listener);
-      } else if (event->kind == EventKind::free) {
-        release<MemoryKind::heap>(*event, listener);
-      } else if (event->kind == EventKind::allocate_by_tag) {
-        allocate_by_tag(*event, listener);
+    for (const Event* event = events.data(); event != end;) {
+      if (is_routine_ && is_plain(*event)) {
+        event = feed_plain(event, end, listener);
+      } else if (is_routine_ && event->kind == EventKind::allocate_by_tag) {
+        allocate_by_tag(*event++, listener);
       } else {
-        handle(*event, listener);
+        handle(*event++, listener);
       }
     }
   }
@@ -110,32 +106,63 @@ class Replayer {
     bool remaps_known_memory = false;
   };
 
-  template <MemoryKind kind, class Listener>
-  [[gnu::always_inline]] void allocate(const Event& event, Listener& listener) {
-    ThreadState& thread = threads_[index_of(event.thread)];
+  /// Nearly every event is plain: a heap event that the listener hears, whose block needs no weight and
+  /// whose row is its origin's. The functions below skip those questions when told that it is.
+  [[nodiscard]] bool is_plain(const Event& event) const {
+    return (event.kind == EventKind::allocate || event.kind == EventKind::free) &&
+           viewed_ == MemoryKind::heap && !rows_by_size_ &&
+           threads_[index_of(event.thread)].process->sample_bytes == 0;
+  }
+
+  /// Takes one process's plain events, and returns the first other one.
+  template <class Listener>
+  const Event* feed_plain(const Event* event, const Event* end, Listener& listener) {
+    constexpr std::ptrdiff_t lookahead = 12;
+    ProcessState& process = *threads_[index_of(event->thread)].process;
+    const BlockTable& table = process.blocks[index_of(MemoryKind::heap)];
+    const Event* const prefetch_end =
+        table.outgrows_cache() && end - event > lookahead ? end - lookahead : event;
+    for (; event != end; ++event) {
+      if (event < prefetch_end) table.prefetch(event[lookahead].address);
+      if (event->kind != EventKind::allocate && event->kind != EventKind::free) break;
+      ThreadState& thread = threads_[index_of(event->thread)];
+      if (thread.process != &process) break;
+      if (event->kind == EventKind::allocate) {
+        allocate<MemoryKind::heap, true>(*event, thread, listener);
+      } else {
+        release<MemoryKind::heap, true>(*event, process, listener);
+      }
+    }
+    return event;
+  }
+
+  template <MemoryKind kind, bool plain = false, class Listener>
+  [[gnu::always_inline]] void allocate(const Event& event, ThreadState& thread, Listener& listener) {
     ProcessState& process = *thread.process;
     Origins& origins = kinds_[index_of(kind)].origins;
-    const LiveBlock live{event.value, origins.id_of(event.site, event.thread), birth_};
-    if (!process.blocks[index_of(kind)].insert(event.address, live)) [[unlikely]] {
-      replace(kind, event, live, listener);
+    const uint32_t id = origins.id_of(event.site, event.thread);
+    if (!process.blocks[index_of(kind)].insert(event.address, event.value, id, birth_)) [[unlikely]] {
+      replace(kind, event, id, listener);
     }
     thread.latest[index_of(kind)].key = event.address;
     thread.latest[index_of(kind)].pauses = process.pauses;
-    const BlockOrigin& origin = origins[live.origin];
-    if (origin.kept) tell_allocation(kind, block_of(kind, process, origin, event.value), listener);
+    const BlockOrigin& origin = origins[id];
+    if (origin.kept)
+      tell_allocation<plain>(kind, block_of<plain>(kind, process, origin, event.value), listener);
   }
 
-  template <MemoryKind kind, class Listener>
-  [[gnu::always_inline]] void release(const Event& event, Listener& listener) {
-    ProcessState& process = *threads_[index_of(event.thread)].process;
-    LiveBlock live;
-    if (!process.blocks[index_of(kind)].erase(event.address, live)) [[unlikely]] {
+  template <MemoryKind kind, bool plain = false, class Listener>
+  [[gnu::always_inline]] void release(const Event& event, ProcessState& process, Listener& listener) {
+    const LiveBlock live = process.blocks[index_of(kind)].erase(event.address);
+    if (!live.exists()) [[unlikely]] {
       return stray_free(kind, event, listener);
     }
     const BlockOrigin& origin = kinds_[index_of(kind)].origins[live.origin];
     if (!origin.kept) return;
-    const bool temporary = is_latest(kind, origin.thread, process, event.address);
-    tell_free(kind, block_of(kind, process, origin, live.size_bytes), event.thread, temporary, listener);
+    const Block block = block_of<plain>(kind, process, origin, live.size_bytes);
+    // Sampling hides a thread's next allocation.
+    const bool temporary = !block.sampled && is_latest(kind, origin.thread, process, event.address);
+    tell_free<plain>(kind, block, event.thread, temporary, listener);
   }
 
   template <class Listener>
@@ -150,12 +177,13 @@ class Replayer {
     tag_balances_.add(thread.process->id, id, event.value, birth_);
   }
 
+  template <bool plain = false>
   [[gnu::always_inline]] Block block_of(MemoryKind kind, const ProcessState& process,
                                         const BlockOrigin& origin, uint64_t size_bytes) {
     Block block{origin.row, origin.site, origin.thread, process.id, size_bytes, size_bytes};
-    if (rows_by_size_ && kind == viewed_) [[unlikely]]
-      block.row = selection_.row_of_size(size_bytes);
-    if (kind == MemoryKind::heap && process.sample_bytes != 0) [[unlikely]] {
+    if (plain) return block;
+    if (rows_by_size_ && kind == viewed_) block.row = selection_.row_of_size(size_bytes);
+    if (kind == MemoryKind::heap && process.sample_bytes != 0) {
       const Weight weight = weight_of(size_bytes, process.sample_bytes);
       block.bytes = weight.bytes;
       block.count = weight.count;
@@ -164,32 +192,28 @@ class Replayer {
     return block;
   }
 
-  /// Without branches, as the answer is hard to predict. Sampling hides a thread's next allocation.
+  /// Without branches, as the answer is hard to predict.
   [[nodiscard]] bool is_latest(MemoryKind kind, ThreadId thread, const ProcessState& process,
                                uint64_t key) const {
     const Latest& latest = threads_[index_of(thread)].latest[index_of(kind)];
-    return ((latest.key ^ key) | (latest.pauses ^ process.pauses) |
-            (kind == MemoryKind::heap ? process.sample_bytes : 0)) == 0;
+    return ((latest.key ^ key) | (latest.pauses ^ process.pauses)) == 0;
   }
 
-  template <class Listener>
+  template <bool plain = false, class Listener>
   [[gnu::always_inline]] void tell_allocation(MemoryKind kind, const Block& block, Listener& listener) {
     // Every sum of bytes is bounded by this one, so no other needs a check.
-    if (block.bytes > unspent_bytes_) [[unlikely]]
-      refuse_size();
+    if (block.bytes > unspent_bytes_) refuse_size();
     unspent_bytes_ -= block.bytes;
-    if (kind == viewed_) [[likely]]
-      return listener.on_allocate(block);
+    if (plain || kind == viewed_) return listener.on_allocate(block);
     Kind& unheard = kinds_[index_of(kind)];
     unheard.held_bytes += block.bytes;
     if (window_.is_open()) unheard.peak_bytes = std::max(unheard.peak_bytes, unheard.held_bytes);
   }
 
-  template <class Listener>
+  template <bool plain = false, class Listener>
   [[gnu::always_inline]] void tell_free(MemoryKind kind, const Block& block, ThreadId freed_by,
                                         bool temporary, Listener& listener) {
-    if (kind == viewed_) [[likely]]
-      return listener.on_free(block, freed_by, temporary);
+    if (plain || kind == viewed_) return listener.on_free(block, freed_by, temporary);
     kinds_[index_of(kind)].held_bytes -= block.bytes;
   }
 
@@ -206,7 +230,7 @@ class Replayer {
   void handle_process(const Event& event, ReplayListener& listener);
   void handle_profile(const Event& event, ReplayListener& listener);
 
-  void replace(MemoryKind kind, const Event& event, LiveBlock live, ReplayListener& listener);
+  void replace(MemoryKind kind, const Event& event, uint32_t origin_id, ReplayListener& listener);
   void stray_free(MemoryKind kind, const Event& event, ReplayListener& listener);
   void free_by_tag(const Event& event, ReplayListener& listener);
   void map(const Event& event, ReplayListener& listener);

@@ -28,10 +28,10 @@ void Replayer::refuse_size() const {
 void Replayer::handle_memory(const Event& event, ReplayListener& listener) {
   ThreadState& thread = threads_[index_of(event.thread)];
   switch (event.kind) {
-    case EventKind::allocate: return allocate<MemoryKind::heap>(event, listener);
-    case EventKind::free: return release<MemoryKind::heap>(event, listener);
-    case EventKind::pool_allocate: return allocate<MemoryKind::pools>(event, listener);
-    case EventKind::pool_free: return release<MemoryKind::pools>(event, listener);
+    case EventKind::allocate: return allocate<MemoryKind::heap>(event, thread, listener);
+    case EventKind::free: return release<MemoryKind::heap>(event, *thread.process, listener);
+    case EventKind::pool_allocate: return allocate<MemoryKind::pools>(event, thread, listener);
+    case EventKind::pool_free: return release<MemoryKind::pools>(event, *thread.process, listener);
     case EventKind::allocate_by_tag: return allocate_by_tag(event, listener);
     case EventKind::free_by_tag: return free_by_tag(event, listener);
     case EventKind::map: return map(event, listener);
@@ -45,11 +45,10 @@ void Replayer::handle_memory(const Event& event, ReplayListener& listener) {
 }
 
 /// The old block is gone, though the log doesn't say when: a pool was reset, or its free was lost.
-void Replayer::replace(MemoryKind kind, const Event& event, LiveBlock live, ReplayListener& listener) {
+void Replayer::replace(MemoryKind kind, const Event& event, uint32_t origin_id, ReplayListener& listener) {
   ProcessState& process = *threads_[index_of(event.thread)].process;
-  LiveBlock old;
-  process.blocks[index_of(kind)].erase(event.address, old);
-  process.blocks[index_of(kind)].insert(event.address, live);
+  const LiveBlock old = process.blocks[index_of(kind)].erase(event.address);
+  process.blocks[index_of(kind)].insert(event.address, event.value, origin_id, birth_);
   const BlockOrigin& origin = kinds_[index_of(kind)].origins[old.origin];
   if (!origin.kept) return;
   if (kind == viewed_ && window_.is_open()) ++findings_.reused_addresses;

@@ -25,13 +25,14 @@ void expect_agreement(uint64_t stride, bool keeps_births) {
     LiveBlock block{random() >> (random() % 64), static_cast<uint32_t>(random() % BlockTable::max_origins),
                     i};
     if (random() % 10 < inserts_in_ten) {
-      ASSERT_EQ(table.insert(address, block), truth.emplace(address, block).second);
+      ASSERT_EQ(table.insert(address, block.size_bytes, block.origin, block.birth),
+                truth.emplace(address, block).second);
     } else if (const auto expected = truth.extract(address)) {
-      ASSERT_TRUE(table.erase(address, block));
+      block = table.erase(address);
       ASSERT_EQ(block.size_bytes, expected.mapped().size_bytes);
       ASSERT_EQ(block.origin, expected.mapped().origin);
     } else {
-      ASSERT_FALSE(table.erase(address, block));
+      ASSERT_FALSE(table.erase(address).exists());
     }
   }
   std::multiset<std::tuple<uint64_t, uint32_t, uint32_t>> left;
@@ -53,9 +54,8 @@ TEST(BlockTable, AgreesWithAStandardMapAtAnySpacing) {
 TEST(BlockTable, KeepsSizesAroundTheWidestThatAnEntryHolds) {
   BlockTable table;
   for (uint64_t size_bytes = (1 << 20) - 3; size_bytes < (1 << 20) + 3; ++size_bytes) {
-    LiveBlock block;
-    ASSERT_TRUE(table.insert(0x1000, {size_bytes, BlockTable::max_origins - 1}));
-    ASSERT_TRUE(table.erase(0x1000, block));
+    ASSERT_TRUE(table.insert(0x1000, size_bytes, BlockTable::max_origins - 1, 0));
+    const LiveBlock block = table.erase(0x1000);
     EXPECT_EQ(block.size_bytes, size_bytes);
     EXPECT_EQ(block.origin, BlockTable::max_origins - 1);
   }
@@ -66,7 +66,7 @@ TEST(BlockTable, TakesUnder32BytesABlockThroughoutItsGrowth) {
     for (const uint64_t stride : {32, 48, 80, 336, 1040}) {
       BlockTable table(keeps_births);
       for (uint64_t blocks = 1; blocks <= 30'000; ++blocks) {
-        table.insert(0x5555'0000'0000 + blocks * stride, {stride - 8});
+        table.insert(0x5555'0000'0000 + blocks * stride, stride - 8, 0, 0);
         ASSERT_LT(table.memory_bytes(), 32 * std::max<uint64_t>(blocks, 1000)) << stride;
       }
     }
@@ -76,9 +76,8 @@ TEST(BlockTable, TakesUnder32BytesABlockThroughoutItsGrowth) {
 TEST(BlockTable, GivesBackRegionsThatTheProgramHasLeft) {
   BlockTable table;
   for (uint64_t region = 0; region < 1000; ++region) {
-    LiveBlock block;
-    for (uint64_t i = 0; i < 500; ++i) table.insert((region << 18) + 32 * i, {24});
-    for (uint64_t i = 1; i < 500; ++i) table.erase((region << 18) + 32 * i, block);
+    for (uint64_t i = 0; i < 500; ++i) table.insert((region << 18) + 32 * i, 24, 0, 0);
+    for (uint64_t i = 1; i < 500; ++i) table.erase((region << 18) + 32 * i);
   }
   // Keeping each region as large as it once was would take 8 MB.
   EXPECT_LT(table.memory_bytes(), 1'200'000U);

@@ -111,10 +111,12 @@ void check(const RandomRun& run, const Question& question, const Report& report)
     return passes(query.threads, run.threads[thread].name) &&
            passes(query.processes, RandomRun::name_of_process(run.threads[thread].process));
   };
+  const auto is_kept = [&](const Piece& piece) {
+    return piece.view == kind && keeps(piece.thread) && passes(query.tags, piece.tag);
+  };
   const auto rows_where = [&](const std::function<bool(const std::string&)>& belongs) {
     const auto is_counted = [&](const Piece& piece) {
-      return piece.view == kind && keeps(piece.thread) && passes(query.tags, piece.tag) &&
-             belongs(row_of(run, piece, query.by));
+      return is_kept(piece) && belongs(row_of(run, piece, query.by));
     };
     return NaiveRow(history, is_counted, question.first, question.end);
   };
@@ -153,6 +155,14 @@ void check(const RandomRun& run, const Question& question, const Report& report)
     RC_ASSERT(text_of(row.usage) ==
               text_of(rows_where([&](const std::string& name) { return name == row.name; }).usage(peak)));
     RC_ASSERT(figure_of(row.usage, query.sort) <= least_figure);
+  }
+
+  for (const Process& process : report.processes) {
+    const auto is_counted = [&](const Piece& piece) {
+      return is_kept(piece) && piece.process + 100 == process.pid;
+    };
+    const Usage usage = NaiveRow(run.history, is_counted, question.first, question.end).usage(peak);
+    RC_ASSERT(process.allocations == usage.allocations && process.peak_bytes == usage.peak_bytes);
   }
 
   std::array<uint64_t, 2> strays{};
