@@ -30,3 +30,16 @@ $(BUILD)/obj/check/%.o: %.cpp
 $(BUILD)/libmemlog-check.so: $(call objects_of,$(filter-out $(CHECKED_SOURCES),$(PRELOAD_SOURCES))) \
   $(patsubst %.cpp,$(BUILD)/obj/check/%.o,$(CHECKED_SOURCES)) preload/exports.map
 	$(PRELOAD_LINK) $(filter %.o,$^) -lgcc_s -lc -lgcc -o $@
+
+# Unit tests and the fuzzer link the parts that they test, without the hooks.
+PRELOAD_PARTS := $(filter-out preload/hooks/% preload/os/string_functions.cpp,$(PRELOAD_SOURCES))
+PRELOAD_TESTS := $(call sources_in,tests/unit/preload)
+
+$(BUILD)/libpreload-parts.a: $(call objects_of,$(PRELOAD_PARTS))
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(call objects_of,$(PRELOAD_TESTS)): private TEST_FLAGS += -Ipreload -O2
+$(patsubst %.cpp,$(BUILD)/%,$(PRELOAD_TESTS)): $(BUILD)/libpreload-parts.a
+$(BUILD)/obj/tests/fuzz/cfi_fuzzer.o: private TEST_FLAGS += -Ipreload
+$(BUILD)/fuzz/cfi_fuzzer: $(call fuzz_objects_of,$(filter preload/unwind/%,$(filter-out %/modules.cpp %/remembered_walks.cpp,$(PRELOAD_PARTS))))

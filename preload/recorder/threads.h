@@ -4,7 +4,7 @@
 // takes another, so nothing waits and nothing is dropped. A dead thread's stream passes to a new thread.
 #pragma once
 
-#include "recorder/instruction_counter.h"
+#include "recorder/event_counter.h"
 #include "recorder/stream.h"
 
 namespace memlog {

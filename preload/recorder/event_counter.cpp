@@ -1,4 +1,4 @@
-#include "recorder/instruction_counter.h"
+#include "recorder/event_counter.h"
 
 #include <linux/perf_event.h>
 
