@@ -38,3 +38,15 @@ check-stacks:
 	@$(PACKAGES) install build bench
 	@+$(PARALLEL_MAKE) $(BUILD)/libmemlog-check.so $(BUILD)/bench/containers $(BUILD)/bench/pipeline
 	@python3 -B tests/bench/check_stacks.py $(BUILD)
+
+# `make bench-allocations` prints how often the analyzer allocates for one report, as counted by the tracer.
+.PHONY: bench-allocations
+
+$(BUILD)/bench/report_allocations: $(BUILD)/obj/tests/bench/programs/report_allocations.o \
+    $(BUILD)/libtest-support.a $(BUILD)/libmemlog-analysis.a
+	@mkdir -p $(@D)
+	$(CXX) $(LDFLAGS) $^ -lbenchmark $(ANALYSIS_LIBS) -o $@
+
+bench-allocations: $(BUILD)/bench/report_allocations $(BUILD)/libmemlog.so
+	@MEMLOG_FILE=$<.log LD_PRELOAD=$(abspath $(BUILD))/libmemlog.so $< --benchmark_format=json \
+	  | grep -E '"(name|allocs_per_iter)"'
