@@ -190,6 +190,8 @@ void write_chart(Screen& screen, const Report& report, int height) { Chart(scree
 
 std::string sparkline(const Screen& screen, const Report& report, const Row& row, int width) {
   const auto values = ChartAxis(report).values(row);
+  const bool fell_between_steps = row.usage.peak_bytes > 0 && std::ranges::all_of(values, std::logical_not{});
+  if (fell_between_steps) return "too brief";
   std::string text;
   for (int column = 0; column < width && !values.empty(); ++column) {
     // Short of a full cell, so that the lines of neighbouring rows don't touch.

@@ -12,9 +12,11 @@ namespace {
 
 constexpr int indent = 4;
 
+bool is_unnamed(const Frame& frame) { return frame.function.starts_with(frame.module + "+0x"); }
+
 /// Folders are left out when the line has no room for them.
 std::string place_of(const Screen& screen, const Frame& frame, int room) {
-  if (frame.file.empty()) return frame.function.starts_with(frame.module) ? "" : screen.safe(frame.module);
+  if (frame.file.empty()) return is_unnamed(frame) ? "" : screen.safe(frame.module);
   std::string place =
       screen.safe(frame.line == 0 ? frame.file : fmt::format("{}:{}", frame.file, frame.line));
   if (width_of(place) > room) place.erase(0, place.rfind('/') + 1);
@@ -42,9 +44,12 @@ void write_frames(Screen& screen, const Report& report, const StackUsage& stack,
   if (next == end) return screen.line(spaces(indent) + screen.dim("no stack was recorded"));
 
   // Of the wrappers only the one that the program called matters, and nothing above main does.
-  if (report.view != View::cpu) {
-    const auto own = std::find_if(next, end, [&](uint32_t frame) { return !report.frames[frame].wrapper; });
-    if (own != next && own != end) next = own - 1;
+  for (auto frame = next; frame != end && report.view != View::cpu; ++frame) {
+    if (report.frames[*frame].wrapper) {
+      next = frame;
+    } else if (!is_unnamed(report.frames[*frame])) {
+      break;
+    }
   }
   const auto main =
       std::find_if(next, end, [&](uint32_t frame) { return report.frames[frame].function == "main"; });

@@ -155,6 +155,7 @@ std::vector<std::string> facts_about(const StackUsage& stack, const Report& repo
 void write_stacks(Screen& screen, const Report& report, const Query& query) {
   for (size_t i = 0; i < report.rows.size(); ++i) {
     const Row& row = report.rows[i];
+    if (row.is_other) continue;
     if (std::ranges::all_of(row.stacks, [](const StackUsage& stack) { return stack.frames.empty(); }))
       continue;
     screen.gap();

@@ -92,10 +92,11 @@ TEST(Text, DrawsThePeakWhereItWasInTime) {
 
 TEST(Text, ShowsASpikeThatNoStepEndsIn) {
   LogBuilder log;
-  two_tags(log).allocate(0x9000000, 90 * mib).free(0x9000000).exit();
+  two_tags(log).scope("burst").allocate(0x9000000, 90 * mib).free(0x9000000).exit();
   const std::string text = text_of(log);
   EXPECT_THAT(line_with(text, "93.0 MiB ┤"), HasSubstr("░"));
   EXPECT_THAT(text, HasSubstr("brief spike"));
+  EXPECT_THAT(line_with(text, "burst"), HasSubstr("too brief"));
 }
 
 TEST(Text, DrawsAShortRunAlongItsEventsWithItsMarks) {
