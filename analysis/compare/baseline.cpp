@@ -55,7 +55,7 @@ std::optional<std::string> json_text_of(const std::filesystem::path& path) {
   std::string text;
   append_block(in, text);
   const std::string start(text::trimmed(plain_text(text)));
-  if (!start.starts_with('{') && !start.starts_with('[')) return std::nullopt;
+  if (start.find_first_of("{[/") != 0) return std::nullopt;
   bool too_large = std::filesystem::is_regular_file(path, ignored) && file_size(path) > max_json_bytes;
   while (!too_large && append_block(in, text)) too_large = text.size() > max_json_bytes;
   if (too_large) {
@@ -138,7 +138,9 @@ class JsonBaseline {
   [[nodiscard]] Enum choice(const Json& report, const char* name,
                             const std::array<std::string_view, Count>& names, Enum absent) const {
     if (!report.contains(name)) return absent;
-    const auto found = std::ranges::find(names, report[name].get<std::string>());
+    const auto found = std::ranges::find_if(names, [&](std::string_view known) {
+      return text::equal_ignoring_case(known, text::trimmed(report[name].get_ref<const std::string&>()));
+    });
     if (found == names.end()) fail(fmt::format("its \"{}\" is unknown", name));
     return static_cast<Enum>(found - names.begin());
   }

@@ -136,7 +136,8 @@ TEST(Baseline, RowsThatItHasOnlyAsASumAreJudgedByThatSum) {
 TEST(Baseline, ReadsTheSameInOtherSpellings) {
   std::string utf16 = "\xff\xfe";
   for (const char c : brief_json) utf16 += {c, '\0'};
-  for (const std::string& text : {"\xef\xbb\xbf" + brief_json, "\r\n \r\n" + brief_json + "\r\n", utf16}) {
+  for (const std::string& text : {"\xef\xbb\xbf" + brief_json, "\r\n \r\n" + brief_json + "\r\n",
+                                  "// Accepted in May.\n" + brief_json, utf16}) {
     const Snapshot snapshot = read_text(text);
     ASSERT_EQ(snapshot.rows.size(), 1U);
     EXPECT_EQ(snapshot.rows[0].name, "é");
