@@ -38,7 +38,7 @@ void MemoryView::prepare_allocation(const Block& block) {
     if (index == stack_accounts_.size()) stack_accounts_.emplace_back();
     stack_accounts_[index].add(block, peak_serial_);
   }
-  if (sample_bytes_ != 0) {
+  if (is_estimate_) {
     const Account& row = rows_[index_of(block.row)];
     variances_.resize(rows_.size());
     variances_[index_of(block.row)].add(block, row.held_bytes() + block.bytes > row.peak_bytes());
@@ -128,11 +128,10 @@ void MemoryView::on_recording(ProcessId process, bool on) {
 }
 
 void MemoryView::on_process_start(ProcessId process) {
-  const View view = selection_.query().view;
-  if (view == View::mapped || view == View::pools) return;
   sample_bytes_ = std::max(sample_bytes_, selection_.catalog().processes[process].sample_bytes);
-  if (sample_bytes_ == 0) return;
-  has_details_ = true;
+  const View view = selection_.query().view;
+  if (sample_bytes_ == 0 || view == View::mapped || view == View::pools) return;
+  is_estimate_ = has_details_ = true;
   plain_rows_ = 0;
 }
 
@@ -141,7 +140,7 @@ void MemoryView::on_process_end(ProcessId process) {
 }
 
 uint64_t MemoryView::peak_bytes(RowId row) const {
-  return index_of(row) < rows_.size() ? rows_[index_of(row)].peak_bytes() : 0;
+  return window_start_ && index_of(row) < rows_.size() ? rows_[index_of(row)].peak_bytes() : 0;
 }
 
 double MemoryView::peak_error(RowId row) const {
@@ -184,7 +183,7 @@ MemoryView::Leftovers MemoryView::fill(Report& report) {
   report.total.peak_time = peak_time_;
   report.total.unmatched_frees = unmatched_frees_;
   report.total.inherited_frees = inherited_frees_;
-  if (sample_bytes_ != 0) report.total.error = total_variance_.error();
+  if (is_estimate_) report.total.error = total_variance_.error();
   report.sizes = sizes_.classes();
   report.peak_rss_bytes = peak_rss_bytes_;
   annotations_.fill(report);
@@ -194,7 +193,7 @@ MemoryView::Leftovers MemoryView::fill(Report& report) {
 void MemoryView::fill_rows(const std::vector<Usage>& usages, Report& report, Leftovers& leftovers) {
   Ranking ranking = rank_rows(usages, selection_);
   list_rows(ranking, usages, selection_, report);
-  if (sample_bytes_ != 0) fill_errors(ranking, variances_, report);
+  if (is_estimate_) fill_errors(ranking, variances_, report);
   if (stacks_) {
     const auto describe = [&](uint32_t index) {
       StackUsage stack;
@@ -209,14 +208,14 @@ void MemoryView::fill_rows(const std::vector<Usage>& usages, Report& report, Lef
   if (!ranking.folded.empty()) {
     other_peak_.end_stretch(rows_, peak_serial_, events_);
     plan_checkpoint();
-    const OtherPeak::Answer answer = other_peak_.answer(ranking.shown);
+    OtherPeak::Answer answer = other_peak_.answer(ranking.shown);
     Usage& other = report.rows.back().usage;
     other.peak_bytes = std::max(answer.at_least_bytes, other.bytes_at_peak);
     for (const Row& row : report.other_rows)
       other.peak_bytes = std::max(other.peak_bytes, row.usage.peak_bytes);
-    // The error of that peak is known only at its moment.
-    if (ranking.folded.size() > 1)
-      leftovers.doubtful_events = sample_bytes_ != 0 ? UINT64_MAX : answer.doubtful_events;
+    // The error of an estimated peak is known only at its moment, which may be anywhere.
+    if (is_estimate_) answer.doubts = {OtherPeak::Doubt{}};
+    if (ranking.folded.size() > 1) leftovers.doubts = std::move(answer.doubts);
   }
   leftovers.shown = std::move(ranking.shown);
 }

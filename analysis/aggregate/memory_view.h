@@ -69,8 +69,7 @@ class MemoryView final : public ReplayListener {
   struct Leftovers {
     std::vector<RowId> shown;
     bool timelines = false;
-    /// The peak of `other` may be higher within this many events of the window's start.
-    uint64_t doubtful_events = 0;
+    std::vector<OtherPeak::Doubt> doubts;
   };
 
   /// Fills in the window, the total, the rows, the timelines, sizes, marks, pauses and RSS. Throws Error.
@@ -152,6 +151,7 @@ class MemoryView final : public ReplayListener {
   std::optional<RowStacks> stacks_;
   std::vector<Account> stack_accounts_;
   uint64_t sample_bytes_ = 0;
+  bool is_estimate_ = false;
   std::vector<Variance> variances_;
   Variance total_variance_;
 };

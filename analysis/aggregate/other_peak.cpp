@@ -82,8 +82,7 @@ OtherPeak::Answer OtherPeak::answer(std::span<const RowId> shown) const {
     if (!is_shown[row]) other_bytes += opening_bytes_[row];
   }
 
-  Answer answer{other_bytes};
-  std::vector<uint64_t> ceilings;
+  Answer answer{other_bytes, {}};
   for (const Stretch& stretch : stretches_) {
     // By ranges alone: all of its rows at their highest at once, or any one while the rest are lowest.
     uint64_t all_high = other_bytes;
@@ -115,8 +114,8 @@ OtherPeak::Answer OtherPeak::answer(std::span<const RowId> shown) const {
         wrongly_in.high_bytes += range.high_bytes;
       }
     }
-    ceilings.push_back(
-        std::min(all_high, stretch.high_bytes + wrongly_in.high_bytes - wrongly_out.low_bytes));
+    const uint64_t by_guess = stretch.high_bytes + wrongly_in.high_bytes - wrongly_out.low_bytes;
+    answer.doubts.push_back({std::min(all_high, by_guess), stretch.end_events});
     answer.at_least_bytes =
         std::max({answer.at_least_bytes, other_bytes, all_low + widest,
                   less_or_zero(stretch.high_bytes + wrongly_in.low_bytes, wrongly_out.high_bytes)});
@@ -125,10 +124,9 @@ OtherPeak::Answer OtherPeak::answer(std::span<const RowId> shown) const {
     }
   }
 
-  for (size_t i = 0; i < ceilings.size(); ++i) {
-    if (ceilings[i] > answer.at_least_bytes) answer.doubtful_events = stretches_[i].end_events;
-  }
-  if (stretch_end_ == UINT64_MAX) answer.doubtful_events = UINT64_MAX;
+  std::erase_if(answer.doubts,
+                [&](const Doubt& doubt) { return doubt.at_most_bytes <= answer.at_least_bytes; });
+  if (stretch_end_ == UINT64_MAX) answer.doubts.emplace_back();
   return answer;
 }
 

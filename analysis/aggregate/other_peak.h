@@ -34,10 +34,14 @@ class OtherPeak {
   [[nodiscard]] uint64_t stretch_end() const { return stretch_end_; }
   void end_stretch(std::span<Account> rows, PeakSerial peak, uint64_t events);
 
+  /// The peak may be as high as this, somewhere before this many events of the window have passed.
+  struct Doubt {
+    uint64_t at_most_bytes = UINT64_MAX;
+    uint64_t end_events = UINT64_MAX;
+  };
   struct Answer {
     uint64_t at_least_bytes = 0;
-    /// The peak may be higher only within this many events of the window's start. 0 if it is exact.
-    uint64_t doubtful_events = 0;
+    std::vector<Doubt> doubts;  ///< In order. Without any, the answer is exact.
   };
   /// For the stretches that have ended.
   [[nodiscard]] Answer answer(std::span<const RowId> shown) const;

@@ -1,5 +1,7 @@
 #include "aggregate/second_pass.h"
 
+#include <algorithm>
+
 #include "replay/replayer.h"
 
 namespace memlog {
@@ -42,16 +44,25 @@ struct HeardEnough {};
 }  // namespace
 
 void complete_rows(Selection& selection, const MemoryView::Leftovers& leftovers, Report& report) {
-  const uint64_t events_needed = leftovers.timelines ? UINT64_MAX : leftovers.doubtful_events;
-  if (events_needed == 0) return;
-
   MemoryView view(selection, MemoryView::Purpose::sums);
+  const auto other_id = static_cast<RowId>(leftovers.shown.size());
+  const auto other_peak_bytes = [&] {
+    return std::max(report.rows.back().usage.peak_bytes, view.peak_bytes(other_id));
+  };
+  // A doubt goes when its stretch has been replayed, or when a higher peak has turned up in another.
+  const auto has_heard_enough = [&] {
+    return !leftovers.timelines && std::ranges::all_of(leftovers.doubts, [&](const OtherPeak::Doubt& doubt) {
+      return doubt.end_events <= view.events_in_window() || doubt.at_most_bytes <= other_peak_bytes();
+    });
+  };
+  if (has_heard_enough()) return;
+
   Folder folder(leftovers.shown, selection.row_count(), view);
   Replayer replayer(selection);
   try {
     const PassSummary summary = selection.workspace().read([&](std::span<const Event> events, double) {
       replayer.feed(events, folder);
-      if (view.events_in_window() >= events_needed || replayer.window().is_closed()) throw HeardEnough();
+      if (has_heard_enough() || replayer.window().is_closed()) throw HeardEnough();
     });
     replayer.catch_up(summary.duration, folder);
   } catch (const HeardEnough&) {
@@ -65,8 +76,7 @@ void complete_rows(Selection& selection, const MemoryView::Leftovers& leftovers,
   }
   if (report.other_rows.empty()) return;
   Row& other = report.rows.back();
-  const auto other_id = static_cast<RowId>(leftovers.shown.size());
-  other.usage.peak_bytes = std::max(other.usage.peak_bytes, view.peak_bytes(other_id));
+  other.usage.peak_bytes = other_peak_bytes();
   if (other.error) other.error->peak_bytes = view.peak_error(other_id);
 }
 

@@ -140,6 +140,7 @@ TEST(Sampling, MappingsAndPoolObjectsStayExact) {
     const Report report = Analysis({log.file()}).report(query);
     EXPECT_EQ(report.total.usage.live_bytes, 100U);
     EXPECT_FALSE(report.total.error);
+    EXPECT_EQ(report.sample_bytes, 1U << 20) << "the heap's peak beside them is still an estimate";
   }
 }
 
