@@ -79,6 +79,8 @@ template <class... Alignment>
     if (void* block = allocate(size, alignment...)) return block;
   }
   if (auto* throw_bad_alloc = runtime_function<void()>(throw_bad_alloc_symbol)) throw_bad_alloc();
+  // A runtime that is linked into a plugin may lack that function, but its operator new throws too.
+  if (auto* runtime_new = runtime_function<void*(size_t)>("_Znwm")) runtime_new(SIZE_MAX);
   std::abort();
 }
 

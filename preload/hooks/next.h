@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstddef>
+#include <cstdio>
 
 #include "os/loaded_modules.h"
 
@@ -45,10 +46,13 @@ namespace memlog {
     const posix_spawnattr_t*, char* const*, char* const*)                                            \
   X(int, posix_spawnp, pid_t*, const char*, const posix_spawn_file_actions_t*,                       \
     const posix_spawnattr_t*, char* const*, char* const*)                                            \
+  X(int, system, const char*)                                                                        \
+  X(FILE*, popen, const char*, const char*)                                                          \
   X(int, clone, int (*)(void*), void*, int, void*, ...)                                              \
   X(int, daemon, int, int)                                                                           \
   X(void, _exit, int)                                                                                \
   X(int, pthread_create, pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)                 \
+  X(int, pthread_setname_np, pthread_t, const char*)                                                 \
   X(int, close, int)                                                                                 \
   X(int, close_range, unsigned, unsigned, int)                                                       \
   X(void, closefrom, int)                                                                            \

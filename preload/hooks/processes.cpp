@@ -33,7 +33,9 @@ class Inheritance {
  public:
   explicit Inheritance(char* const* environment)
       : withheld_(loads_tracer(environment) ? -1 : log_descriptor()) {
-    if (withheld_ >= 0) memlog::os::call(SYS_fcntl, withheld_, F_SETFD, FD_CLOEXEC);
+    // Set either way: the program may have marked every descriptor close-on-exec.
+    const int log = memlog::log::file.hidden_descriptor().get();
+    if (log >= 0) memlog::os::call(SYS_fcntl, log, F_SETFD, withheld_ >= 0 ? FD_CLOEXEC : 0);
     memlog::os::show_ignored_signals(true);
   }
   ~Inheritance() {
@@ -85,6 +87,12 @@ int spawn(char* const* environment, Function real, pid_t* pid, const char* path,
   const int error = real(pid, path, arguments...);
   if (error == 0) memlog::record_spawn(static_cast<uint32_t>(*pid), path_text(path));
   return error;
+}
+
+/// The C library starts the shell by itself and keeps its pid, so only one that won't be traced is logged.
+void note_shell(const char* command) {
+  if (next().is_from_environment && command != nullptr && !loads_tracer(environ))
+    memlog::record_spawn(0, path_text(command));
 }
 
 struct CloneStart {
@@ -190,6 +198,16 @@ MEMLOG_EXPORT int posix_spawn(pid_t* pid, const char* path, const posix_spawn_fi
 MEMLOG_EXPORT int posix_spawnp(pid_t* pid, const char* file, const posix_spawn_file_actions_t* actions,
                                const posix_spawnattr_t* attributes, char* const argv[], char* const envp[]) {
   return spawn(envp, next().posix_spawnp, pid, file, actions, attributes, argv, envp);
+}
+
+MEMLOG_EXPORT int system(const char* command) {
+  note_shell(command);
+  return next().system(command);
+}
+
+MEMLOG_EXPORT FILE* popen(const char* command, const char* mode) {
+  note_shell(command);
+  return next().popen(command, mode);
 }
 
 }  // extern "C"

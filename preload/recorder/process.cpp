@@ -81,6 +81,8 @@ void restart_after_fork() {
   }
   os::forget_shared_pages();
   abandon_parents_streams();
+  // With their parent's countdown, all children would sample the same first allocations, or none.
+  this_thread.bytes_until_sample = 0;
   if (log::file.follow_fork()) return begin_process(true);
   process.serial = 0;
   stop_recording();

@@ -58,7 +58,7 @@ bool start_sampling() {
 }
 
 bool pick_sample(uint64_t size_bytes) {
-  // A new thread's countdown starts at zero rather than at a drawn gap, and a forked child's is its parent's.
+  // The countdown of a new thread or a forked child starts at zero rather than at a drawn gap.
   const bool is_first = this_thread.own.random_state == 0;
   if (is_first) this_thread.own.random_state = os::now_ns() ^ uint64_t { os::thread_id() } << 40;
   if (is_first && this_thread.bytes_until_sample + sampling_weight(size_bytes) == 0) {
