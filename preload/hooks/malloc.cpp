@@ -7,8 +7,19 @@
 #include "hooks/next.h"
 #include "recorder/heap.h"
 
+namespace {
+
 using memlog::next;
-using memlog::noting_allocation;
+
+template <class Allocate>
+[[gnu::always_inline]] inline void* noting_unless_inner(size_t size, memlog::unwind::Caller caller,
+                                                        Allocate allocate) {
+  if (memlog::is_inside_malloc) [[unlikely]]
+    return allocate();
+  return memlog::noting_allocation(size, caller, allocate);
+}
+
+}  // namespace
 
 extern "C" {
 
@@ -27,7 +38,8 @@ MEMLOG_EXPORT void* calloc(size_t count, size_t size) noexcept {
   // C library's own unloading, of character sets and name services.
   if (next().loader_code.contains(caller.pc())) [[unlikely]]
     memlog::check_for_unloaded_modules();
-  return noting_allocation(count * size, caller, [=] { return memlog::next_functions.calloc(count, size); });
+  return noting_unless_inner(count * size, caller,
+                             [=] { return memlog::next_functions.calloc(count, size); });
 }
 
 MEMLOG_EXPORT void* realloc(void* block, size_t size) noexcept {
@@ -45,7 +57,7 @@ MEMLOG_EXPORT void* reallocarray(void* block, size_t count, size_t size) noexcep
 
 MEMLOG_EXPORT int posix_memalign(void** result, size_t alignment, size_t size) noexcept {
   int error = 0;
-  noting_allocation(size, MEMLOG_CALLER(), [&] {
+  noting_unless_inner(size, MEMLOG_CALLER(), [&] {
     error = next().posix_memalign(result, alignment, size);
     return error == 0 ? *result : nullptr;
   });
@@ -53,19 +65,19 @@ MEMLOG_EXPORT int posix_memalign(void** result, size_t alignment, size_t size) n
 }
 
 MEMLOG_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  return noting_allocation(size, MEMLOG_CALLER(), [=] { return next().aligned_alloc(alignment, size); });
+  return noting_unless_inner(size, MEMLOG_CALLER(), [=] { return next().aligned_alloc(alignment, size); });
 }
 
 MEMLOG_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
-  return noting_allocation(size, MEMLOG_CALLER(), [=] { return next().memalign(alignment, size); });
+  return noting_unless_inner(size, MEMLOG_CALLER(), [=] { return next().memalign(alignment, size); });
 }
 
 MEMLOG_EXPORT void* valloc(size_t size) noexcept {
-  return noting_allocation(size, MEMLOG_CALLER(), [=] { return next().valloc(size); });
+  return noting_unless_inner(size, MEMLOG_CALLER(), [=] { return next().valloc(size); });
 }
 
 MEMLOG_EXPORT void* pvalloc(size_t size) noexcept {
-  return noting_allocation(size, MEMLOG_CALLER(), [=] { return next().pvalloc(size); });
+  return noting_unless_inner(size, MEMLOG_CALLER(), [=] { return next().pvalloc(size); });
 }
 
 }  // extern "C"

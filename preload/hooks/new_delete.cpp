@@ -41,10 +41,11 @@ bool is_direct(Form form) {
   return goes_direct[form.index];
 }
 
-/// A C program has no C++ runtime until it loads a plugin.
+/// A C program has no C++ runtime until it loads a plugin, and then the one near `caller_pc` is meant.
 template <class Function>
-Function* runtime_function(std::string_view symbol) {
-  return reinterpret_cast<Function*>(os::find_late_definition(symbol));
+Function* runtime_function(std::string_view symbol, uintptr_t caller_pc = 0) {
+  const bool came_with_program = next_operators[0] != nullptr;
+  return reinterpret_cast<Function*>(os::find_late_definition(symbol, came_with_program ? 0 : caller_pc));
 }
 
 template <class Result, class... Arguments>
@@ -66,21 +67,21 @@ void* allocate(size_t size, std::align_val_t alignment) {
   return error == 0 ? block : nullptr;
 }
 
-std::new_handler current_new_handler() {
-  auto* get = runtime_function<std::new_handler()>(get_new_handler_symbol);
+std::new_handler current_new_handler(uintptr_t caller_pc) {
+  auto* get = runtime_function<std::new_handler()>(get_new_handler_symbol, caller_pc);
   return get != nullptr ? get() : nullptr;
 }
 
 /// The handler may throw, allocate or free, so it runs with no stream held.
 template <class... Alignment>
-[[gnu::noinline]] void* retry_or_throw(size_t size, Alignment... alignment) {
-  while (const std::new_handler handler = current_new_handler()) {
+[[gnu::noinline]] void* retry_or_throw(uintptr_t caller_pc, size_t size, Alignment... alignment) {
+  while (const std::new_handler handler = current_new_handler(caller_pc)) {
     handler();
     if (void* block = allocate(size, alignment...)) return block;
   }
-  if (auto* throw_bad_alloc = runtime_function<void()>(throw_bad_alloc_symbol)) throw_bad_alloc();
+  if (auto* throw_bad_alloc = runtime_function<void()>(throw_bad_alloc_symbol, caller_pc)) throw_bad_alloc();
   // A runtime that is linked into a plugin may lack that function, but its operator new throws too.
-  if (auto* runtime_new = runtime_function<void*(size_t)>("_Znwm")) runtime_new(SIZE_MAX);
+  if (auto* runtime_new = runtime_function<void*(size_t)>("_Znwm", caller_pc)) runtime_new(SIZE_MAX);
   std::abort();
 }
 
@@ -92,11 +93,11 @@ template <class... Alignment>
   if constexpr (sizeof...(alignment) != 0) {
     return noting_allocation(size, caller, [=] {
       void* block = allocate(size, alignment...);
-      return block != nullptr ? block : retry_or_throw(size, alignment...);
+      return block != nullptr ? block : retry_or_throw(caller.pc(), size, alignment...);
     });
   }
   void* block = allocate(size);
-  return note_allocation(block != nullptr ? block : retry_or_throw(size), size, caller);
+  return note_allocation(block != nullptr ? block : retry_or_throw(caller.pc(), size), size, caller);
 }
 
 template <class... Alignment>
@@ -108,7 +109,7 @@ template <class... Alignment>
   return noting_allocation(size, caller, [&] {
     void* block = allocate(size, alignment...);
     // Only the runtime can catch what a new-handler throws.
-    const bool can_retry = block == nullptr && current_new_handler() != nullptr;
+    const bool can_retry = block == nullptr && current_new_handler(caller.pc()) != nullptr;
     return can_retry ? pass_on<void*>(form, size, alignment..., &tag) : block;
   });
 }

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "os/system_call.h"
 #include "recorder/process.h"
@@ -15,7 +16,18 @@ constinit Next next_functions = {
     .free = [](void* block) { next().free(block); },
 };
 
+constinit thread_local bool is_inside_malloc [[gnu::tls_model("initial-exec")]];
+
 namespace {
+
+void* (*unknown_malloc)(size_t);
+
+void* call_unknown_malloc(size_t size_bytes) {
+  is_inside_malloc = true;
+  void* block = unknown_malloc(size_bytes);
+  is_inside_malloc = false;
+  return block;
+}
 
 template <class Function>
 void find_next(Function& function, std::string_view name) {
@@ -30,11 +42,17 @@ bool is_defined(std::string_view name) {
   return os::find_definition(name, os::first_module()).address != nullptr;
 }
 
-std::string_view allocator_name(const link_map* module) {
+/// Empty for any other.
+std::string_view known_allocator_name(const link_map* module) {
   if (is_defined_in(module, "gnu_get_libc_version")) return "glibc";
   if (is_defined_in(module, "mallctl")) return "jemalloc";
   if (is_defined_in(module, "tc_malloc")) return "tcmalloc";
   if (is_defined_in(module, "mi_malloc")) return "mimalloc";
+  return {};
+}
+
+std::string_view allocator_name(const link_map* module) {
+  if (const std::string_view known = known_allocator_name(module); !known.empty()) return known;
   return os::file_name_of(*module->l_name != '\0' ? module->l_name : os::initial_arguments()[0]);
 }
 
@@ -66,6 +84,8 @@ Allocator find_allocator() {
   }
   if (first.module != os::own_module()) allocator.name = allocator_name(first.module);
   found.sees_heap = allocator.obstacle.empty();
+  if (found.sees_heap && known_allocator_name(real.module).empty())
+    unknown_malloc = std::exchange(found.malloc, call_unknown_malloc);
   return allocator;
 }
 

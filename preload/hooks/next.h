@@ -48,6 +48,7 @@ namespace memlog {
     const posix_spawnattr_t*, char* const*, char* const*)                                            \
   X(int, system, const char*)                                                                        \
   X(FILE*, popen, const char*, const char*)                                                          \
+  X(pid_t, _Fork, void)                                                                              \
   X(int, clone, int (*)(void*), void*, int, void*, ...)                                              \
   X(int, daemon, int, int)                                                                           \
   X(void, _exit, int)                                                                                \
@@ -86,6 +87,10 @@ struct Next {
 };
 
 extern Next next_functions;
+
+/// Set while the malloc of an allocator that we don't know runs. It may be built on other hooked functions,
+/// and malloc's hook has no time to ask what they have counted.
+extern constinit thread_local bool is_inside_malloc [[gnu::tls_model("initial-exec")]];
 
 /// The first hook to run calls it, before the process has a second thread: creating one allocates.
 void start();

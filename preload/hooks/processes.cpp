@@ -121,6 +121,13 @@ MEMLOG_EXPORT void _exit(int status) {
 
 MEMLOG_EXPORT void _Exit(int status) noexcept { _exit(status); }
 
+/// A signal handler may fork, and its child return into a hook that is writing to the parent's chunk.
+MEMLOG_EXPORT pid_t _Fork() noexcept {
+  const pid_t child = next()._Fork();
+  if (child == 0) memlog::is_tracing();
+  return child;
+}
+
 /// The parent exits inside the C library.
 MEMLOG_EXPORT int daemon(int keeps_folder, int keeps_descriptors) noexcept {
   const auto real = next().daemon;

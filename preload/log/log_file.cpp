@@ -107,8 +107,21 @@ bool LogFile::start_run(const Settings& settings, format::StampSource stamp_sour
     std::memcpy(block_.path_pattern, pattern_.c_str(), pattern_.view().size());
   }
   const int descriptor = create();
-  if (descriptor < 0) say_not_created(path_, descriptor);
-  return descriptor >= 0 && attach(descriptor);
+  if (descriptor >= 0) return attach(descriptor);
+  say_not_created(path_, descriptor);
+  tell_descendants_of_failure();
+  return false;
+}
+
+/// They inherit a stand-in for the log that says not to trace them, so they don't each complain again.
+void LogFile::tell_descendants_of_failure() {
+  const auto stand_in = static_cast<int>(os::call(SYS_memfd_create, "memlog", 0));
+  if (stand_in < 0) return;
+  block_.header.follows_children = 0;
+  block_.header.creator_pid = 0;
+  block_.header.checksum = block_.header.expected_checksum();
+  write_at(stand_in, &block_, sizeof block_, 0);
+  descriptor_.adopt(stand_in);
 }
 
 /// With %p. A process that can't make its own file, having dropped its privileges, shares its parent's.

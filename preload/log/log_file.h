@@ -50,6 +50,7 @@ class LogFile {
 
  private:
   bool start_run(const Settings& settings, format::StampSource stamp_source);
+  void tell_descendants_of_failure();
   bool move_to_own_file();
   int create();
   bool attach(int descriptor);

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "os/memory.h"
+#include "os/system_call.h"
 
 namespace memlog::log {
 namespace {
@@ -61,7 +62,16 @@ void Writer::seal() {
       .store({size_bytes, format::checksum_of(records, size_bytes)}, std::memory_order_release);
 }
 
+void Writer::abandon() {
+  is_abandoned_ = true;
+  if (chunk_ != nullptr)
+    os::detach_pages(chunk_, static_cast<size_t>(end_ - reinterpret_cast<uint8_t*>(chunk_)));
+}
+
 bool Writer::start_chunk(size_t needed_bytes) {
+  // A handler that forked or jumped away in the middle would leave two owners of the new chunk, or none.
+  const os::SignalsBlocked blocked;
+  if (is_abandoned_) return false;
   seal();
   // At most an eighth of what the stream has written, so that its last chunk wastes little.
   const uint64_t wanted_bytes =

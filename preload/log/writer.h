@@ -97,6 +97,9 @@ class Writer {
   /// Checksums what has been written so far.
   void seal();
 
+  /// In a forked child: whatever this still writes goes nowhere, since the stream is the parent's.
+  void abandon();
+
   [[nodiscard]] uint32_t chunk_count() const { return chunk_count_; }
   /// Whether `address` is in a part of the file that this may touch.
   [[nodiscard]] bool has_mapped(const void* address) const {
@@ -149,6 +152,7 @@ class Writer {
   uint32_t process_ = 0;
   uint32_t thread_ = 0;
   uint32_t scope_ = 0;
+  bool is_abandoned_ = false;
 };
 
 }  // namespace memlog::log

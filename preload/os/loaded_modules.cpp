@@ -93,15 +93,20 @@ Definition find_definition(std::string_view name, const link_map* from) {
   return {};
 }
 
-void* find_late_definition(std::string_view name) {
+void* find_late_definition(std::string_view name, uintptr_t user) {
+  dl_find_object found;
+  const bool has_user = _dl_find_object(reinterpret_cast<void*>(user), &found) == 0;
   struct Search {
     std::string_view name;
+    const link_map* user;
     void* address;
-  } search{name, nullptr};
+  } search{name, has_user ? found.dlfo_link_map : nullptr, nullptr};
   dl_iterate_phdr(
       [](dl_phdr_info*, size_t, void* data) {
         auto& wanted = *static_cast<Search*>(data);
-        wanted.address = find_definition(wanted.name, own_module()->l_next).address;
+        wanted.address = find_definition(wanted.name, wanted.user).address;
+        if (wanted.address == nullptr)
+          wanted.address = find_definition(wanted.name, own_module()->l_next).address;
         return 1;
       },
       &search);

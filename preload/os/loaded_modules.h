@@ -21,7 +21,8 @@ const link_map* own_module();
 Definition find_definition(std::string_view name, const link_map* from);
 
 /// The same among the modules after the tracer, at any time: it holds the loader's list still.
-void* find_late_definition(std::string_view name);
+/// Plugins may each have their own, so it first looks from the module that holds `user`, if that is not 0.
+void* find_late_definition(std::string_view name, uintptr_t user);
 
 struct AddressRange {
   uintptr_t start = 0;

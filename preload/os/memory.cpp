@@ -68,9 +68,10 @@ void unmap_shared(void* start, size_t size_bytes) {
 
 void forget_shared_pages() { shared_bytes.store(0, std::memory_order_relaxed); }
 
-bool detach_page(const void* address) {
-  const uintptr_t page = reinterpret_cast<uintptr_t>(address) & ~(page_bytes() - 1);
-  return map(page, page_bytes(), MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED) != nullptr;
+bool detach_pages(const void* start, size_t size_bytes) {
+  const size_t lead_bytes = reinterpret_cast<uintptr_t>(start) % page_bytes();
+  return map(reinterpret_cast<uintptr_t>(start) - lead_bytes, lead_bytes + size_bytes,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED) != nullptr;
 }
 
 uint64_t own_resident_bytes() {

@@ -23,8 +23,8 @@ void unmap_shared(void* start, size_t size_bytes);
 /// A forked child inherits the shared mappings, but none of their pages.
 void forget_shared_pages();
 
-/// Puts throwaway memory in place of the page that holds `address`.
-bool detach_page(const void* address);
+/// Puts throwaway memory in place of the pages that hold these bytes.
+bool detach_pages(const void* start, size_t size_bytes = 1);
 
 uint64_t own_resident_bytes();
 

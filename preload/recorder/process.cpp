@@ -92,10 +92,10 @@ void restart_after_fork() {
 bool on_bus_error(int /*signal*/, const siginfo_t& info, const ucontext_t& /*context*/) {
   const bool is_in_log =
       info.si_code > 0 && (log::file.header_contains(info.si_addr) || thread_has_mapped(info.si_addr));
-  if (!is_in_log || !os::detach_page(info.si_addr)) return false;
+  if (!is_in_log || !os::detach_pages(info.si_addr)) return false;
   // The header may be gone too, and a fault in this handler would be fatal.
   if (!os::is_readable(reinterpret_cast<uintptr_t>(&log::file.header())))
-    os::detach_page(&log::file.header());
+    os::detach_pages(&log::file.header());
   log::file.lose(format::loss_file_removed);
   return true;
 }

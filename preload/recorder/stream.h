@@ -75,6 +75,7 @@ class Stream {
   void record_rss();
   void record_thread_name();
   void seal() { writer_.seal(); }
+  void abandon() { writer_.abandon(); }
 
   Definitions& definitions() { return definitions_; }
   [[nodiscard]] bool has_mapped(const void* address) const { return writer_.has_mapped(address); }

@@ -143,7 +143,12 @@ void watch_thread_ends() {
   if (pthread_key_create(&key, on_thread_end) == 0 && key < keys_without_allocation) end_key = key;
 }
 
-void abandon_parents_streams() { all_streams.store(nullptr, std::memory_order_relaxed); }
+void abandon_parents_streams() {
+  all_streams.store(nullptr, std::memory_order_relaxed);
+  for (Stream* stream = this_thread.own.streams; stream != nullptr; stream = stream->tenancy.next_of_thread) {
+    stream->abandon();
+  }
+}
 
 bool thread_has_mapped(const void* address) {
   for (const Stream* stream = this_thread.own.streams; stream != nullptr;

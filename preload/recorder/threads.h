@@ -81,7 +81,7 @@ class HeldStream {
 /// Called once, by the first thread.
 void watch_thread_ends();
 
-/// In a forked child. Their threads may have been halfway through changing them, so they are never touched.
+/// In a forked child. Their threads may have been halfway through changing them, so they are never reused.
 void abandon_parents_streams();
 
 /// Whether `address` is in a part of the log that this thread writes to.

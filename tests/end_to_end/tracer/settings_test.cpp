@@ -143,7 +143,7 @@ TEST(Linking, exports_only_the_hooks) {
       _ZdaPv _ZdaPvm _ZdaPvRKSt9nothrow_t
       _ZdaPvSt11align_val_t _ZdaPvmSt11align_val_t _ZdaPvSt11align_val_tRKSt9nothrow_t
       mmap mmap64 mremap munmap
-      _exit _Exit daemon clone posix_spawn posix_spawnp system popen pthread_setname_np
+      _exit _Exit _Fork daemon clone posix_spawn posix_spawnp system popen pthread_setname_np
       execve execv execvp execvpe fexecve execveat execl execlp execle
       close close_range closefrom dup2 dup3 sigaction signal __sysv_signal
       pthread_create __cyg_profile_func_enter __cyg_profile_func_exit confstr __asan_default_options
