@@ -121,6 +121,7 @@ class SvgChart {
                            shows_rss_ ? " (dashed)" : "");
     }
     facts += " · ran " + format_duration(report_.duration);
+    if (!std::ranges::all_of(axis_.spikes(), std::logical_not{})) facts += " · grey lines are brief spikes";
     if (is_estimated(report_)) facts += " · estimated from samples";
     if (!report_.complete) facts += " · incomplete log";
     text(left, 50, facts, faint_ink);
@@ -205,7 +206,7 @@ class SvgChart {
       const double y = free_line == label_ends.end()
                            ? top
                            : top - 6 - 15 * static_cast<double>(free_line - label_ends.begin());
-      path(fmt::format("M{:.1f},{}V{}", x, y + 3, bottom), R"(stroke="#222" stroke-dasharray="1 3")",
+      path(fmt::format("M{:.1f},{}V{}", x, top - 3, bottom), R"(stroke="#222" stroke-dasharray="1 3")",
            mark.name);
       if (free_line == label_ends.end()) continue;
       const std::string label = fitted(mark.name, 200);

@@ -75,7 +75,7 @@ class Chart {
     const int reached = eighths_in(line, spikes_[highest_step(spikes_, column, width_)]);
     if (held == 0 && reached < eighths_per_cell / 2) return " ";
     // A spike that goes on above must not be broken by the sliver at its foot.
-    if (held < eighths_per_cell / 2 && reached - held >= eighths_per_cell / 2 + held) {
+    if (held < eighths_per_cell / 2 && reached - held >= eighths_per_cell / 2) {
       has_spikes_ = true;
       return screen_.coloured(other_colour, glyphs_.spike);
     }
