@@ -114,10 +114,19 @@ void make_preload_absolute() {
   *entry = variable.data();
 }
 
+void after_fork_in_child() {
+  // The child still passes for its parent only if MADV_WIPEONFORK was accepted and ignored, as by
+  // qemu-user 7.
+  if (!is_vfork_child()) return;
+  fork_page.is_starting.store(false, std::memory_order_relaxed);
+  fork_page.generation.store(0, std::memory_order_relaxed);
+  is_tracing();
+}
+
 [[gnu::constructor]] void on_load() {
   next();
   // Registering may allocate, so it waits until no hook is running. A fork before then is still noticed.
-  pthread_atfork(nullptr, nullptr, [] { is_tracing(); });
+  pthread_atfork(nullptr, nullptr, after_fork_in_child);
   at_quick_exit(record_exit);
 }
 

@@ -11,7 +11,7 @@
 
 namespace memlog {
 
-constinit thread_local ThreadState this_thread [[gnu::tls_model("initial-exec")]];
+constinit thread_local ThreadState this_thread [[gnu::tls_model("initial-exec")]]{};
 
 namespace {
 
