@@ -23,9 +23,13 @@ mkdir "$stage/DEBIAN"
 touch "$work/debian/control"
 depends=$(cd "$work" && dpkg-shlibdeps -O "$stage"/usr/bin/* "$stage/usr/$libdir/libmemlog.so")
 # Only a client of the static analysis library needs the development packages of what it links with.
-recommends=$(for flag in $ANALYSIS_LIBS; do
-  [[ $flag != -l* ]] || dpkg-query -S "/usr/$libdir/lib${flag#-l}.a" "/usr/$libdir/lib${flag#-l}.so" 2>/dev/null || true
-done | cut -d: -f1 | sort -u | paste -sd,)
+archives=()
+for flag in $ANALYSIS_LIBS; do
+  for file in "/usr/$libdir/lib${flag#-l}".{so,a}; do
+    if [[ -e $file ]]; then archives+=("$file"); fi
+  done
+done
+recommends=$(dpkg-query -S "${archives[@]}" | cut -d: -f1 | sort -u | paste -sd,)
 
 cat >"$stage/DEBIAN/control" <<CONTROL
 Package: memlog
@@ -47,5 +51,5 @@ Description: heap tracer and memory profiler
 CONTROL
 echo "activate-noawait ldconfig" >"$stage/DEBIAN/triggers"
 (cd "$stage" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
-dpkg-deb --root-owner-group --build "$stage" "$package" >/dev/null
+dpkg-deb --root-owner-group -Zxz -z1 --build "$stage" "$package" >/dev/null
 echo "Built $package"

@@ -100,7 +100,7 @@ TEST_F(Install, ThePackageServesPkgConfigClientsAndNamesWhatItNeeds) {
   const std::string depends = shell("dpkg-deb -f *.deb Depends");
   std::istringstream owners(
       shell(R"(objdump -p "$ROOT"/bin/* "$ROOT"/lib/*/libmemlog.so | awk '/NEEDED/ {print $2}' |
-      sort -u | while read -r library; do dpkg-query -S "*/$(gcc -print-multiarch)/$library" | cut -d: -f1; done)"));
+      sort -u | sed "s|^|*/$(gcc -print-multiarch)/|" | xargs dpkg-query -S | cut -d: -f1)"));
   for (std::string owner; owners >> owner;) EXPECT_THAT(depends, HasSubstr(owner + " (>="));
   EXPECT_THAT(depends, HasSubstr("libc6 (>= 2."));
   EXPECT_THAT(shell("dpkg-deb -f *.deb Recommends"),
