@@ -17,7 +17,7 @@ from pathlib import Path
 
 MAX_BATCH_FILES = 30
 # Only these bear on what the code means. GCC's other flags may be unknown to Clang.
-MEANINGFUL_FLAG = re.compile(r"-(I|D|U|std=|Wall|Wextra|fno-exceptions|fno-rtti|fsized-deallocation|include)")
+MEANINGFUL_FLAG = re.compile(r"-(I|D|U|std=|Wall|Wextra|fno-exceptions|fno-rtti|fsized-deallocation|ffreestanding|include)")
 # In formatted code, a declaration outside any class or function starts in the first column.
 DECLARED_NAME = re.compile(r"^(?!namespace|template|TEST|static_assert)[A-Za-z\[][^(=\n{]*?([\w:]+)(?:\[\w*\])?"
                            r"(?:\(| =| ?\{| : | final)", re.MULTILINE)
