@@ -1,6 +1,4 @@
 // Programs whose allocations are known, and which are hard on a tracer.
-#include <cstdio>
-
 #include "end_to_end/tracer/tracer_test.h"
 
 namespace memlog::test {

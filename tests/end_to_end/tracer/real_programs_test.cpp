@@ -1,6 +1,4 @@
 // Programs that were not written for these tests, judged by Valgrind, libgcc and their own figures.
-#include <cctype>
-
 #include "end_to_end/tracer/tracer_test.h"
 
 namespace memlog::test {

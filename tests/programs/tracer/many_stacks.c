@@ -12,7 +12,9 @@ static pthread_barrier_t finished;
 __attribute__((noipa)) static long branch(long depth) {
   if (depth == 0) return malloc(8) != NULL;
   long left = branch(depth - 1);
-  return left + 2 * branch(depth - 1);
+  // Volatile, or the compiler would turn the second call into a loop, and most stacks would be equal.
+  volatile long right = branch(depth - 1);
+  return left + right;
 }
 
 static void* work(void* bits) {
