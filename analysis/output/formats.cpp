@@ -15,8 +15,6 @@ void ask_for_stacks(Query& query) { query.stacks_per_row = Query::all_stacks; }
 void ask_for_every_stack(Query& query) {
   ask_for_stacks(query);
   query.top = 0;
-  // Profiles have no timelines, and one step for each of so many rows costs least.
-  query.interval = std::chrono::years(10);
 }
 
 // A file has the format of the last row that matches it, so `*.trace.json` comes after `*.json`.

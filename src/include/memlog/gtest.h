@@ -18,13 +18,13 @@
 #define EXPECT_ALLOCATIONS_AT_MOST(limit, ...) MEMLOG_EXPECT_ALLOCATIONS(limit, #__VA_ARGS__, __VA_ARGS__)
 
 // The statement is variadic because template arguments and braces hold commas. The check is made by a
-// destructor so that a statement that returns, breaks or throws is checked too.
-#define MEMLOG_EXPECT_ALLOCATIONS(limit, text, ...)                                                      \
-  if (const ::memlog::detail::AllocationCheck memlog_check{static_cast<uint64_t>(limit), text, __FILE__, \
-                                                           __LINE__}) {                                  \
-    __VA_ARGS__;                                                                                         \
-  } else                                                                                                 \
-    static_cast<void>(0)
+// destructor so that a statement that returns or throws is checked too.
+#define MEMLOG_EXPECT_ALLOCATIONS(limit, text, ...)                                                    \
+  do {                                                                                                 \
+    const ::memlog::detail::AllocationCheck memlog_check(static_cast<uint64_t>(limit), text, __FILE__, \
+                                                         __LINE__);                                    \
+    __VA_ARGS__;                                                                                       \
+  } while (false)
 
 namespace memlog {
 namespace detail {
@@ -52,8 +52,6 @@ class AllocationCheck {
       skip();
     }
   }
-
-  explicit operator bool() const { return true; }
 
  private:
   // GTEST_SKIP returns from the function that it is in: here that is not the test, which goes on.
