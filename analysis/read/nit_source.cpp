@@ -48,7 +48,7 @@ bool skip_separators(const char*& at, const char* end) {
   return at != start;
 }
 
-Line parse_line(std::string_view text) {
+[[gnu::always_inline]] inline Line parse_line(std::string_view text) {
   // Logs that were joined with cat have a mark at the start of each.
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   text = text::trimmed(text);
@@ -80,6 +80,17 @@ std::string excerpt(std::string_view line) {
   return line.size() > shown_bytes ? shown + "..." : shown;
 }
 
+/// Of the length and the end, where names that share a module differ.
+size_t quick_hash_of(std::string_view tag) {
+  uint64_t end = 0;
+  if (tag.size() >= sizeof end) {
+    std::memcpy(&end, tag.data() + tag.size() - sizeof end, sizeof end);
+  } else {
+    for (const char c : tag) end = end << 8 | static_cast<uint8_t>(c);
+  }
+  return ((end + tag.size()) * 0x9e37'79b9'7f4a'7c15ULL) >> 55;
+}
+
 class NitSource final : public Source {
  public:
   explicit NitSource(InputFile input) : Source(std::move(input)), size_bytes_(file().size_bytes()) {}
@@ -99,6 +110,7 @@ class NitSource final : public Source {
   std::optional<uint64_t> read_until(uint64_t limit_ns, EventWriter& out) override {
     if (pass_.ended) return std::nullopt;
     if (!std::exchange(pass_.started, true)) out.push({.thread = thread_, .kind = EventKind::process_start});
+    pass_.recent_tags.resize(recent_tag_count);
     out.advance_time(pass_.time_ns);
     for (std::string_view text; next_line(text, out);) {
       const Line line = parse_line(text);
@@ -118,7 +130,8 @@ class NitSource final : public Source {
     }
     out.push({.thread = thread_, .kind = EventKind::process_end});
     pass_.ended = true;
-    pass_.buffer = {};
+    pass_.buffer = std::vector<char>();
+    pass_.recent_tags = std::vector<RecentTag>();
     return std::nullopt;
   }
 
@@ -130,7 +143,15 @@ class NitSource final : public Source {
   }
 
  private:
+  /// Spares nearly every line the hashing of its whole tag, which would take a third of the time.
+  struct RecentTag {
+    std::string text;
+    SiteId site = SiteId::unknown;
+  };
+  static constexpr size_t recent_tag_count = 512;
+
   struct Pass {
+    std::vector<RecentTag> recent_tags;
     std::vector<char> buffer;
     std::string_view unread;  // Within the buffer.
     uint64_t offset = 0;      // Of the first byte that isn't in the buffer yet.
@@ -182,17 +203,16 @@ class NitSource final : public Source {
   }
 
   SiteId site_of(std::string_view tag, Interner& interner) {
-    if (tag == "?") return SiteId::unknown;
-    const NameId name = interner.name(tag);
-    if (index_of(name) >= sites_.size()) sites_.resize(index_of(name) + 1);
-    SiteId& site = sites_[index_of(name)];
-    if (site == SiteId::unknown) site = interner.site({.tag = name});
-    return site;
+    RecentTag& recent = pass_.recent_tags[quick_hash_of(tag) % recent_tag_count];
+    if (recent.text != tag) {
+      recent.text = tag;
+      recent.site = tag == "?" ? SiteId::unknown : interner.site({.tag = interner.name(tag)});
+    }
+    return recent.site;
   }
 
   uint64_t size_bytes_;  // Fixed, so that every pass gives the same events.
   ThreadId thread_{};
-  std::vector<SiteId> sites_;  // By name.
   Pass pass_;
 };
 
