@@ -48,8 +48,7 @@ inline long system_call(long number, long a, long b, long c, long d, long e, lon
 }
 
 // Never called, as there is no ordering clock source.
-inline uint64_t clock_before_stores() { return 0; }
-inline uint64_t clock_after_loads() { return 0; }
+inline uint64_t ordering_clock() { return 0; }
 
 /// `hint 7` is xpaclri, which does nothing on a CPU without pointer authentication.
 inline uintptr_t without_signature(uintptr_t return_address) {

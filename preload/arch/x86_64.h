@@ -41,18 +41,14 @@ inline long system_call(long number, long a, long b, long c, long d, long e, lon
 
 // Handing a block from one core to another takes far more than the 16 cycles that the shift drops.
 
-/// Read before any later store is seen by another core, since stores leave a core only after retiring.
-inline uint64_t clock_before_stores() {
+/// Read after all earlier loads, and before any later store is seen by another core, since stores leave a
+/// core only after retiring. A free needs the fence too: a bare rdtsc can run before the load that fetched
+/// the block from the thread that allocated it.
+inline uint64_t ordering_clock() {
   uint64_t low = 0;
   uint64_t high = 0;
-  asm volatile("rdtsc" : "=a"(low), "=d"(high) : : "memory");
+  asm volatile("lfence\n rdtsc" : "=a"(low), "=d"(high) : : "memory");
   return (high << 32 | low) >> 4;
-}
-
-/// Also read after all earlier loads.
-inline uint64_t clock_after_loads() {
-  asm volatile("lfence" : : : "memory");
-  return clock_before_stores();
 }
 
 inline uintptr_t without_signature(uintptr_t return_address) { return return_address; }

@@ -20,11 +20,11 @@ void Writer::open(uint32_t process) {
   stream_ = shared(file.header().stream_count).fetch_add(1, std::memory_order_relaxed) + 1;
   sole_writer_ = &file.header().sole_writer;
   uses_cpu_clock_ = file.run().stamp_source == format::StampSource::cpu_clock;
-  stamp_ = read_stamp(Side::after_call);
+  stamp_ = read_stamp();
 }
 
 void Writer::write_stamp() {
-  const uint64_t step = step_to(read_stamp(Side::after_call));
+  const uint64_t step = step_to(read_stamp());
   if (!is_stamping()) set_stamping(true);
   write(format::Stamp{step});
   stamp_ += step;

@@ -17,9 +17,6 @@
 
 namespace memlog::log {
 
-/// A free takes its stamp before the real call, and an allocation after it.
-enum class Side : bool { before_call, after_call };
-
 class Writer {
  public:
   void open(uint32_t process);
@@ -28,9 +25,10 @@ class Writer {
     return shared(*sole_writer_).load(std::memory_order_relaxed) == unstamped_as_;
   }
 
-  [[nodiscard]] uint64_t read_stamp(Side side) const {
+  /// A free takes its stamp before the real call, and an allocation after it.
+  [[nodiscard]] uint64_t read_stamp() const {
     if (!uses_cpu_clock_) return shared(file.header().stamp_counter).fetch_add(1) + 1;
-    return side == Side::after_call ? arch::clock_after_loads() : arch::clock_before_stores();
+    return arch::ordering_clock();
   }
 
   /// Whether so little time can have passed between two stamps that the clock needs no second look.

@@ -19,7 +19,7 @@ class Stream {
     if (!format::fits_short_allocation(address, size_bytes, stack)) [[unlikely]] {
       return write_in_order(format::WideAllocation{address, size_bytes, stack});
     }
-    heap_event(log::Side::after_call, [=](format::HeapCoder& coder, uint8_t*& out) {
+    heap_event([=](format::HeapCoder& coder, uint8_t*& out) {
       return coder.put_allocation(out, address, static_cast<uint32_t>(size_bytes), stack);
     });
   }
@@ -27,8 +27,7 @@ class Stream {
   [[gnu::always_inline]] void free(uintptr_t address) {
     if (!format::fits_short_free(address)) [[unlikely]]
       return write_in_order(format::WideFree{address});
-    heap_event(log::Side::before_call,
-               [=](format::HeapCoder& coder, uint8_t*& out) { return coder.put_free(out, address); });
+    heap_event([=](format::HeapCoder& coder, uint8_t*& out) { return coder.put_free(out, address); });
   }
 
   /// A free that takes the place of the last order(), for calls that may turn out not to free.
@@ -95,15 +94,15 @@ class Stream {
   Stream(uintptr_t* storage, uint32_t max_frames) : definitions_(writer_, storage, max_frames) {}
 
   template <class Encode>
-  [[gnu::always_inline]] void heap_event(log::Side side, Encode encode) {
+  [[gnu::always_inline]] void heap_event(Encode encode) {
     if (writer_.is_sole_writer() && !is_mark_due()) [[likely]]
       return writer_.put_short(encode);
-    stamped_heap_event(side, encode);
+    stamped_heap_event(encode);
   }
 
   template <class Encode>
-  [[gnu::noinline]] void stamped_heap_event(log::Side side, Encode encode) {
-    const uint64_t stamp = writer_.read_stamp(side);
+  [[gnu::noinline]] void stamped_heap_event(Encode encode) {
+    const uint64_t stamp = writer_.read_stamp();
     if (!writer_.are_close(clock_read_at_, stamp)) {
       clock_read_at_ = stamp;
       if (is_mark_due()) mark_interval();
