@@ -70,9 +70,17 @@ class TraceSource final : public Source {
   }
 
  private:
+  /// The launcher passes its log as a descriptor, whose path would mean nothing to the reader.
+  [[nodiscard]] std::filesystem::path name() const {
+    const std::filesystem::path& path = file().path();
+    std::error_code error;
+    const auto target = path.native().starts_with("/proc/self/fd/") ? read_symlink(path, error) : path;
+    return target.is_absolute() ? target : path;
+  }
+
   void summarize_losses(const TracePass& pass, Findings& findings) const {
     const auto warn = [&](Severity severity, const std::string& text) {
-      findings.warn(severity, file().path().string() + " " + text);
+      findings.warn(severity, name().string() + " " + text);
     };
     const format::FileHeader& header = index_.header();
     if (header.losses != 0) {

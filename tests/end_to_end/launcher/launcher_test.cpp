@@ -114,6 +114,11 @@ TEST_F(Launcher, AFailedReportLeavesTheCommandsStatus) {
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("no such mark"), HasSubstr("the log is memory.log")));
 }
 
+TEST_F(Launcher, WarningsCallTheLogByItsName) {
+  EXPECT_THAT(launch({"--max-size", "4k", "--format", "json", hold_}).err,
+              HasSubstr("memory.log is incomplete"));
+}
+
 TEST_F(Launcher, RunsTheCommandOnTheChosenAllocator) {
   for (const std::string allocator : {"jemalloc", "tcmalloc", "mimalloc", "glibc"}) {
     run_ok(command({"--no-report", "--allocator", allocator, hold_}));
