@@ -129,7 +129,7 @@ void start_tracing(const Allocator& allocator) {
   log::file.on_loss = stop_recording;
 
   for (char** argument = os::initial_arguments(); *argument != nullptr && !command.is_full(); ++argument) {
-    command << os::bounded(*argument, format::max_text_bytes) << std::string_view("", 1);
+    command << os::bounded(*argument, format::max_text_bytes) << std::string_view("\0", 1);
   }
   allocator_name << allocator.name;
   if (!allocator.obstacle.empty()) {
