@@ -5,7 +5,9 @@ QUICK_LINKER := $(if $(shell command -v ld.gold),-fuse-ld=gold)
 TEST_LIBS = -lgmock -lgtest -lgtest_main -lrapidcheck $(ANALYSIS_LIBS)
 
 # A header rather than -D flags, so that ccache can share the precompiled header between checkouts.
-$(TEST_PATHS):
+# It is written again if the checkout has moved.
+.PHONY: moved
+$(TEST_PATHS): $(if $(findstring "$(CURDIR)",$(file <$(TEST_PATHS))),,moved)
 	@mkdir -p $(@D)
 	@printf '#define MEMLOG_%s_DIR "%s"\n' SOURCE "$(CURDIR)" BUILD "$(abspath $(BUILD))" >$@
 

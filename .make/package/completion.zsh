@@ -46,7 +46,7 @@ else
     '--cpu-hz=[CPU samples per second]:rate: ' \
     '--instructions[count instructions in spans]' \
     '--sample=[record one allocation per this many bytes]:size: ' \
-    '--allocator=[run on this allocator]:allocator:_alternative "names\:name\:(glibc jemalloc tcmalloc mimalloc)" "files\:library\:_files"' \
+    '--allocator=[run on this allocator]:allocator: _alternative "names\:name\:(glibc jemalloc tcmalloc mimalloc)" "files\:library\:_files"' \
     '--no-report[only record]' \
     '(-)1:command:_command_names -e' \
     '*::arguments:_normal'
