@@ -26,7 +26,7 @@ enum class EventKind : uint8_t {
   pause,            ///< of the whole process
   resume,           ///< of the whole process
   process_start,    ///< Before the process's other events.
-  process_end,      ///< After all its other events, if it is known to have exited or exec'd.
+  process_end,      ///< After all its other events, if it is known to be over.
   thread_end,       ///< The thread's last destructors may still follow.
   span_begin,       ///< site: a tag for a scope, a one-frame stack for a function. value: instructions
   span_end,         ///< Closes the thread's innermost span. value: instructions

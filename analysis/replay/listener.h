@@ -55,7 +55,7 @@ class ReplayListener {
   virtual void on_recording(ProcessId /*process*/, bool /*on*/) {}
 
   virtual void on_process_start(ProcessId /*process*/) {}
-  /// Only if it is known to have exited or exec'd. Its on_abandon calls follow, if the run goes on.
+  /// Only if it is known to be over. Its on_abandon calls follow, if the run goes on.
   virtual void on_process_end(ProcessId /*process*/) {}
   virtual void on_thread_end(ThreadId /*thread*/) {}
 

@@ -3,7 +3,9 @@
 
 #include <pthread.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/types.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <cstddef>
@@ -50,6 +52,11 @@ namespace memlog {
   X(FILE*, popen, const char*, const char*)                                                          \
   X(pid_t, _Fork, void)                                                                              \
   X(int, clone, int (*)(void*), void*, int, void*, ...)                                              \
+  X(pid_t, wait, int*)                                                                               \
+  X(pid_t, waitpid, pid_t, int*, int)                                                                \
+  X(pid_t, wait3, int*, int, rusage*)                                                                \
+  X(pid_t, wait4, pid_t, int*, int, rusage*)                                                         \
+  X(int, waitid, idtype_t, id_t, siginfo_t*, int)                                                    \
   X(int, daemon, int, int)                                                                           \
   X(void, _exit, int)                                                                                \
   X(int, pthread_create, pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)                 \

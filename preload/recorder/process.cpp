@@ -203,6 +203,10 @@ void record_failed_exec() {
   if (const HeldStream stream; stream) stream->write_in_order(format::ExecFailed{os::process_id()});
 }
 
+void record_killed_child(uint32_t pid) {
+  if (const HeldStream stream; stream) stream->write_in_order(format::ChildKilled{pid});
+}
+
 void record_spawn(uint32_t pid, std::string_view path) {
   const HeldStream stream;
   if (stream && log::file.run().follows_children != 0) stream->write_in_order(format::Spawn{pid, path});

@@ -67,6 +67,7 @@ inline bool is_recording() { return gate.allocations.load(std::memory_order_rela
 void record_exit();
 void record_exec(std::string_view path);
 void record_failed_exec();
+void record_killed_child(uint32_t pid);
 void record_spawn(uint32_t pid, std::string_view path);
 
 inline uint64_t run_time_ns() { return os::now_ns() - process.start_monotonic_ns; }

@@ -101,6 +101,12 @@ struct Spawn {
   MEMLOG_RECORD(11, pid, path)
 };
 
+/// This process has learnt, by waiting for its child, that a signal ended it.
+struct ChildKilled {
+  uint64_t pid;
+  MEMLOG_RECORD(32, pid)
+};
+
 enum class NoticeCode : uint8_t {
   heap_not_traced = 1,  ///< Another module comes before the tracer and takes the heap calls.
   tags_dropped = 2,     ///< There were too many distinct scopes or pool tags; counts are still whole.

@@ -43,7 +43,7 @@ void SpanTracker::on_process_start(ProcessId process) { state_of(process); }
 
 void SpanTracker::on_process_end(ProcessId process) {
   ProcessState& state = state_of(process);
-  end_process(state, false, sink_);
+  end_process(state, catalog_.processes[process].ended == Ending::unknown, sink_);
   for (const auto& [thread, ignored] : state.threads) threads_[index_of(thread)] = nullptr;
   processes_.erase(process);
 }

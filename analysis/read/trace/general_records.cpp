@@ -175,10 +175,10 @@ StreamReader::Outcome StreamReader::dispatch(uint8_t kind, RecordBody body) {
     return outcome;
   };
   return take_among(Stamp{}, StampMode{}, Time{}, Rss{}, format::Process{}, format::Thread{}, ThreadEnd{},
-                    Exit{}, Exec{}, ExecFailed{}, Spawn{}, Notice{}, Recording{}, format::Module{}, Stack{},
-                    Name{}, Scope{}, WideAllocation{}, WideFree{}, Map{}, Unmap{}, RemapFrom{}, RemapTo{},
-                    PoolAllocation{}, PoolFree{}, format::Mark{}, Profiling{}, ScopeBegin{}, FunctionBegin{},
-                    SpanEnd{}, CpuSample{});
+                    Exit{}, Exec{}, ExecFailed{}, Spawn{}, ChildKilled{}, Notice{}, Recording{},
+                    format::Module{}, Stack{}, Name{}, Scope{}, WideAllocation{}, WideFree{}, Map{}, Unmap{},
+                    RemapFrom{}, RemapTo{}, PoolAllocation{}, PoolFree{}, format::Mark{}, Profiling{},
+                    ScopeBegin{}, FunctionBegin{}, SpanEnd{}, CpuSample{});
 }
 
 bool StreamReader::read_general() {

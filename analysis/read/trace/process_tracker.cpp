@@ -49,8 +49,7 @@ void ProcessTracker::start(Process& process, ThreadId thread) {
 
 void ProcessTracker::end_if_over(Process& process) {
   if (!process.has_started || process.has_ended || process.unread_streams > 0) return;
-  if (process.info.ended == Ending::unknown || !(process.is_replaced || index_.is_gone(process.serial)))
-    return;
+  if (!process.is_dead && (process.info.ended == Ending::unknown || !index_.is_gone(process.serial))) return;
   process.has_ended = true;
   out_.push({.thread = process.first_thread, .kind = EventKind::process_end});
 }
@@ -72,7 +71,7 @@ void ProcessTracker::apply(Process& process, const format::Process& record) {
 
   Process* earlier = std::exchange(latest_by_pid_[info.pid], &process);
   if (earlier == nullptr) return;
-  earlier->is_replaced = true;
+  earlier->is_dead = true;
   if (!info.forked) {
     earlier->execs.clear();
     if (earlier->info.ended == Ending::unknown) set_ending(*earlier, Ending::exec);
@@ -113,6 +112,14 @@ void ProcessTracker::apply(Process& process, const format::ExecFailed& record) {
 
 void ProcessTracker::apply(Process& /*process*/, const format::Spawn& record) {
   child_programs_.emplace(static_cast<uint32_t>(record.pid), record.path);
+}
+
+void ProcessTracker::apply(Process& process, const format::ChildKilled& record) {
+  const auto child = latest_by_pid_.find(static_cast<uint32_t>(record.pid));
+  // Across pid namespaces the number may be another process's.
+  if (child == latest_by_pid_.end() || child->second->info.parent_pid != process.info.pid) return;
+  child->second->is_dead = true;
+  end_if_over(*child->second);
 }
 
 void ProcessTracker::apply(Process& process, const format::Notice& record) {

@@ -24,7 +24,7 @@ class ProcessTracker {
     bool is_described = false;
     bool has_started = false;
     bool has_exited = false;
-    bool is_replaced = false;  ///< A later process has its pid.
+    bool is_dead = false;  ///< A later process has its pid, or its parent has seen it killed.
     bool has_ended = false;
     std::vector<std::string> execs;  ///< The paths of its own execs that haven't failed.
   };
@@ -46,6 +46,7 @@ class ProcessTracker {
   void apply(Process& process, const format::Exec& record);
   void apply(Process& process, const format::ExecFailed& record);
   void apply(Process& process, const format::Spawn& record);
+  void apply(Process& process, const format::ChildKilled& record);
   void apply(Process& process, const format::Notice& record);
 
   [[nodiscard]] size_t count() const { return processes_.size(); }

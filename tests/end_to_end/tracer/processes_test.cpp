@@ -31,6 +31,15 @@ TEST_F(Processes, form_a_tree_with_commands_and_ends) {
   EXPECT_THAT(files_in(), ElementsAre("memory.log"));
 }
 
+TEST_F(Processes, that_are_killed_leave_the_timeline_when_they_are_reaped) {
+  trace({compile("tracer/killed_workers.c")});
+  const Summary summary = summarize(scratch);
+  EXPECT_EQ(summary.total.peak_bytes, 10'000'000);
+  EXPECT_EQ(summary.total.live_bytes, 60'000'000);
+  EXPECT_EQ(summary.processes.back().ended, "unknown");
+  EXPECT_FALSE(summary.complete);
+}
+
 TEST_F(Processes, made_without_fork_handlers_are_told_apart) {
   trace({compile("counted/forks_without_handlers.c")});
   const Summary summary = summarize(scratch);

@@ -145,6 +145,7 @@ TEST(Linking, exports_only_the_hooks) {
       mmap mmap64 mremap munmap
       _exit _Exit _Fork daemon clone posix_spawn posix_spawnp system popen pthread_setname_np
       execve execv execvp execvpe fexecve execveat execl execlp execle
+      wait waitpid wait3 wait4 waitid
       close close_range closefrom dup2 dup3 sigaction signal __sysv_signal
       pthread_create __cyg_profile_func_enter __cyg_profile_func_exit confstr __asan_default_options
   )");
