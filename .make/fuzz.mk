@@ -15,8 +15,8 @@ fuzzers: $(FUZZ_NAMES:%=$(BUILD)/fuzz/%_fuzzer)
 
 $(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(BUILD)/fuzz/%_fuzzer
 	@mkdir -p $(BUILD)/fuzz/corpus/$*
-	$< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/$*- \
-	  $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(BUILD)/fuzz/corpus/$*
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -len_control=0 -max_len=1024 -print_final_stats=1 \
+	  -artifact_prefix=$(BUILD)/fuzz/$*- $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(BUILD)/fuzz/corpus/$*
 
 $(BUILD)/checked/fuzz: .make/packages.txt | $(BUILD)/checked/build
 	@$(PACKAGES) check fuzz
