@@ -7,6 +7,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <set>
 #include <string>
 
 #include "memlog/analysis.h"
@@ -34,6 +35,7 @@ inline Query any_query(FuzzedDataProvider& input) {
 inline uint64_t checked_pass(LogSet& logs) {
   uint64_t hash = 0;
   uint64_t time_ns = 0;
+  std::set<ProcessId> started;
   logs.read([&](std::span<const Event> events, double /*fraction_read*/) {
     const Catalog& catalog = logs.catalog();
     for (const Event& event : events) {
@@ -43,6 +45,9 @@ inline uint64_t checked_pass(LogSet& logs) {
         require(std::exchange(time_ns, event.value) <= event.value, "time never decreases");
       } else {
         require(index_of(event.thread) < catalog.threads.size(), "the catalog holds every thread");
+        require(started.insert(catalog.threads[event.thread].process).second ==
+                    (event.kind == EventKind::process_start),
+                "a process starts once, before its other events");
       }
     }
   });

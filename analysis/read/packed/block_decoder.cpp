@@ -114,6 +114,7 @@ class BlockDecoder::State {
   struct Process {
     std::unique_ptr<Heap> heap;
     std::vector<size_t> threads;
+    bool has_started = false;
   };
   /// A thread's latest block is filed only when it stops being that, which spares the many temporary ones.
   struct Latest {
@@ -149,9 +150,15 @@ class BlockDecoder::State {
     return true;
   }
 
+  /// The later stages rely on each process starting once, before its other events.
   [[nodiscard]] const Preface::Thread& thread() const {
-    if (preface_.threads.empty()) malformed();
+    if (preface_.threads.empty() || !processes_[preface_.threads[thread_].process].has_started) malformed();
     return preface_.threads[thread_];
+  }
+
+  void start_process() {
+    if (preface_.threads.empty()) malformed();
+    if (std::exchange(processes_[preface_.threads[thread_].process].has_started, true)) malformed();
   }
 
   Heap& heap() {
@@ -234,6 +241,7 @@ class BlockDecoder::State {
     if (kind <= EventKind::rss && value > limits::max_size_bytes) throw limits::too_large();
     if (kind == EventKind::cpu_sample && value > limits::max_time_ns) throw limits::too_late();
     address_ += format::unzigzag(columns_.details.next());
+    if (kind == EventKind::process_start) start_process();
     out_.push({address_, value, site, thread().id, kind});
     if (kind == EventKind::mark) ++epoch_;
     if (kind != EventKind::process_end) return;

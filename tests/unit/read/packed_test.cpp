@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "output/output.h"
+#include "read/packed/block_encoder.h"
 #include "read/packed/preface.h"
 #include "support/programs.h"
 #include "support/tracing.h"
@@ -153,6 +154,24 @@ TEST(Packed, ANewerVersionAndHugeClaimsAreRefused) {
   compressor.write(preface);
   compressor.finish();
   EXPECT_THAT(refusal_of({scratch.write("b", log.str())}), HasSubstr("b: it claims more than the limit"));
+}
+
+TEST(Packed, WithAnEventBeforeItsProcessStartsIsDamaged) {
+  Catalog catalog;
+  catalog.embedded.problems[ModuleId::none] = {};
+  catalog.threads.add({catalog.processes.add({}), 1, "main"});
+  std::ostringstream log;
+  packed::write_start(log, {});
+  packed::Compressor compressor(log);
+  compressor.write(packed::encode_preface({}, catalog, catalog.embedded));
+  packed::BlockEncoder encoder(catalog, compressor);
+  const Event allocation{.address = 16, .value = 8, .kind = EventKind::allocate};
+  encoder.add({&allocation, 1});
+  encoder.finish();
+  compressor.finish();
+  const Pass pass = read_bytes(log.str());
+  EXPECT_TRUE(pass.events.empty());
+  EXPECT_THAT(pass.warnings(), HasSubstr("is damaged"));
 }
 
 TEST(Packed, NamesFunctionsAndLinesWithTheProgramGone) {
