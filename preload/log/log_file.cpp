@@ -14,8 +14,9 @@ namespace {
 
 using format::Loss;
 
-/// Never written, so it takes no memory.
-uint8_t zeros[format::max_chunk_bytes / 2];
+/// Never written, so it takes no memory. A write that the process's end interrupts stops at one of its pages,
+/// and must leave whole blocks, or the log would look cut off.
+alignas(format::block_bytes) uint8_t zeros[format::max_chunk_bytes / 2];
 
 uint64_t hash_of(std::string_view text) { return format::checksum_of(text.data(), text.size()); }
 

@@ -17,7 +17,6 @@ constexpr size_t preamble_bytes = 16;
 
 void Writer::open(uint32_t process) {
   process_ = process;
-  stream_ = shared(file.header().stream_count).fetch_add(1, std::memory_order_relaxed) + 1;
   sole_writer_ = &file.header().sole_writer;
   uses_cpu_clock_ = file.run().stamp_source == format::StampSource::cpu_clock;
   stamp_ = read_stamp();
@@ -83,6 +82,10 @@ bool Writer::start_chunk(size_t needed_bytes) {
     cursor_ = short_limit_ = end_;
     return false;
   }
+
+  // Only now, or a thread that its process's exit caught in claim() would look like a stream cut off the
+  // file.
+  if (stream_ == 0) stream_ = shared(file.header().stream_count).fetch_add(1, std::memory_order_relaxed) + 1;
 
   format::ChunkHeader header{};
   header.magic = format::chunk_magic;

@@ -65,7 +65,8 @@ class Fault : public TracerTest {
  protected:
   static constexpr int64_t rounds = 1'000'000;
 
-  /// Steps that write a log of two megabytes or more, from two threads, then prove that the program got through.
+  /// Steps that write a log of two megabytes or more, from two threads, then prove that the program got
+  /// through.
   static Arguments heavy_work() {
     const std::string half = std::to_string(rounds / 2);
     return {"churn=" + half, "thread-churn=" + half, "fork=2", "churn=10", "say=done"};
