@@ -20,7 +20,7 @@ MAX_BATCH_FILES = 30
 MEANINGFUL_FLAG = re.compile(r"-(I|D|U|std=|Wall|Wextra|fno-exceptions|fno-rtti|fsized-deallocation|ffreestanding|include)")
 # In formatted code, a declaration outside any class or function starts in the first column.
 DECLARED_NAME = re.compile(r"^(?!namespace|template|TEST|static_assert)[A-Za-z\[][^(=\n{]*?([\w:]+)(?:\[\w*\])?"
-                           r"(?:\(| =| ?\{| : | final)", re.MULTILINE)
+                           r"(?:\(| =| ?\{| : | final|;)", re.MULTILINE)
 
 
 def flags_by_source(commands):
@@ -40,7 +40,7 @@ def program_flags(source):
     directive = re.search(r"^// build:(.*)", Path(source).read_text(), re.MULTILINE)
     own = [word for word in (directive[1].split() if directive else []) if MEANINGFUL_FLAG.match(word)]
     language = [] if source.endswith(".c") else ["-std=c++20", "-fsized-deallocation"]
-    return ("-Isrc/include", "-Ianalysis/include", "-w", *language, *own)
+    return ("-Isrc", "-Isrc/include", "-Ianalysis", "-Ianalysis/include", "-Itests", "-w", *language, *own)
 
 
 def in_batches(sources):
@@ -72,7 +72,11 @@ def tidy(flags, files):
 
 def smaller_batches(files, findings):
     """Each file with a finding goes alone, and the rest together. If no file is to blame, they are halved."""
-    blamed = [file for file in files if re.search(rf"/{re.escape(file)}:\d+:\d+: error", findings)]
+    def named_in(kind):
+        return [file for file in files if re.search(rf"/{re.escape(file)}:\d+:\d+: {kind}", findings)]
+
+    # An error in a header has notes that lead back to a file.
+    blamed = named_in("error") or named_in("note")[:2]
     rest = [file for file in files if file not in blamed]
     if not blamed:
         return [files[::2], files[1::2]]
