@@ -38,6 +38,7 @@ class Account {
   void open_window() {
     opening_blocks_ += allocations_ - frees_;
     opening_bytes_ = held_bytes_ + abandoned_bytes_;
+    opening_held_bytes_ = held_bytes_;
     allocations_ = frees_ = 0;
     allocated_bytes_ = temporary_ = earlier_high_bytes_ = 0;
     high_bytes_ = low_bytes_ = held_bytes_;
@@ -66,7 +67,8 @@ class Account {
             .live_bytes = live_bytes,
             .live_blocks = whole_count(opening_blocks_ + allocations_ - frees_),
             .growth_bytes = static_cast<int64_t>(live_bytes) - static_cast<int64_t>(opening_bytes_),
-            .temporary = temporary_};
+            .temporary = temporary_,
+            .start_bytes = opening_held_bytes_};
   }
 
  private:
@@ -94,6 +96,7 @@ class Account {
   uint64_t temporary_ = 0;
   uint64_t abandoned_bytes_ = 0;
   uint64_t opening_bytes_ = 0;
+  uint64_t opening_held_bytes_ = 0;
   double opening_blocks_ = 0;
 };
 

@@ -50,7 +50,8 @@ class Tally {
             .bytes_at_peak = bytes_,
             .live_bytes = bytes_,
             .live_blocks = whole_count(blocks_),
-            .growth_bytes = static_cast<int64_t>(new_bytes_)};
+            .growth_bytes = static_cast<int64_t>(new_bytes_),
+            .start_bytes = bytes_ - new_bytes_};
   }
 
   [[nodiscard]] LeakDetail detail() const {

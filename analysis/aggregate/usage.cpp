@@ -41,6 +41,7 @@ void add_usage(Usage& sum, const Usage& part) {
   sum.live_bytes += part.live_bytes;
   sum.growth_bytes += part.growth_bytes;
   sum.temporary += part.temporary;
+  sum.start_bytes += part.start_bytes;
 }
 
 bool is_idle(const Usage& usage) {

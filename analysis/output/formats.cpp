@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "output/html/page_data.h"
 #include "text/glob.h"
 #include "text/quantities.h"
 
@@ -23,7 +24,7 @@ constexpr std::array table{
     Format{"json", "*.json", write_json},
     Format{"csv", "*.csv", write_csv},
     Format{"svg", "*.svg", write_svg},
-    Format{"html", "*.html, *.htm", write_html},
+    Format{"html", "*.html, *.htm", write_html, false, html::ask_for_page},
     Format{"chrome", "*.trace.json, trace.json, *.chrome.json, *.chrome, *.trace", write_chrome},
     Format{"pprof", "*.pb.gz, *.pprof, *.pprof.gz, *.prof", write_pprof, true, ask_for_every_stack},
     Format{"folded", "*.folded, *.collapsed", write_folded, false, ask_for_every_stack},

@@ -61,7 +61,10 @@ async function expectWindowAsSuggested(page, log) {
   assert.ok(json.rows.some((row) => row.growth_bytes !== 0));
   for (const row of json.rows) {
     const figures = table.get(shownName(row.name));
-    assert.deepEqual([figures?.growth, figures?.end], [row.growth_bytes, row.timeline.at(-1)], row.name);
+    // The JSON's growth keeps the block of the child that has ended, which the timeline doesn't.
+    const growth =
+      row.name === "child" ? (row.timeline.at(-1) ?? 0) - (figures?.start ?? 0) : row.growth_bytes;
+    assert.deepEqual([figures?.growth, figures?.end], [growth, row.timeline.at(-1)], row.name);
     assert.ok(figures && figures.most <= row.peak_bytes);
   }
   assert.equal(await valueOf(page.locator("#window b")), json.total.peak_bytes);
@@ -130,6 +133,7 @@ describe("the page", () => {
       for (const key of ["Home", "Shift+PageDown", "Shift+PageDown", "Shift+ArrowRight"])
         await page.keyboard.press(key);
       await expectWindowAsSuggested(page, shopLog);
+      assert.equal((await tableOf(page)).get("child")?.start, 0);
       await page.keyboard.press("Escape");
       assert.equal(await page.locator("#window code").count(), 0);
     }));
@@ -197,7 +201,7 @@ describe("the page", () => {
       ]) {
         await page.locator("#rows").getByRole("button", { name, exact: true }).click();
         assert.equal(await page.locator("#flame h2").innerText(), `Flame graph of ${name}`);
-        await page.mouse.move(...(await timelinePoint(page, 0.9)));
+        await page.locator(".window .overlay").hover();
         assert.ok((await page.locator("#tooltip").innerText()).includes(name));
       }
       assert.deepEqual([await page.locator("script").count(), await page.locator("img").count()], [3, 0]);

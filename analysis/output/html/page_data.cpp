@@ -31,6 +31,15 @@ Detail divided(const Detail& detail, size_t parts) {
           detail.spans / parts};
 }
 
+/// Keeps every row, because folding rows takes another pass.
+Detail with_fewer_stacks(Detail detail, size_t parts) {
+  detail.tree_nodes /= parts;
+  return detail;
+}
+
+/// Views name different modules in what is one warning to a reader: `cause; what to do`.
+std::string_view advice_of(std::string_view warning) { return warning.substr(warning.rfind(';') + 1); }
+
 std::string command_line(const Process& process) {
   std::string line;
   for (const std::string& word : process.command) line += (line.empty() ? "" : " ") + word;
@@ -57,7 +66,8 @@ class PageData {
         const std::vector<uint32_t> pids = pids_with_own_views();
         // The largest process is the one that people open, so it gets the most room.
         for (size_t i = 0; i < pids.size(); ++i) {
-          write_subject(pids[i], divided(full_detail, i == 0 ? 3 : 3 * pids.size()));
+          write_subject(pids[i],
+                        i == 0 ? with_fewer_stacks(full_detail, 3) : divided(full_detail, 3 * pids.size()));
         }
       });
       write_processes();
@@ -102,7 +112,7 @@ class PageData {
         note_sizes(heap);
       }
       if (job_.query.view == View::leaks || (is_whole_run && heap.total.usage.live_blocks > 0)) {
-        write_memory(query, View::leaks, divided(detail, 4));
+        write_memory(query, View::leaks, with_fewer_stacks(detail, 4));
       }
       if (job_.query.view == View::mapped || heap.peak_mapped_bytes > 0) {
         const Report mapped = write_memory(query, View::mapped, divided(detail, 2));
@@ -119,7 +129,11 @@ class PageData {
     query.view = view;
     const size_t steps = std::max<size_t>(1, job_.report.total.timeline.size());
     query.top = rows_wanted(std::max(min_rows, std::min(detail.rows, max_timeline_values / steps)));
-    Report report = job_.analysis.report(query);
+    const Query& asked = job_.query;
+    const bool is_answered = view == asked.view && query.top == asked.top &&
+                             query.processes == asked.processes &&
+                             query.stacks_per_row == asked.stacks_per_row;
+    Report report = is_answered ? job_.report : job_.analysis.report(query);
     // Only the analyzer knows the peak of a sum of rows, so folding more of them takes another pass.
     if (const size_t rows = std::max(min_rows, rows_that_fit(report, detail));
         rows + 1 < report.rows.size()) {
@@ -170,7 +184,7 @@ class PageData {
     const std::vector<std::string>& known = job_.report.warnings;
     json_.key("notes").array([&] {
       for (const std::string& warning : report.warnings) {
-        if (std::find(known.begin(), known.end(), warning) == known.end()) json_.value(printable(warning));
+        if (std::ranges::count(known, advice_of(warning), advice_of) == 0) json_.value(printable(warning));
       }
     });
   }
@@ -261,6 +275,13 @@ class PageData {
 };
 
 }  // namespace
+
+void ask_for_page(Query& query) {
+  // A step that the user chose may be too fine for so many rows.
+  if (query.interval || query.view == View::spans || query.view == View::cpu) return;
+  query.stacks_per_row = Query::all_stacks;
+  if (query.top.value_or(0) == 0) query.top = full_detail.rows;
+}
 
 void write_page_data(const OutputJob& job, std::ostream& out) { PageData(job, out).write(); }
 

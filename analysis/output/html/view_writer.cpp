@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <utility>
 
 #include "output/html/call_tree.h"
 #include "output/html/stack_list.h"
@@ -30,8 +31,13 @@ std::vector<int64_t> changes_of(std::span<const uint64_t> series) {
   return changes;
 }
 
-Weights weights_of(const Usage& usage) {
-  return {usage.bytes_at_peak, usage.live_bytes, usage.allocated_bytes, usage.allocations};
+/// In a window, the leaks view has blocks from before it too, which are not among its allocations.
+uint64_t counted_blocks(const Usage& usage, View view) {
+  return view == View::leaks ? usage.live_blocks : usage.allocations;
+}
+
+Weights weights_of(const Usage& usage, View view) {
+  return {usage.bytes_at_peak, usage.live_bytes, usage.allocated_bytes, counted_blocks(usage, view)};
 }
 
 /// The shortest time that a span can have and still be among the `count` longest.
@@ -110,9 +116,10 @@ void ViewWriter::write_memory() {
   std::vector<WeightedStack> stacks;
   for (uint32_t index = 0; index < report_.rows.size(); ++index) {
     const Row& row = report_.rows[index];
-    for (const StackUsage& stack : row.stacks)
-      stacks.push_back({index, stack.frames, weights_of(stack.usage)});
-    if (row.stacks.empty()) stacks.push_back({index, {}, weights_of(row.usage)});
+    for (const StackUsage& stack : row.stacks) {
+      stacks.push_back({index, stack.frames, weights_of(stack.usage, report_.view)});
+    }
+    if (row.stacks.empty()) stacks.push_back({index, {}, weights_of(row.usage, report_.view)});
   }
   write_flame(stacks, weight_count);
   write_stacks(stacks, report_.rows.size(), weight_count);
@@ -123,11 +130,10 @@ void ViewWriter::write_row(const Row& row) {
     json_.field("name", strings_.index_of(row.name));
     if (row.is_other) json_.field("is_other", true);
     const Usage& usage = row.usage;
-    const uint64_t end_bytes = row.timeline.empty() ? 0 : row.timeline.back();
-    const uint64_t start_bytes = end_bytes - static_cast<uint64_t>(usage.growth_bytes);
-    json_.field("usage",
-                std::array{usage.peak_bytes, usage.bytes_at_peak, usage.live_bytes, usage.live_blocks,
-                           usage.allocated_bytes, usage.allocations, usage.temporary, start_bytes});
+    json_.field("usage", std::array{usage.peak_bytes, usage.bytes_at_peak, usage.live_bytes,
+                                    usage.live_blocks, usage.allocated_bytes,
+                                    counted_blocks(usage, report_.view), usage.temporary, usage.start_bytes});
+    if (std::cmp_not_equal(usage.growth_bytes, usage.live_bytes)) json_.field("growth", usage.growth_bytes);
     json_.field("timeline", changes_of(row.timeline));
     if (!row.event_timeline.empty()) json_.field("event_timeline", changes_of(row.event_timeline));
     if (const auto& error = row.error) {

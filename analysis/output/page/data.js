@@ -55,7 +55,7 @@
  * @property {PackedStacks} stacks
  *
  * @typedef {{name: number, is_other?: boolean, usage: number[], timeline: Changes, event_timeline?: Changes,
- *   error?: number[], oldest_age_ms?: number, grows_steadily?: boolean}} PackedRow
+ *   growth?: number, error?: number[], oldest_age_ms?: number, grows_steadily?: boolean}} PackedRow
  *
  * @typedef {object} PackedFlame
  * @property {number[]} nodes From node 1 on, pairs: how far back its parent is, and its function.
@@ -93,6 +93,7 @@ export function unpackRow(packed, index) {
     name: page.strings[packed.name],
     isOther: packed.is_other ?? false,
     ...{ peak, atPeak, live, liveBlocks, allocated, count, temporary, start },
+    growth: packed.growth ?? live,
     ...{ peakError, liveError, allocatedError, countError },
     /** In the order of a stack's weights. */
     weights: [atPeak, live, allocated, count],

@@ -71,7 +71,7 @@ export function runColumns({ kind, view, total }, steps) {
     },
     live,
     (page.question.is_window || page.question.sort === "growth") &&
-      growthColumn(isSampled, steps, { from: 0, to: steps.count }),
+      growthColumn(isSampled, (row) => row.growth),
     {
       key: "allocated",
       title: "Allocated",
@@ -118,18 +118,16 @@ export function windowColumns({ view, rows, total }, steps, window) {
       value: (row) => most.get(row) ?? 0,
       format: bytes,
     },
-    { ...growthColumn(isSampled, steps, window), bar: true },
+    { ...growthColumn(isSampled, (row) => steps.seriesOf(row)[to] - steps.seriesOf(row)[from]), bar: true },
   ];
 }
 
 /**
  * @param {boolean} isSampled
- * @param {Steps} steps
- * @param {Window} window
+ * @param {(row: Row) => number} value
  * @returns {Column<Row>}
  */
-function growthColumn(isSampled, steps, { from, to }) {
-  const value = (/** @type {Row} */ row) => steps.seriesOf(row)[to] - steps.seriesOf(row)[from];
+function growthColumn(isSampled, value) {
   return { key: "growth", title: "Growth", value, format: estimated(signed(formatBytes), isSampled) };
 }
 

@@ -188,6 +188,7 @@ export class MemoryPanel {
       "The total peaked at ",
       el("b", { "data-value": peak }, estimated(formatBytes, view.sample_bytes > 0)(peak)),
       ` in this window. Rows are known at every step of ${steps.length}, not within one. `,
+      kind !== "leaks" && page.process_count > 1 && "A process's blocks leave when it ends. ",
       ...(steps.alongEvents
         ? []
         : ["For their peaks, counts and stacks in it, add ", el("code", {}, flags.join(" ")), ". "]),

@@ -20,7 +20,7 @@ import { headline, tiles, warningList } from "./widgets.js";
 
 /** @typedef {{kind: MemoryKind, view: MemoryView, total: Row, rows: Row[]}} Memory */
 
-export const MEMORY_NAMES = { heap: "Heap", leaks: "Never freed", mapped: "Mapped", pools: "Pools" };
+export const MEMORY_NAMES = { heap: "Heap", leaks: "Leaks", mapped: "Mapped", pools: "Pools" };
 
 /**
  * @param {Memory} memory
@@ -69,7 +69,7 @@ function peakHeadline(memory, openTab) {
 /** @param {Memory} memory */
 function leaksHeadline(memory) {
   const { view, total } = memory;
-  if (total.count === 0) return headline("Every block was freed, or is suppressed.");
+  if (total.count === 0) return headline("Every block was freed, apart from any that are suppressed.");
   const bytes = el("b", {}, estimated(formatBytes, view.sample_bytes > 0)(total.live));
   const share = largestShare(memory, (row) => row.live, "allocated");
   return headline(bytes, " was never freed, though it may still have been reachable.", ...share);

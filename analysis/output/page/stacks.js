@@ -13,7 +13,7 @@ const FRAMES_AT_FIRST = 5;
 
 /**
  * @param {PackedStacks} stacks
- * @param {{index: number, weights: number[]}} row
+ * @param {{index: number, name: string, weights: number[]}} row
  * @param {number} weight Which of the weights ranks them.
  * @param {Format} format
  */
@@ -37,7 +37,7 @@ export function stackList(stacks, row, weight, format) {
       "li",
       { class: "stack", "data-value": value },
       el("div", { class: "weight" }, el("b", {}, format(value)), note(formatShare(value, whole))),
-      frameList(framesOf(stacks, node)),
+      frameList(framesOf(stacks, node), row.name),
     ),
   );
   const rest = heaviest.reduce((left, { value }) => left - value, whole);
@@ -63,14 +63,13 @@ function framesOf({ nodes, frames }, innermost) {
 }
 
 /**
- * Starts at the first frame that is the program's own, and unfolds on request.
+ * Starts at the function that the row is named for, or else past the wrappers, and unfolds on request.
  * @param {ReturnType<typeof framesOf>} frames
+ * @param {string} rowName
  */
-function frameList(frames) {
-  const first = Math.max(
-    0,
-    frames.findIndex((frame) => !frame.isWrapper),
-  );
+function frameList(frames, rowName) {
+  const named = frames.findIndex((frame) => frame.name === rowName);
+  const first = Math.max(0, named >= 0 ? named : frames.findIndex((frame) => !frame.isWrapper));
   const few = frames.slice(first, first + FRAMES_AT_FIRST);
   const list = el("div", { class: "frames" });
   const draw = (/** @type {boolean} */ showsAll) => {

@@ -40,7 +40,7 @@ export function drawTimeline(element, width, plot) {
   const rssIsApart = rssMost > 2 * most;
 
   const top = steps.marks.length > 0 ? 24 : 6;
-  const plotTop = top + (rssIsApart ? 84 : 0);
+  const plotTop = top + (rssIsApart ? 88 : 0);
   const bottom = plotTop + (width < 600 ? 200 : 270);
   const x = d3.scaleLinear([steps.positionOf(0), steps.positionOf(steps.count)], [64, width - 14]);
   /** @type {Frame} */
@@ -62,7 +62,7 @@ export function drawTimeline(element, width, plot) {
       .attr("d", areaOf(frame, y, steps.peaks));
   drawBands(layer("bands"), frame, y, bands);
   if (steps.rss && rssMost > 0) {
-    const rssY = rssIsApart ? d3.scaleLinear([0, rssMost], [plotTop - 10, top + 8]) : y;
+    const rssY = rssIsApart ? d3.scaleLinear([0, rssMost], [plotTop - 10, top + 18]) : y;
     if (rssIsApart) drawSizeAxis(layer("axis sizes"), frame, rssY, 2);
     drawRss(layer("rss"), frame, rssY, steps.rss, rssIsApart);
   }
@@ -205,11 +205,10 @@ function drawRss(layer, frame, y, rss, isApart) {
       .append("path")
       .attr("class", "area")
       .attr("d", areaOf(frame, y, rss));
-    const [bottom] = y.range();
     layer
       .append("text")
-      .attr("x", frame.x.range()[1] - 6)
-      .attr("y", bottom - 6)
+      .attr("x", frame.x.range()[0])
+      .attr("y", y.range()[1] - 6)
       .text("RSS, on its own scale");
   }
   layer

@@ -32,6 +32,7 @@ struct Usage {
   uint64_t live_blocks = 0;
   int64_t growth_bytes = 0;
   uint64_t temporary = 0;
+  uint64_t start_bytes = 0;  ///< Where its timeline starts: not 0 only in a window.
 };
 
 /// One standard error of each figure that sampling makes an estimate.
