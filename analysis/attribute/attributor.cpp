@@ -260,11 +260,10 @@ std::vector<std::string> Attributor::warnings() const {
         fmt::format("{}: the rule '{}' matched nothing", rule.line().origin, rule.line().text));
   }
   if (const std::set<std::string> modules = state_->unexplained(state_->lacking_names); !modules.empty()) {
-    warnings.push_back(
-        fmt::format("some functions in {} have no symbols; for names, install debug symbols (PACKAGE-dbgsym) "
-                    "or build with -g "
-                    "and don't strip",
-                    brief_list(modules)));
+    warnings.push_back(fmt::format(
+        "some functions in {} have no symbols: install PACKAGE-dbgsym or build with -g for their names, or "
+        "add --rule 'skip=*+0x*' to charge their named callers",
+        brief_list(modules)));
   } else if (const std::set<std::string> others = state_->unexplained(state_->lacking_lines);
              !others.empty()) {
     warnings.push_back(fmt::format(

@@ -22,7 +22,8 @@ constexpr std::string_view c_runtime_keepers =
     "getpwnam*, getpwuid*, getgrnam*, getgrgid*, gethostbyname*, getservbyname*, getprotobyname*, __nss_*,"
     "__resolv_conf_*, __resolv_context_*,"
     // Bookkeeping for exit, threads and the loader.
-    "__cxa_atexit, __new_exitfn, __cxa_thread_atexit_impl, __register_atfork, pthread_setspecific, dlerror";
+    "__cxa_atexit, __new_exitfn, __cxa_thread_atexit_impl, __register_atfork, pthread_setspecific, dlerror, "
+    "_dlerror_run, dlopen, dlsym";
 
 /// The same in the C++ and Rust libraries, which may be linked into the program.
 constexpr std::string_view library_keepers =

@@ -36,6 +36,7 @@ constexpr WrapperRow wrapper_table[] = {
   // No block is allocated inside these, but CPU samples fall there.
   {c_name, allocator, "free, munmap"},
   {cpp_name, allocator, "operator delete, operator delete[]"},
+  {c_name, invoker,   "qsort, qsort_r"},
   // Checked allocators, as in gnulib, libiberty, git and bash.
   {c_name, allocator, "x*alloc, xmallocz, xreallocarray, xmemdupz, xasprintf, xvasprintf, do_xmalloc, sh_x*alloc,"
                       "emalloc, ecalloc, erealloc"},
@@ -75,9 +76,11 @@ constexpr WrapperRow wrapper_table[] = {
   {c_name, allocator, "zalloc, z?alloc*, zrealloc*, ztry*alloc*, RM_Alloc, RM_TryAlloc, RM_Calloc, RM_Realloc,"
                       "RM_Strdup, hi_?alloc, hi_realloc, sds_malloc, sds_realloc, _sdsnewlen, sdsnewlen, sdsnew,"
                       "sdstrynewlen, sdsempty, sdsdup, _sdsMakeRoomFor, sdsMakeRoomFor*, sdscatlen"},
-  // GCC's collected heap.
+  // GCC's collected heap, and binutils.
   {c_name, allocator, "ggc_internal_*alloc, ggc_alloc*, ggc_cleared_*alloc*, ggc_vec_alloc, ggc_realloc,"
-                      "mempool_obstack_chunk_alloc"},
+                      "mempool_obstack_chunk_alloc, _objalloc_alloc, bfd_alloc, bfd_?alloc, bfd_zmalloc,"
+                      "bfd_realloc, bfd_hash_allocate"},
+  {cpp_name, allocator, "va_gc::reserve, va_heap::reserve, xcallocator::data_alloc"},
   // GLib, OpenSSL, libxml2, FFmpeg, libuv, nginx, PostgreSQL, Ruby, Lua and flex.
   {c_name, allocator, "g_malloc*, g_realloc*, g_try_*alloc*, g_slice_alloc*, g_memdup2, g_strdup_*printf,"
                       "CRYPTO_?alloc, CRYPTO_realloc, CRYPTO_clear_realloc, xmlStrdup, xmlStrndup, av_?alloc*,"
