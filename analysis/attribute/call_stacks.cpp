@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "symbols/cpp_names.h"
+
 namespace memlog {
 namespace {
 
@@ -11,6 +13,19 @@ bool is_part_of(const Call& callee, const Call& wrapper) {
   if (wrapper.wrapper == Wrapper::invoker) return false;
   if (callee.is_named()) return callee.in_c_runtime && wrapper.in_c_runtime;
   return wrapper.wrapper == Wrapper::allocator || callee.module == wrapper.module;
+}
+
+/// The lambda that a thread's or a std::function's entry point runs, or nothing.
+std::string_view lambda_run_by(std::string_view function) {
+  TemplateName name = split_template(function);
+  if (name.name == "std::thread::_State_impl" && name.rest == "::_M_run") {
+    while (name.name != "std::tuple" && name.arguments.size() == 1) name = split_template(name.arguments[0]);
+  } else if (name.name == "std::_Function_handler" && name.rest == "::_M_invoke" && !name.arguments.empty()) {
+    name.arguments.erase(name.arguments.begin());
+  } else {
+    return {};
+  }
+  return !name.arguments.empty() && name.arguments[0].ends_with('}') ? name.arguments[0] : std::string_view();
 }
 
 }  // namespace
@@ -24,6 +39,13 @@ std::span<const Call> CallStacks::calls_at(LocationId location) {
   const bool in_c_runtime = is_c_runtime(module_name(module));
   const std::span<const Symbol> symbols =
       in_c_runtime ? std::span(&symbolizer_.function_at(location), 1) : symbolizer_.symbols_at(location);
+  // Without debug information, a lambda inlined into the library's code shows only in that code's name.
+  if (symbols.size() == 1 && symbols[0].file.empty()) {
+    if (const std::string name(lambda_run_by(symbols[0].function)); !name.empty()) {
+      const Symbol& lambda = inferred_.emplace_back(Symbol{name, name, "", 0, true});
+      calls.push_back({&lambda, location, module, wrapper_kind_of(lambda, module), in_c_runtime});
+    }
+  }
   for (const Symbol& symbol : symbols) {
     calls.push_back({&symbol, location, module, wrapper_kind_of(symbol, module), in_c_runtime});
   }
@@ -33,7 +55,12 @@ std::span<const Call> CallStacks::calls_at(LocationId location) {
 const Call* CallStacks::allocating_call(StackId stack) {
   // The innermost of a run of calls that a wrapper further out may yet turn out to own.
   const Call* candidate = nullptr;
+  bool only_unnamed_runtime = true;
   find(stack, [&](const Call& call) {
+    // A program can reach the C library's unnamed functions only by a tail call, as from fopen.
+    if (only_unnamed_runtime && !call.in_c_runtime) candidate = nullptr;
+    only_unnamed_runtime &= call.in_c_runtime && !call.is_named();
+
     if (call.wrapper != Wrapper::none) {
       if (candidate != nullptr && !is_part_of(*candidate, call)) return true;
       candidate = nullptr;

@@ -1,6 +1,7 @@
 // Stacks as attribution sees them: each location's functions, and which of them are wrappers.
 #pragma once
 
+#include <deque>
 #include <span>
 #include <string_view>
 #include <unordered_map>
@@ -58,6 +59,7 @@ class CallStacks {
   const Catalog& catalog_;
   Symbolizer& symbolizer_;
   std::span<const Rule> rules_;
+  std::deque<Symbol> inferred_;
   std::vector<std::vector<Call>> calls_;                         ///< By location.
   std::unordered_map<std::string_view, Wrapper> kinds_by_name_;  ///< For functions that weren't inlined.
 };

@@ -145,7 +145,18 @@ TEST_F(Attribution, TheProgramsCodeIsNoPartOfWhatCallsItBack) {
   EXPECT_EQ(label({"program+0x10", libc("libc.so.6+0x10"), libc("getline"), "main"}), "program+0x10");
 }
 
+TEST_F(Attribution, ALambdaInlinedIntoItsInvokerKeepsItsName) {
+  EXPECT_EQ(label({"std::thread::_State_impl<std::thread::_Invoker<std::tuple<main::{lambda#1}>>>::_M_run",
+                   "start"}),
+            "main::{lambda#1}");
+  EXPECT_EQ(label({"std::_Function_handler<void (int), run<int>::{lambda#2}>::_M_invoke", "main"}),
+            "run<int>::{lambda#2}");
+  EXPECT_EQ(label({"std::_Function_handler<void (int), void (*)(int)>::_M_invoke", "main"}), "main");
+}
+
 TEST_F(Attribution, TheCLibrarysDebugSymbolsMoveNoMemory) {
+  EXPECT_EQ(label({libc("libc.so.6+0x10"), "main"}), "main");
+  EXPECT_EQ(label({libc("__fopen_internal"), "main"}), "main");
   EXPECT_EQ(label({libc("libc.so.6+0x10"), libc("realpath"), "main"}), "main");
   EXPECT_EQ(label({libc("realpath_stk"), libc("realpath"), "main"}), "main");
   EXPECT_EQ(label({libc("_IO_file_doallocate"), libc("puts"), "main"}), "_IO_file_doallocate");
