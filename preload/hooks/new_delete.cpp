@@ -106,12 +106,14 @@ template <class... Alignment>
                                                       Alignment... alignment) {
   if (!is_direct(form)) [[unlikely]]
     return pass_on<void*>(form, size, alignment..., &tag);
-  return noting_allocation(size, caller, [&] {
-    void* block = allocate(size, alignment...);
-    // Only the runtime can catch what a new-handler throws.
-    const bool can_retry = block == nullptr && current_new_handler(caller.pc()) != nullptr;
-    return can_retry ? pass_on<void*>(form, size, alignment..., &tag) : block;
-  });
+  void* block = noting_allocation(size, caller, [=] { return allocate(size, alignment...); });
+  if (block != nullptr || current_new_handler(caller.pc()) == nullptr) [[likely]]
+    return block;
+  // Only the next definition can catch what a new-handler throws. The C++ runtime's allocates through a hook.
+  const auto retry = [&] { return pass_on<void*>(form, size, alignment..., &tag); };
+  const bool is_allocators =
+      next_functions.allocator_code.contains(reinterpret_cast<uintptr_t>(next_operators[form.index]));
+  return is_allocators ? noting_allocation(size, caller, retry) : retry();
 }
 
 template <class... Rest>

@@ -88,6 +88,13 @@ TEST_F(Counts, hold_a_block_of_five_gibibytes) {
   EXPECT_EQ(by_size().total.peak_bytes, 5 * kibibyte * mebibyte);
 }
 
+TEST_F(Counts, hold_once_a_block_that_a_new_handler_made_room_for) {
+  trace({compile("tracer/new_handler_reserve.cpp")});
+  const Summary summary = by_size();
+  EXPECT_EQ(summary.row(std::to_string(256 * mebibyte)).allocations, 8);
+  EXPECT_THAT(summary.warnings, IsEmpty());
+}
+
 TEST_F(Counts, give_the_exact_peak_of_threads_and_of_processes_that_take_turns) {
   for (const Arguments& mode : {Arguments{}, Arguments{"processes"}}) {
     trace(Arguments{compile("tracer/take_turns.c")} + mode);
