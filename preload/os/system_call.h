@@ -51,12 +51,16 @@ std::string_view read_start(int descriptor, char (&buffer)[Size]) {
   return {buffer, size > 0 ? static_cast<size_t>(size) : 0};
 }
 
+/// A signal's bit in the kernel's masks.
+constexpr uint64_t mask_of(int signal) { return uint64_t{1} << (signal - 1); }
+
 /// Keeps signal handlers out of a step that they must not see half done.
 class SignalsBlocked {
  public:
   SignalsBlocked() {
-    // A blocked SIGBUS would kill the process if the log were truncated meanwhile.
-    const uint64_t blocked = ~(uint64_t{1} << (SIGBUS - 1));
+    // The kernel kills a process that has blocked one of these when it strikes: a truncated log, an overflow
+    // of the stack, or a system call that a sandbox traps.
+    const uint64_t blocked = ~(mask_of(SIGBUS) | mask_of(SIGSEGV) | mask_of(SIGSYS));
     call(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &saved_, sizeof saved_);
   }
   ~SignalsBlocked() { call(SYS_rt_sigprocmask, SIG_SETMASK, &saved_, nullptr, sizeof saved_); }

@@ -17,7 +17,7 @@ void write_to_stderr(std::string_view line) {
   call(SYS_rt_sigpending, &pending, sizeof pending);
   const long result = call(SYS_write, STDERR_FILENO, line.data(), line.size());
   if (result != -EPIPE && result != -EFBIG) return;
-  const uint64_t raised = (uint64_t{1} << ((result == -EPIPE ? SIGPIPE : SIGXFSZ) - 1)) & ~pending;
+  const uint64_t raised = mask_of(result == -EPIPE ? SIGPIPE : SIGXFSZ) & ~pending;
   const timespec no_wait{};
   call(SYS_rt_sigtimedwait, &raised, nullptr, &no_wait, sizeof raised);
 }
