@@ -27,15 +27,27 @@ bool loads_tracer(char* const* environment) {
   return entry != nullptr && std::string_view(*entry).find(own_name) != std::string_view::npos;
 }
 
+/// With /etc/ld.so.preload every program loads the tracer, whatever its environment.
+bool will_be_traced(char* const* environment) {
+  return !next().is_from_environment || loads_tracer(environment);
+}
+
+/// Lets the next program inherit the log, which this one may have closed or marked close-on-exec. Returns its
+/// descriptor, or a negative number.
+int hand_down_log() {
+  const int log = memlog::log::file.descriptor(!memlog::is_vfork_child());
+  if (log >= 0) memlog::os::call(SYS_fcntl, log, F_SETFD, 0);
+  return log;
+}
+
 /// What the next program is to inherit. One that won't be traced doesn't get the log, whose lock it would
 /// keep. A child that another thread starts meanwhile still finds the log, through its parent.
 class Inheritance {
  public:
-  explicit Inheritance(char* const* environment)
-      : withheld_(loads_tracer(environment) ? -1 : log_descriptor()) {
-    // Set either way: the program may have marked every descriptor close-on-exec.
-    const int log = memlog::log::file.hidden_descriptor().get();
-    if (log >= 0) memlog::os::call(SYS_fcntl, log, F_SETFD, withheld_ >= 0 ? FD_CLOEXEC : 0);
+  explicit Inheritance(char* const* environment) {
+    const int log = hand_down_log();
+    if (!will_be_traced(environment)) withheld_ = log;
+    if (withheld_ >= 0) memlog::os::call(SYS_fcntl, withheld_, F_SETFD, FD_CLOEXEC);
     memlog::os::show_ignored_signals(true);
   }
   ~Inheritance() {
@@ -46,12 +58,7 @@ class Inheritance {
   Inheritance& operator=(const Inheritance&) = delete;
 
  private:
-  /// With /etc/ld.so.preload every program loads the tracer, whatever its environment.
-  static int log_descriptor() {
-    return memlog::next().is_from_environment ? memlog::log::file.hidden_descriptor().get() : -1;
-  }
-
-  int withheld_;
+  int withheld_ = -1;
 };
 
 template <class Function, class... Arguments>
@@ -90,9 +97,12 @@ int spawn(char* const* environment, Function real, pid_t* pid, const char* path,
 }
 
 /// The C library starts the shell by itself and keeps its pid, so only one that won't be traced is logged.
-void note_shell(const char* command) {
-  if (next().is_from_environment && command != nullptr && !loads_tracer(environ))
+void prepare_for_shell(const char* command) {
+  if (will_be_traced(environ)) {
+    hand_down_log();
+  } else if (command != nullptr) {
     memlog::record_spawn(0, path_text(command));
+  }
 }
 
 struct CloneStart {
@@ -103,6 +113,8 @@ struct CloneStart {
 /// `data` is in the child's copy of its parent's stack.
 int run_cloned(void* data) {
   const auto& start = *static_cast<const CloneStart*>(data);
+  // If a vfork child of its own reached a hook first, the process would be logged under that child's pid.
+  memlog::is_tracing();
   const int status = start.function(start.argument);
   memlog::record_exit();
   return status;
@@ -208,12 +220,12 @@ MEMLOG_EXPORT int posix_spawnp(pid_t* pid, const char* file, const posix_spawn_f
 }
 
 MEMLOG_EXPORT int system(const char* command) {
-  note_shell(command);
+  prepare_for_shell(command);
   return next().system(command);
 }
 
 MEMLOG_EXPORT FILE* popen(const char* command, const char* mode) {
-  note_shell(command);
+  prepare_for_shell(command);
   return next().popen(command, mode);
 }
 

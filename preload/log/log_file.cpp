@@ -166,9 +166,9 @@ bool LogFile::attach(int descriptor) {
   return true;
 }
 
-int LogFile::descriptor() {
+int LogFile::descriptor(bool remember) {
   const int held = descriptor_.get();
-  return held >= 0 || header_ == nullptr ? held : descriptor_.adopt_again(open_log(path_.c_str()));
+  return held >= 0 || header_ == nullptr ? held : descriptor_.adopt_again(open_log(path_.c_str()), remember);
 }
 
 bool LogFile::is_intact(int descriptor) const {

@@ -25,8 +25,9 @@ class LogFile {
   /// In a forked child. False if it is not to be traced.
   bool follow_fork();
 
-  /// Makes sure that the next program inherits the log.
-  void prepare_for_exec() { descriptor(); }
+  /// The log's descriptor, opened again if the program has closed it, or negative. A vfork child passes
+  /// false.
+  int descriptor(bool remember = true);
 
   /// Zeroed, mapped room for a chunk of about `wanted_bytes` and at least `needed_bytes`. Empty after a loss.
   std::span<uint8_t> claim(size_t needed_bytes, size_t wanted_bytes);
@@ -54,7 +55,6 @@ class LogFile {
   bool move_to_own_file();
   int create();
   bool attach(int descriptor);
-  int descriptor();
   bool is_intact(int descriptor) const;
   [[nodiscard]] bool leaves_disk_room(int descriptor, size_t size_bytes) const;
 

@@ -51,13 +51,13 @@ int HiddenDescriptor::adopt(int descriptor) {
   return adopt_again(descriptor);
 }
 
-int HiddenDescriptor::adopt_again(int descriptor) {
+int HiddenDescriptor::adopt_again(int descriptor, bool remember) {
   if (descriptor < 0) return descriptor;
   const int copy = is_same_file(descriptor) ? copy_out_of_the_way(descriptor) : -ESTALE;
   // With no higher number free it keeps the one it has, unless the program would take that for stdio.
   const int kept = copy == -1 && descriptor > 2 ? descriptor : copy;
   if (kept != descriptor) os::close(descriptor);
-  if (kept >= 0) number_.store(kept, std::memory_order_relaxed);
+  if (kept >= 0 && remember) number_.store(kept, std::memory_order_relaxed);
   return kept == -1 ? -EMFILE : kept;
 }
 

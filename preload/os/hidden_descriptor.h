@@ -25,7 +25,8 @@ class HiddenDescriptor {
   int adopt(int descriptor);
 
   /// The same for a descriptor that must be of the same file as before. Negative if it is not.
-  int adopt_again(int descriptor);
+  /// `remember` is as for vacate.
+  int adopt_again(int descriptor, bool remember = true);
 
   /// The number, or -1 if it is no longer the file that was adopted.
   [[nodiscard]] int get() const;

@@ -191,7 +191,6 @@ void record_exit() {
 
 void record_exec(std::string_view path) {
   const bool is_child = is_vfork_child();
-  if (!is_child) log::file.prepare_for_exec();
   const HeldStream stream;
   if (!stream || (is_child && log::file.run().follows_children == 0)) return;
   stream->mark_exact_time();

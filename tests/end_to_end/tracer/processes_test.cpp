@@ -47,6 +47,13 @@ TEST_F(Processes, made_without_fork_handlers_are_told_apart) {
   EXPECT_EQ(summary.total.inherited_frees, 4);
 }
 
+TEST_F(Processes, made_without_fork_handlers_are_not_taken_for_their_vfork_children) {
+  trace({compile("counted/vfork_in_cloned_child.c")});
+  const Summary summary = summarize(scratch);
+  EXPECT_EQ(summary.processes.size(), 5);
+  for (const ProcessSummary& process : summary.processes) EXPECT_EQ(process.ended, "exit");
+}
+
 TEST_F(Processes, of_a_parallel_make_are_all_followed) {
   scratch.write("main.c", "int one(void), two(void); int main(void) { return one() + two() - 3; }\n");
   scratch.write("one.c", "int one(void) { return 1; }\n");
