@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 #include <sys/wait.h>
+#include <threads.h>
 
 #include <csignal>
 #include <cstddef>
@@ -60,6 +61,7 @@ namespace memlog {
   X(int, daemon, int, int)                                                                           \
   X(void, _exit, int)                                                                                \
   X(int, pthread_create, pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)                 \
+  X(int, thrd_create, thrd_t*, thrd_start_t, void*)                                                  \
   X(int, pthread_setname_np, pthread_t, const char*)                                                 \
   X(int, close, int)                                                                                 \
   X(int, close_range, unsigned, unsigned, int)                                                       \
@@ -69,6 +71,8 @@ namespace memlog {
   X(int, sigaction, int, const struct sigaction*, struct sigaction*)                                 \
   X(sighandler_t, signal, int, sighandler_t)                                                         \
   X(sighandler_t, __sysv_signal, int, sighandler_t)                                                  \
+  X(int, sigwait, const sigset_t*, int*)                                                             \
+  X(int, sigtimedwait, const sigset_t*, siginfo_t*, const timespec*)                                 \
   X(void, __cyg_profile_func_enter, void*, void*)                                                    \
   X(void, __cyg_profile_func_exit, void*, void*)                                                     \
   X(size_t, confstr, int, char*, size_t)

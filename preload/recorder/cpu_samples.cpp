@@ -47,8 +47,12 @@ void stop_cpu_timer() {
     os::call(SYS_timer_delete, std::exchange(this_thread.own.cpu_timer, 0) - 1);
 }
 
+bool is_cpu_sample(const siginfo_t& info) {
+  return info.si_code == SI_TIMER && info.si_value.sival_ptr == &timer_mark;
+}
+
 bool on_cpu_timer(int /*signal*/, const siginfo_t& info, const ucontext_t& context) {
-  if (info.si_code != SI_TIMER || info.si_value.sival_ptr != &timer_mark) return false;
+  if (!is_cpu_sample(info)) return false;
   const uint64_t cpu_ns = os::now_ns(CLOCK_THREAD_CPUTIME_ID);
   const uint64_t previous_ns = std::exchange(this_thread.own.sampled_cpu_ns, cpu_ns);
   const HeldStream stream(is_recording());

@@ -12,6 +12,9 @@ inline constexpr int cpu_sample_signal = SIGURG;
 void start_cpu_timer();
 void stop_cpu_timer();
 
+/// Whether the signal came from one of these timers.
+bool is_cpu_sample(const siginfo_t& info);
+
 bool on_cpu_timer(int signal, const siginfo_t& info, const ucontext_t& context);
 
 }  // namespace memlog

@@ -223,6 +223,10 @@ TEST_F(CpuSamples, CoverThreadsThatNeverAllocate) {
 
 TEST_F(CpuSamples, LeaveTheProgramItsSignalsAndTimers) { EXPECT_GT(percent(cpu("own_timers"), "heavy"), 80); }
 
+TEST_F(CpuSamples, CoverC11Threads) { EXPECT_GT(percent(cpu("c11_thread"), "in_thread"), 80); }
+
+TEST_F(CpuSamples, DoNotEndAWaitForAnySignal) { trace("busy.c", "sigwait", {{"MEMLOG_CPU_HZ", "1000"}}); }
+
 TEST_F(CpuSamples, GoOnAfterForkAndExec) {
   const json report = cpu("fork");
   for (const char* function : {"light", "in_child", "after_exec"}) EXPECT_GT(percent(report, function), 10);

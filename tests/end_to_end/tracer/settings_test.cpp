@@ -146,8 +146,8 @@ TEST(Linking, exports_only_the_hooks) {
       _exit _Exit _Fork daemon clone posix_spawn posix_spawnp system popen pthread_setname_np
       execve execv execvp execvpe fexecve execveat execl execlp execle
       wait waitpid wait3 wait4 waitid
-      close close_range closefrom dup2 dup3 sigaction signal __sysv_signal
-      pthread_create __cyg_profile_func_enter __cyg_profile_func_exit confstr __asan_default_options
+      close close_range closefrom dup2 dup3 sigaction signal __sysv_signal sigwait sigwaitinfo sigtimedwait
+      pthread_create thrd_create __cyg_profile_func_enter __cyg_profile_func_exit confstr __asan_default_options
   )");
   EXPECT_THAT(inspect_tracer(R"(nm -D --defined-only --just-symbols "$0")"),
               ::testing::ContainerEq(expected));

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -58,6 +59,35 @@ static int in_two_threads(void* (*body)(void*)) {
   for (int i = 0; i < 2; ++i) pthread_create(&threads[i], NULL, body, NULL);
   for (int i = 0; i < 2; ++i) pthread_join(threads[i], NULL);
   return 0;
+}
+
+static int spin_in_c11_thread(void* unused) { return spin_without_allocating(unused) == NULL ? 42 : 0; }
+
+static int c11_thread(void) {
+  thrd_t thread;
+  int result = 0;
+  if (thrd_create(&thread, spin_in_c11_thread, NULL) != thrd_success) return 1;
+  thrd_join(thread, &result);
+  return result != 42;
+}
+
+// As a server does that stops at any signal. Samples fall due before each wait.
+static int wait_for_any_signal(void) {
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_BLOCK, &all, NULL);
+  light(30);
+  if (sigtimedwait(&all, NULL, &(struct timespec){0, 1000000}) != -1) return 1;
+  light(30);
+  raise(SIGRTMIN);
+  siginfo_t info;
+  if (sigwaitinfo(&all, &info) != SIGRTMIN || info.si_pid != getpid()) return 2;
+  light(30);
+  raise(SIGRTMIN);
+  int number = 0;
+  if (sigwait(&all, &number) != 0 || number != SIGRTMIN) return 3;
+  kill(getpid(), SIGURG);
+  return sigwait(&all, &number) != 0 || number != SIGURG ? 4 : 0;
 }
 
 static volatile sig_atomic_t signals[NSIG];
@@ -112,6 +142,8 @@ int main(int argc, char** argv) {
   if (strcmp(way, "split") == 0) return split();
   if (strcmp(way, "malloc") == 0) return in_two_threads(churn);
   if (strcmp(way, "threads") == 0) return in_two_threads(spin_without_allocating);
+  if (strcmp(way, "c11_thread") == 0) return c11_thread();
+  if (strcmp(way, "sigwait") == 0) return wait_for_any_signal();
   if (strcmp(way, "own_timers") == 0) return own_timers();
   if (strcmp(way, "fork") == 0) return fork_and_exec(argv[0], 1);
   if (strcmp(way, "exec_untraced") == 0) return fork_and_exec(argv[0], 0);
