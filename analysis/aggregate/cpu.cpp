@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "aggregate/frame_table.h"
+#include "aggregate/other_name.h"
 #include "aggregate/view_builder.h"
 #include "memlog/analysis.h"
 
@@ -66,7 +67,7 @@ class CpuTally {
       rows.push_back({counts.text, false, counts.running, counts.waiting, {}});
     }
 
-    CpuRow other{.name = "other", .is_other = true, .stacks = {}};
+    CpuRow other{.name = other_name(rows, &CpuRow::name), .is_other = true, .stacks = {}};
     std::vector<std::map<StackId, Samples>> stacks(rows.size() + 1);
     const auto is_folded = [&](CpuName name) {
       return counts_[name].is_row && row_of[index_of(name)] == folded;

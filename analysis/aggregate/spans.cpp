@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "aggregate/other_name.h"
 #include "aggregate/spans/tracker.h"
 #include "aggregate/view_builder.h"
 
@@ -140,7 +141,10 @@ class SpansBuilder final : public SpanTracker {
     }
     if (other.calls == 0) return;
     other.self = other.total;
-    rows.push_back(row_of(other, depth == 0 ? "other" : path + "/other", "other", depth + 1));
+    const std::string name = other_name(children[index_of(node)], [&](SpanNode child) {
+      return is_shown[index_of(child)] ? std::string(tree().label(child)) : std::string();
+    });
+    rows.push_back(row_of(other, depth == 0 ? name : path + '/' + name, name, depth + 1));
   }
 
   [[nodiscard]] SpanRow row_of(const NodeSums& sums, std::string path, std::string name,

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <tuple>
 
+#include "aggregate/other_name.h"
+
 namespace memlog {
 namespace {
 
@@ -86,8 +88,9 @@ void list_rows(const Ranking& ranking, const std::vector<Usage>& usages, const S
   };
   report.total.usage = list(ranking.shown, report.rows);
   if (ranking.folded.empty()) return;
+  std::string name = other_name(report.rows, &Row::name);
   Row& other = report.rows.emplace_back();
-  other.name = "other";
+  other.name = std::move(name);
   other.is_other = true;
   other.usage = list(ranking.folded, report.other_rows);
   add_usage(report.total.usage, other.usage);

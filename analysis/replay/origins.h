@@ -20,7 +20,7 @@ struct BlockOrigin {
 class Origins {
  public:
   /// Without `with_rows` every row is 0, and no symbol is looked up unless a filter needs it.
-  Origins(Selection& selection, bool with_rows);
+  Origins(Selection& selection, View source, bool with_rows);
 
   uint32_t id_of(SiteId site, ThreadId thread) {
     const uint64_t key = index_of(thread) << 32 | index_of(site);
@@ -43,6 +43,7 @@ class Origins {
   uint32_t look_up(uint64_t key);
 
   Selection& selection_;
+  View source_;
   bool with_rows_;
   std::vector<BlockOrigin> origins_;
   std::unordered_map<uint64_t, uint32_t> ids_;

@@ -20,10 +20,11 @@ bool has_rows(const Query& query, bool finds_survivors) {
   return !finds_survivors && query.view != View::spans && query.view != View::cpu;
 }
 
-Origins origins_for(MemoryKind kind, Selection& selection, bool finds_survivors) {
+Origins origins_for(View source, Selection& selection, bool finds_survivors) {
   const Query& query = selection.query();
-  return {selection,
-          kind == kind_shown_by(query.view) && has_rows(query, finds_survivors) && query.by != GroupBy::size};
+  return {selection, source,
+          kind_shown_by(source) == kind_shown_by(query.view) && has_rows(query, finds_survivors) &&
+              query.by != GroupBy::size};
 }
 
 }  // namespace
@@ -33,9 +34,9 @@ Replayer::Replayer(Selection& selection, bool finds_survivors)
       viewed_(kind_shown_by(selection.query().view)),
       finds_survivors_(finds_survivors),
       rows_by_size_(has_rows(selection.query(), finds_survivors) && selection.query().by == GroupBy::size),
-      kinds_{Kind{origins_for(MemoryKind::heap, selection, finds_survivors)},
-             Kind{origins_for(MemoryKind::pools, selection, finds_survivors)},
-             Kind{origins_for(MemoryKind::mapped, selection, finds_survivors)}},
+      kinds_{Kind{origins_for(View::heap, selection, finds_survivors)},
+             Kind{origins_for(View::pools, selection, finds_survivors)},
+             Kind{origins_for(View::mapped, selection, finds_survivors)}},
       tag_balances_(selection.query().by == GroupBy::size, finds_survivors),
       window_(selection.query()) {}
 
@@ -153,7 +154,7 @@ void Replayer::handle_profile(const Event& event, ReplayListener& listener) {
     listener.on_span_end(event.thread, event.value);
   } else if (event.kind == EventKind::thread_end) {
     listener.on_thread_end(event.thread);
-  } else if (window_.is_open() && selection_.keeps_site(event.site)) {
+  } else if (window_.is_open() && selection_.keeps_site(event.site, View::cpu)) {
     listener.on_cpu_sample(event.thread, event.site, duration_of(event.value));
   }
 }

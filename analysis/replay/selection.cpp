@@ -47,6 +47,8 @@ class Filter {
     return changed;
   }
 
+  [[nodiscard]] bool has_matched(size_t entry) const { return matched_[entry]; }
+
   void warn_of_unused(std::vector<std::string>& warnings) const {
     for (size_t i = 0; i < entries_.size(); ++i) {
       if (!matched_[i]) warnings.push_back(fmt::format("no {} matches '{}'", noun_, entries_[i]));
@@ -95,7 +97,7 @@ std::string program_name(const ProcessInfo& process) {
 
 struct Selection::State {
   explicit State(const Query& query)
-      : tags("tag", query.tags), processes("process", query.processes), threads("thread", query.threads) {}
+      : processes("process", query.processes), threads("thread", query.threads) {}
 
   RowId row_of_key(uint64_t key) {
     const auto [entry, is_new] = rows_by_key.try_emplace(key, static_cast<RowId>(keys.size()));
@@ -103,7 +105,27 @@ struct Selection::State {
     return entry->second;
   }
 
-  Filter tags;
+  /// A tag that matches only what another view shows leaves this one empty, so that view is named.
+  void warn_of_unused_tags(const Query& query, std::vector<std::string>& warnings) const {
+    const View shown = query.view == View::leaks ? View::heap : query.view;
+    for (size_t entry = 0; entry < query.tags.size(); ++entry) {
+      const auto has_it = [&](View source) {
+        return tags.contains(source) && tags.at(source).has_matched(entry);
+      };
+      if (has_it(shown)) continue;
+      std::string& warning = warnings.emplace_back(fmt::format("no tag matches '{}'", query.tags[entry]));
+      for (const auto& [source, flag] : {std::pair{View::heap, "heap"},
+                                         {View::mapped, "mapped"},
+                                         {View::pools, "pools"},
+                                         {View::cpu, "cpu"}}) {
+        if (!has_it(source)) continue;
+        warning += fmt::format(" in this view; see --view {}", flag);
+        break;
+      }
+    }
+  }
+
+  std::map<View, Filter> tags;
   Filter processes;
   Filter threads;
 
@@ -138,10 +160,11 @@ bool Selection::keeps_thread(ThreadId thread) {
          });
 }
 
-bool Selection::keeps_site(SiteId site) {
+bool Selection::keeps_site(SiteId site, View source) {
   // There the tag filter picks spans, each with all of its blocks.
   if (query_.view == View::spans) return true;
-  return state_->tags.keeps(index_of(site), [&](const std::string& entry) {
+  Filter& tags = state_->tags.try_emplace(source, "tag", query_.tags).first->second;
+  return tags.keeps(index_of(site), [&](const std::string& entry) {
     return text::glob_matches(entry, attributor_.label(site, GroupBy::tag));
   });
 }
@@ -194,7 +217,7 @@ std::vector<std::string> Selection::warnings() const {
   std::vector<std::string> warnings;
   state_->processes.warn_of_unused(warnings);
   state_->threads.warn_of_unused(warnings);
-  if (query_.view != View::spans) state_->tags.warn_of_unused(warnings);
+  if (query_.view != View::spans) state_->warn_of_unused_tags(query_, warnings);
   for (const auto& more : {workspace_.symbolizer().warnings(), attributor_.warnings()}) {
     warnings.insert(warnings.end(), more.begin(), more.end());
   }

@@ -28,7 +28,8 @@ class Selection {
   bool keeps_process(ProcessId process);
   /// Applies the process filter too.
   bool keeps_thread(ThreadId thread);
-  bool keeps_site(SiteId site);
+  /// `source` is the view of what happened there: heap, mapped, pools or cpu.
+  bool keeps_site(SiteId site, View source);
 
   /// A thread's name is final only after a pass. If a new name has changed what the thread filter keeps,
   /// this says so, once, and the pass must be repeated.

@@ -57,6 +57,9 @@ bool Window::ends_at_mark(const std::string& name, Duration now) {
 }
 
 std::string Window::missing_mark(const std::string& name) const {
+  if (!name.empty() && name.find_first_not_of("0123456789.") == std::string::npos) {
+    return fmt::format("no mark is named '{0}', and a time needs its unit, as in {0}ms or {0}s", name);
+  }
   if (first_marks_.empty()) return fmt::format("no mark is named '{}': the run has no marks", name);
   const size_t shown = std::min(first_marks_.size(), marks_suggested);
   return fmt::format("no mark is named '{}': the run has '{}'{}", name,

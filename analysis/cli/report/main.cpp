@@ -37,6 +37,16 @@ void say_warnings(const OutputJob& job) {
   for (const std::string& warning : job.comparison->warnings) say("warning: " + warning);
 }
 
+/// Someone who packs a part of a run to send it on must hear that the file holds all of it.
+void warn_of_unused_filters(const Options& options) {
+  const Query& query = options.query;
+  const bool selects =
+      query.from || query.to || !query.tags.empty() || !query.processes.empty() || !query.threads.empty();
+  if (selects && options.format->write == write_packed) {
+    say("warning: a packed log holds the whole run; give the window and the filters when you report on it");
+  }
+}
+
 ExitStatus report(const Options& options) {
   refuse_to_overwrite(options.output, options.inputs());
   Destination destination(options.output);
@@ -68,6 +78,7 @@ ExitStatus report(const Options& options) {
   destination.commit();
   progress->stop();
   if (repeat_warnings) say_warnings(job);
+  warn_of_unused_filters(options);
 
   const std::vector<std::string> breaches = gate.breaches(job);
   for (const std::string& breach : breaches) say(breach);

@@ -73,6 +73,11 @@ void expect_fields(const json& actual, const char* expected) {
   for (const auto& [name, value] : fields.items()) EXPECT_EQ(actual.value(name, json()), value) << name;
 }
 
+TEST_F(ReportCommand, PackingSaysThatItIgnoresFilters) {
+  EXPECT_THAT(report({"-o", "run.packed", "--tag", "parser"}).err, HasSubstr("holds the whole run"));
+  EXPECT_THAT(report({"-o", "run.packed"}).err, Not(HasSubstr("holds the whole run")));
+}
+
 TEST_F(ReportCommand, JsonHasEveryPublicField) {
   const json report = report_json(scratch);
   expect_fields(report,

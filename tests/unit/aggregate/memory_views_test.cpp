@@ -188,6 +188,30 @@ TEST_F(MemoryViews, AFilterThatMatchesNothingSaysSo) {
                                              "no tag matches 'lexer'"));
 }
 
+TEST_F(MemoryViews, ATagThatOnlyAnotherViewHasPointsToThatView) {
+  main.record(format::Map{0x10000, 8192, 0}).scope("parser").allocate(0x1000, 8).exit();
+  query.tags = {"parser"};
+  EXPECT_THAT(report().warnings, IsEmpty());
+  query.view = View::mapped;
+  EXPECT_THAT(report().warnings, ElementsAre("no tag matches 'parser' in this view; see --view heap"));
+  query.tags = {"?"};
+  EXPECT_THAT(report().warnings, IsEmpty());
+  query.view = View::leaks;
+  EXPECT_THAT(report().warnings, ElementsAre("no tag matches '?' in this view; see --view mapped"));
+}
+
+TEST_F(MemoryViews, TheSumOfTheRestDoesNotTakeTheNameOfATag) {
+  query.top = 1;
+  EXPECT_THAT(names_in(report_on_nit("+\t9\tother\n+\t5\tsmall\n")), ElementsAre("other", "other rows"));
+  EXPECT_THAT(names_in(report_on_nit("+\t9\tlarge\n+\t5\tother\n")), ElementsAre("large", "other"));
+}
+
+TEST_F(MemoryViews, ATimeWithoutItsUnitIsCalledThat) {
+  main.allocate(0x1000, 8).exit();
+  query.from = std::string("10");
+  EXPECT_THAT(error(), HasSubstr("a time needs its unit, as in 10ms or 10s"));
+}
+
 TEST_F(MemoryViews, AThreadIsKnownByItsLastName) {
   ThreadLog& worker = main.start_thread(42, "prog");
   // Enough events that the new name comes in a later batch than the first of them.
