@@ -76,6 +76,7 @@ void MemoryView::on_window_open(Duration now) {
   total_variance_.open_window();
   for (ProcessSum& process : processes_) process = {process.held_bytes, 0, process.held_bytes};
   sizes_ = {};
+  named_callers_ = {};
   events_ = 0;
   uncharted_high_bytes_ = 0;
   peak_rss_bytes_ = rss_bytes_;
@@ -193,6 +194,7 @@ MemoryView::Leftovers MemoryView::fill(Report& report) {
 void MemoryView::fill_rows(const std::vector<Usage>& usages, Report& report, Leftovers& leftovers) {
   Ranking ranking = rank_rows(usages, selection_);
   list_rows(ranking, usages, selection_, report);
+  named_callers_.fill(selection_, report);
   if (is_estimate_) fill_errors(ranking, variances_, report);
   if (stacks_) {
     const auto describe = [&](uint32_t index) {

@@ -10,6 +10,7 @@
 #include "aggregate/account.h"
 #include "aggregate/annotations.h"
 #include "aggregate/charts.h"
+#include "aggregate/named_callers.h"
 #include "aggregate/other_peak.h"
 #include "aggregate/row_details.h"
 #include "aggregate/size_classes.h"
@@ -39,6 +40,7 @@ class MemoryView final : public ReplayListener {
     rows_[index_of(block.row)].add(block, peak_serial_);
     other_peak_.rise(block.row, block.bytes);
     sizes_.add(block);
+    named_callers_.add(block);
     process_allocations_ += block.count;
     held_bytes_ += block.bytes;
     if (held_bytes_ > high_bytes_) set_high();
@@ -137,6 +139,7 @@ class MemoryView final : public ReplayListener {
   std::vector<ProcessSum> processes_;
   OtherPeak other_peak_;
   SizeClasses sizes_;
+  NamedCallers named_callers_;
 
   Selection& selection_;
   Purpose purpose_;

@@ -224,6 +224,20 @@ const std::string& Attributor::label(SiteId site, GroupBy by) {
   return *label;
 }
 
+std::string_view Attributor::named_caller(SiteId site, GroupBy by) {
+  const StackId stack = state_->catalog.sites[site].stack;
+  const Call* allocating = state_->stacks.allocating_call(stack);
+  if (allocating == nullptr || allocating->is_named() || label(site, by) != allocating->symbol->function)
+    return {};
+  bool is_past = false;
+  const Call* caller = state_->stacks.find(stack, [&](const Call& call) {
+    is_past = is_past || &call == allocating;
+    return is_past && call.is_named() && call.wrapper == Wrapper::none;
+  });
+  // Every stack starts in the C runtime, which tells nobody anything.
+  return caller != nullptr && !caller->in_c_runtime ? std::string_view(caller->symbol->function) : "";
+}
+
 const std::string* Attributor::ruled_tag(LocationId location) { return state_->ruled_tag_at(location); }
 
 std::string Attributor::line_label(const Frame& frame) {

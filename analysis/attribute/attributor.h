@@ -20,6 +20,9 @@ class Attributor {
   /// The site's row for `by`: tag, function, line, type or module. Valid for the attributor's life.
   const std::string& label(SiteId site, GroupBy by);
 
+  /// If the site's label is a function without a symbol, the nearest caller that has one. Otherwise empty.
+  std::string_view named_caller(SiteId site, GroupBy by);
+
   /// The tag that the rules give to this location by itself, or null.
   const std::string* ruled_tag(LocationId location);
 

@@ -120,6 +120,7 @@ class JsonReport {
         json_.field("live_bytes", std::round(row.error->live_bytes));
       });
     }
+    if (!row.named_caller.empty()) json_.field("named_caller", row.named_caller);
     if (row.leak) {
       json_.field("oldest_age_ms", row.leak->oldest_age);
       json_.field("mean_age_ms", row.leak->mean_age);

@@ -115,6 +115,16 @@ class RowTable {
   TextTable table_;
 };
 
+void write_named_callers(Screen& screen, const Report& report) {
+  constexpr size_t most_lines = 3;
+  size_t lines = 0;
+  for (const Row& row : report.rows) {
+    if (row.named_caller.empty() || ++lines > most_lines) continue;
+    if (lines == 1) screen.gap();
+    screen.paragraph("", screen.safe(row.name) + " allocates mostly for " + screen.safe(row.named_caller));
+  }
+}
+
 void write_steady_growers(Screen& screen, const Report& report) {
   constexpr size_t most_named = 10;
   std::vector<std::string> growers;
@@ -172,6 +182,7 @@ void write_stacks(Screen& screen, const Report& report, const Query& query) {
 void write_rows(Screen& screen, const Report& report, const Query& query) {
   if (report.rows.empty()) return;
   RowTable(screen, report, query).write();
+  write_named_callers(screen, report);
   write_steady_growers(screen, report);
   write_stacks(screen, report, query);
 }

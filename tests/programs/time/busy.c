@@ -19,10 +19,12 @@ static long thread_ms(void) {
   return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+// Reading the clock lets a busy scheduler preempt the thread between the ticks at which timers fire, so it is
+// read seldom.
 #define DEFINE_SPIN(name)                                         \
   __attribute__((noipa)) static void name(long ms) {              \
     for (const long end = thread_ms() + ms; thread_ms() < end;) { \
-      for (volatile int i = 0; i < 300000; ++i) {                 \
+      for (volatile int i = 0; i < 4000000; ++i) {                \
       }                                                           \
     }                                                             \
   }

@@ -67,6 +67,8 @@ struct Row {
   std::vector<StackUsage> stacks;        ///< Heaviest first, by Query::sort.
   std::optional<SamplingError> error;
   std::optional<LeakDetail> leak;
+  /// For a function without a symbol: the nearest named caller of over half of its allocated bytes, if any.
+  std::string named_caller;
 };
 
 struct Total : Row {
