@@ -27,7 +27,8 @@ void Writer::write_stamp() {
   if (!is_stamping()) set_stamping(true);
   write(format::Stamp{step});
   stamp_ += step;
-  announce();
+  if (another_is_sole_writer()) shared(*sole_writer_).store(0);
+  if (--records_until_bid_ == 0) bid_for_sole_writer();
 }
 
 /// The records between a bid and its success are all stamped, so the stream's last stamp is well after that

@@ -31,34 +31,37 @@ class Writer {
     return arch::ordering_clock();
   }
 
-  /// Whether so little time can have passed between two stamps that the clock needs no second look.
-  [[nodiscard]] bool are_close(uint64_t earlier, uint64_t later) const {
-    return uses_cpu_clock_ && later - earlier < 4096;
+  /// `encode(coder, out)` writes a short record's body and returns its first byte. This calls nothing, and
+  /// returns false without writing if the chunk is full or the sole writer has to change.
+  template <class Encode>
+  [[gnu::always_inline]] bool try_put(Encode encode) {
+    if (cursor_ >= short_limit_) [[unlikely]]
+      return false;
+    if (is_sole_writer()) [[likely]] {
+      uint8_t* end = cursor_ + 1;
+      const uint8_t first = encode(coder_, end);
+      commit(first, end);
+      return true;
+    }
+    const uint64_t step = step_to(read_stamp());
+    if (!is_stamping() || records_until_bid_ == 1 || another_is_sole_writer()) [[unlikely]]
+      return false;
+    --records_until_bid_;
+    stamp_ += step;
+    uint8_t* end = cursor_ + 1;
+    const uint8_t first = encode(coder_, end);
+    commit(first, format::put_varint(end, step));
+    return true;
   }
 
-  /// `encode(coder, out)` writes a short record's body and returns its first byte. This is for the sole
-  /// writer.
+  /// Writes a short record in the place that the last order() gave.
   template <class Encode>
-  [[gnu::always_inline]] void put_short(Encode encode) {
+  void put_ordered(Encode encode) {
     if (cursor_ >= short_limit_ && !start_chunk(format::short_record_room_bytes)) [[unlikely]]
       return;
     uint8_t* end = cursor_ + 1;
     const uint8_t first = encode(coder_, end);
-    commit(first, end);
-  }
-
-  /// The same with a stamp, which may be 0 to keep the stream's.
-  template <class Encode>
-  [[gnu::always_inline]] void put_stamped(uint64_t stamp, Encode encode) {
-    if (!is_stamping()) [[unlikely]]
-      set_stamping(true);
-    put_short([&](format::HeapCoder& coder, uint8_t*& out) {
-      const uint8_t first = encode(coder, out);
-      out = format::put_varint(out, step_to(stamp));
-      stamp_ += step_to(stamp);
-      return first;
-    });
-    announce();
+    commit(first, is_stamping() ? format::put_varint(end, 0) : end);
   }
 
   [[nodiscard]] bool is_stamping() const { return unstamped_as_ == nobody; }
@@ -117,13 +120,10 @@ class Writer {
 
   [[nodiscard]] uint64_t step_to(uint64_t stamp) const { return stamp > stamp_ ? stamp - stamp_ : 0; }
 
-  /// Tells a sole writer that it has company. It must come after the stamp is read.
-  [[gnu::always_inline]] void announce() {
+  /// To be asked after the stamp is read.
+  [[nodiscard]] bool another_is_sole_writer() const {
     const uint32_t sole = shared(*sole_writer_).load(std::memory_order_relaxed);
-    if (sole != 0 && sole != stream_) [[unlikely]]
-      shared(*sole_writer_).store(0);
-    if (--records_until_bid_ == 0) [[unlikely]]
-      bid_for_sole_writer();
+    return sole != 0 && sole != stream_;
   }
 
   void write_stamp();

@@ -1,6 +1,8 @@
 #include "os/clock.h"
 
 #include "os/loaded_modules.h"
+#include "os/mappings.h"
+#include "os/memory.h"
 #include "os/system_call.h"
 
 namespace memlog::os {
@@ -19,10 +21,26 @@ void find_vdso_clock() {
   if (found.address != nullptr) read_clock = reinterpret_cast<decltype(read_clock)>(found.address);
 }
 
-clockid_t cheapest_clock_for(uint64_t interval_ns) {
+void TickWatch::choose_clock(uint64_t interval_ns) {
   timespec tick{};
-  const bool known = call(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick) == 0;
-  return known && to_ns(tick) <= interval_ns ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC;
+  if (call(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick) != 0 || to_ns(tick) > interval_ns) return;
+  clock_ = CLOCK_MONOTONIC_COARSE;
+
+  static constinit Path buffer;
+  const uintptr_t page =
+      find_mapping(buffer, [](const Mapping& mapping) { return mapping.name == "[vvar]"; }).start;
+  if (!is_readable(page)) return;
+  // The layout is the kernel's own affair, so the words are found by their value. It may tick meanwhile.
+  constexpr uintptr_t searched_bytes = 1024;
+  for (int tries = 0; tries < 3; ++tries) {
+    TickWatch watch;
+    watch.read_ns();
+    for (uintptr_t at = page; at < page + searched_bytes; at += sizeof(uint64_t)) {
+      kernels_ = reinterpret_cast<const timespec*>(at);
+      if (watch.is_same_tick()) return;
+    }
+  }
+  kernels_ = &never;
 }
 
 bool cpu_clock_is_shared() {

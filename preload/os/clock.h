@@ -21,8 +21,32 @@ inline uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
   return to_ns(time);
 }
 
-/// The cheapest monotonic clock that can tell intervals of this length apart.
-clockid_t cheapest_clock_for(uint64_t interval_ns);
+/// Tells one thread whether the cheapest clock that can tell the run's intervals apart has moved.
+///
+/// Even the vDSO's coarse clock would be a third of an event's cost. Its value lies in a page that the kernel
+/// shares, so this compares those two words with the last real reading. They are only ever a reason to skip
+/// a reading that would be the same: where they can't be found, or stop changing with it, they never match.
+class TickWatch {
+ public:
+  /// Called once, as the process starts.
+  static void choose_clock(uint64_t interval_ns);
+
+  [[nodiscard]] bool is_same_tick() const {
+    return ((kernels_->tv_sec ^ seen_.tv_sec) | (kernels_->tv_nsec ^ seen_.tv_nsec)) == 0;
+  }
+
+  uint64_t read_ns() {
+    read_clock(clock_, &seen_);
+    return to_ns(seen_);
+  }
+
+ private:
+  static constexpr timespec never{-1, -1};
+  static inline clockid_t clock_ = CLOCK_MONOTONIC;
+  static inline const volatile timespec* kernels_ = &never;
+
+  timespec seen_{0, -1};
+};
 
 /// Whether the CPU's counter can order events across cores.
 bool cpu_clock_is_shared();

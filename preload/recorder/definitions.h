@@ -15,7 +15,12 @@ class Definitions {
   Definitions(log::Writer& writer, uintptr_t* storage, uint32_t max_frames);
   static size_t storage_words(uint32_t max_frames);
 
-  [[gnu::always_inline]] uint32_t stack_of(unwind::Caller caller) {
+  /// An id that no short record can hold, if the stack has to be walked.
+  [[nodiscard, gnu::always_inline]] uint32_t remembered_stack_of(unwind::Caller caller) const {
+    return walks_.find(caller);
+  }
+
+  uint32_t stack_of(unwind::Caller caller) {
     const uint32_t id = walks_.find(caller);
     return id != unwind::RememberedWalks::not_found ? id : learn_stack(caller);
   }

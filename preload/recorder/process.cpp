@@ -138,7 +138,7 @@ void start_tracing(const Allocator& allocator) {
   }
 
   process.start_monotonic_ns = log::file.run().start_monotonic_ns;
-  process.mark_clock = os::cheapest_clock_for(log::file.run().interval_ns);
+  os::TickWatch::choose_clock(log::file.run().interval_ns);
   os::count_touched(static_cast<int64_t>(own_image_resident_bytes));
   if (allocator.is_sanitizer) {
     settings.cpu_hz = 0;

@@ -35,7 +35,6 @@ struct Process {
   uint32_t serial = 0;   ///< 0 if it isn't traced.
   uint32_t lineage = 0;  ///< Greater than its parent's at a fork, which with %p its serial is not.
   uint64_t start_monotonic_ns = 0;
-  clockid_t mark_clock = CLOCK_MONOTONIC;
 };
 extern Process process;
 extern Settings settings;

@@ -36,11 +36,26 @@ void Stream::begin_thread(uint32_t serial, uint32_t tid) {
   writer_.set_thread({serial, tid, thread_name_.view()});
 }
 
+void Stream::allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack, const Name* scope) {
+  set_scope(scope);
+  mark_if_due();
+  if (try_allocation(address, size_bytes, stack, scope)) return;
+  writer_.order();
+  if (!format::fits_short_allocation(address, size_bytes, stack))
+    return write(format::WideAllocation{address, size_bytes, stack});
+  writer_.put_ordered(ShortAllocation{address, static_cast<uint32_t>(size_bytes), stack});
+}
+
+void Stream::free(uintptr_t address) {
+  mark_if_due();
+  if (try_free(address)) return;
+  writer_.order();
+  ordered_free(address);
+}
+
 void Stream::ordered_free(uintptr_t address) {
-  const auto encode = [=](format::HeapCoder& coder, uint8_t*& out) { return coder.put_free(out, address); };
   if (!format::fits_short_free(address)) return write(format::WideFree{address});
-  if (writer_.is_stamping()) return writer_.put_stamped(0, encode);
-  writer_.put_short(encode);
+  writer_.put_ordered(ShortFree{address});
 }
 
 void Stream::mark_exact_time() {

@@ -15,20 +15,23 @@ class Stream {
   /// Starts to write for the calling thread.
   void begin_thread(uint32_t serial, uint32_t tid);
 
-  [[gnu::always_inline]] void allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack) {
-    if (!format::fits_short_allocation(address, size_bytes, stack)) [[unlikely]] {
-      return write_in_order(format::WideAllocation{address, size_bytes, stack});
-    }
-    heap_event([=](format::HeapCoder& coder, uint8_t*& out) {
-      return coder.put_allocation(out, address, static_cast<uint32_t>(size_bytes), stack);
-    });
+  // Nearly every event takes these three, which call nothing. False means that allocation() or free() must do
+  // it.
+
+  [[nodiscard]] bool is_same_tick() const { return tick_.is_same_tick(); }
+
+  [[gnu::always_inline]] bool try_allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack,
+                                             const Name* scope) {
+    return scope == scope_ && format::fits_short_allocation(address, size_bytes, stack) &&
+           writer_.try_put(ShortAllocation{address, static_cast<uint32_t>(size_bytes), stack});
   }
 
-  [[gnu::always_inline]] void free(uintptr_t address) {
-    if (!format::fits_short_free(address)) [[unlikely]]
-      return write_in_order(format::WideFree{address});
-    heap_event([=](format::HeapCoder& coder, uint8_t*& out) { return coder.put_free(out, address); });
+  [[gnu::always_inline]] bool try_free(uintptr_t address) {
+    return format::fits_short_free(address) && writer_.try_put(ShortFree{address});
   }
+
+  void allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack, const Name* scope);
+  void free(uintptr_t address);
 
   /// A free that takes the place of the last order(), for calls that may turn out not to free.
   void ordered_free(uintptr_t address);
@@ -36,8 +39,7 @@ class Stream {
   /// Gives the records that follow their place in order and in time.
   void order() {
     writer_.order();
-    if (is_mark_due()) [[unlikely]]
-      mark_interval();
+    mark_if_due();
   }
   /// The same, with the time to the nanosecond.
   void mark_exact_time();
@@ -91,34 +93,34 @@ class Stream {
   } tenancy;
 
  private:
+  struct ShortAllocation {
+    uintptr_t address;
+    uint32_t size_bytes;
+    uint32_t stack;
+    [[gnu::always_inline]] uint8_t operator()(format::HeapCoder& coder, uint8_t*& out) const {
+      return coder.put_allocation(out, address, size_bytes, stack);
+    }
+  };
+
+  struct ShortFree {
+    uintptr_t address;
+    [[gnu::always_inline]] uint8_t operator()(format::HeapCoder& coder, uint8_t*& out) const {
+      return coder.put_free(out, address);
+    }
+  };
+
   Stream(uintptr_t* storage, uint32_t max_frames) : definitions_(writer_, storage, max_frames) {}
 
-  template <class Encode>
-  [[gnu::always_inline]] void heap_event(Encode encode) {
-    if (writer_.is_sole_writer() && !is_mark_due()) [[likely]]
-      return writer_.put_short(encode);
-    stamped_heap_event(encode);
-  }
-
-  template <class Encode>
-  [[gnu::noinline]] void stamped_heap_event(Encode encode) {
-    const uint64_t stamp = writer_.read_stamp();
-    if (!writer_.are_close(clock_read_at_, stamp)) {
-      clock_read_at_ = stamp;
-      if (is_mark_due()) mark_interval();
-    }
-    writer_.put_stamped(stamp, encode);
-  }
-
-  [[nodiscard, gnu::always_inline]] bool is_mark_due() const {
-    return os::now_ns(process.mark_clock) >= next_mark_ns_;
+  void mark_if_due() {
+    if (!is_same_tick() && tick_.read_ns() >= next_mark_ns_) [[unlikely]]
+      mark_interval();
   }
   void mark_interval();
   void change_scope(const Name* scope);
 
   log::Writer writer_;
   uint64_t next_mark_ns_ = 0;  ///< On the monotonic clock.
-  uint64_t clock_read_at_ = 0;
+  os::TickWatch tick_;
   const Name* scope_ = nullptr;
   Definitions definitions_;
   uint32_t thread_serial_ = 0;

@@ -49,16 +49,14 @@ extern constinit thread_local ThreadState this_thread [[gnu::tls_model("initial-
 class HeldStream {
  public:
   [[gnu::always_inline]] explicit HeldStream(bool is_wanted = true)
-      : stream_(is_wanted ? this_thread.stream : nullptr) {
-    if (!is_wanted) return;
-    if (stream_ == nullptr || stream_->tenancy.is_held ||
-        stream_->tenancy.generation != fork_page.generation.load(std::memory_order_relaxed)) [[unlikely]] {
+      : stream_(is_wanted ? hold_if_ready() : nullptr) {
+    if (is_wanted && stream_ == nullptr) [[unlikely]]
       stream_ = hold_slowly();
-    } else {
-      stream_->tenancy.is_held = true;
-    }
-    std::atomic_signal_fence(std::memory_order_seq_cst);
   }
+
+  /// Holds none unless that takes no call.
+  struct IfReady {};
+  [[gnu::always_inline]] explicit HeldStream(IfReady /*tag*/) : stream_(hold_if_ready()) {}
 
   [[gnu::always_inline]] ~HeldStream() {
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -73,6 +71,17 @@ class HeldStream {
   Stream& operator*() const { return *stream_; }
 
  private:
+  [[gnu::always_inline]] static Stream* hold_if_ready() {
+    Stream* stream = this_thread.stream;
+    if (stream == nullptr || stream->tenancy.is_held) [[unlikely]]
+      return nullptr;
+    if (stream->tenancy.generation != fork_page.generation.load(std::memory_order_relaxed)) [[unlikely]]
+      return nullptr;
+    stream->tenancy.is_held = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    return stream;
+  }
+
   static Stream* hold_slowly();
 
   Stream* stream_;

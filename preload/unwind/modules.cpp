@@ -2,12 +2,12 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
 #include <atomic>
 #include <span>
 
 #include "os/clock.h"
 #include "os/loaded_modules.h"
+#include "os/mappings.h"
 #include "os/memory.h"
 #include "os/system_call.h"
 
@@ -63,28 +63,11 @@ std::string_view build_id_in(const ElfW(Phdr) & segment, uintptr_t load_bias) {
   return {};
 }
 
-/// Leaves in `path` what /proc/self/maps has at `address`, using it as the read buffer too.
 bool find_mapped_file(uintptr_t address, os::Path& path) {
-  const int maps = os::open("/proc/self/maps", O_RDONLY);
-  bool found = false;
-  std::string_view rest;
-  for (long size = 1; maps >= 0 && !found && size > 0;) {
-    std::memmove(path.data(), rest.data(), rest.size());
-    size = os::call(SYS_read, maps, path.data() + rest.size(), os::Path::capacity - rest.size());
-    rest = {path.data(), rest.size() + static_cast<size_t>(std::max(size, 0L))};
-    for (size_t end = rest.find('\n'); !found && end != std::string_view::npos; end = rest.find('\n')) {
-      std::string_view line(rest.data(), end);
-      rest.remove_prefix(end + 1);
-      const uint64_t low = os::take_number(line, 16);
-      const uint64_t high = os::take_number(line, 16);
-      const size_t name = line.find('/');
-      found = low <= address && address < high && name != std::string_view::npos;
-      if (found) std::memmove(path.data(), line.data() + name, line.size() - name);
-      if (found) path.resize(line.size() - name);
-    }
-  }
-  if (maps >= 0) os::close(maps);
-  return found;
+  const auto holds = [=](const os::Mapping& mapping) {
+    return mapping.start <= address && address < mapping.end;
+  };
+  return os::find_mapping(path, holds).name.starts_with('/');
 }
 
 /// The loader's name for a module is empty for the executable, and may be relative to a folder since left.

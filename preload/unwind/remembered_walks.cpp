@@ -1,5 +1,6 @@
 #include "unwind/remembered_walks.h"
 
+#include <bit>
 #include <cstring>
 
 namespace memlog::unwind {
@@ -63,6 +64,7 @@ void RememberedWalks::make_room() {
   const size_t edge_count = wanted_bytes / 4 / sizeof(Edge);
   edges_ = static_cast<Edge*>(memory_.start());
   edge_mask_ = static_cast<uint32_t>(edge_count - 1);
+  edge_shift_ = static_cast<uint32_t>(std::countl_zero(edge_count - 1));
   words_ = reinterpret_cast<Word*>(edges_ + edge_count);
   word_capacity_ = static_cast<uint32_t>(wanted_bytes / 4 * 3 / sizeof(Word));
   edges_left_ = edge_mask_ / 2;

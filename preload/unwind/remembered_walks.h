@@ -88,7 +88,7 @@ class RememberedWalks {
 
   /// The key's entry, or the free one where it belongs.
   [[nodiscard, gnu::always_inline]] Edge& edge_for(Key key) const {
-    for (uint64_t i = ((key.high ^ key.low) * 0x9e37'79b9'7f4a'7c15ULL) >> 40;; ++i) {
+    for (uint64_t i = ((key.high ^ key.low) * 0x9e37'79b9'7f4a'7c15ULL) >> edge_shift_;; ++i) {
       Edge& edge = edges_[i & edge_mask_];
       if ((edge.key_high == key.high && edge.key_low == key.low) || edge.run == 0) return edge;
     }
@@ -103,6 +103,7 @@ class RememberedWalks {
   Edge* edges_ = &no_edges_;
   Word* words_ = nullptr;
   uint32_t edge_mask_ = 0;
+  uint32_t edge_shift_ = 63;
   uint32_t edges_left_ = 0;
   uint32_t word_count_ = 0;
   uint32_t word_capacity_ = 0;
