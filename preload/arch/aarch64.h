@@ -24,6 +24,8 @@ inline constexpr char vdso_clock_symbol[] = "__kernel_clock_gettime";
 inline constexpr char ordering_clock_source[] = "";
 inline constexpr unsigned largest_page_bytes = 65536;
 
+inline constexpr bool frame_record_floats = true;
+
 // DWARF's register numbers.
 inline constexpr unsigned fp_register = 29;
 inline constexpr unsigned return_register = 30;

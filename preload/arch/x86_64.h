@@ -17,6 +17,9 @@ inline constexpr char vdso_clock_symbol[] = "__vdso_clock_gettime";
 inline constexpr char ordering_clock_source[] = "tsc\n";
 inline constexpr unsigned largest_page_bytes = 4096;
 
+/// Whether a frame record can be anywhere in its frame, or is always at the top.
+inline constexpr bool frame_record_floats = false;
+
 // DWARF's register numbers.
 inline constexpr unsigned fp_register = 6;
 inline constexpr unsigned sp_register = 7;

@@ -70,7 +70,7 @@ class RememberedWalks {
   static Key root_key(Caller caller) {
     // Where hooks' frames differ in size, the record's address alone doesn't fix the stack pointer.
     const auto record = reinterpret_cast<uintptr_t>(caller.record);
-    return key_of(record, caller.record[1] ^ (caller.sp - record) << 36);
+    return key_of(record, caller.record[1] ^ (arch::frame_record_floats ? (caller.sp - record) << 36 : 0));
   }
 
   Key branch_key(const Word* differing, const uintptr_t* stack) const {

@@ -49,9 +49,9 @@ struct HeapCoder {
     const unsigned step_bytes = bytes_in(step);
     put(out, step, step_bytes);
     const uint32_t size_changed = all_ones_if(new_size_bytes != size_bytes);
-    const unsigned size_width = bytes_in_three(new_size_bytes | 1) & size_changed;
+    const unsigned size_width = bytes_in(new_size_bytes | 1) & size_changed;
     const uint64_t stack_step = zigzag(uint64_t{new_stack} - stack);
-    const unsigned stack_width = bytes_in_three(stack_step);
+    const unsigned stack_width = bytes_in(stack_step);
     put(out, (new_size_bytes & size_changed) | stack_step << (8 * size_width), size_width + stack_width);
     size_bytes = new_size_bytes;
     stack = new_stack;
@@ -74,12 +74,9 @@ struct HeapCoder {
 
  private:
   // Widths are unpredictable, so everything below is arithmetic rather than branches.
+  /// For a value below 2^56. Baseline x86-64 counts trailing zeros far faster than leading ones.
   static unsigned bytes_in(uint64_t value) {
-    return (70U - static_cast<unsigned>(__builtin_clzll(value << 1 | 1))) >> 3;
-  }
-  /// Cheaper than counting zero bits, on CPUs that do that in microcode.
-  static unsigned bytes_in_three(uint64_t value) {
-    return unsigned{value > 0} + unsigned{value > 0xff} + unsigned{value > 0xffff};
+    return 7U - (static_cast<unsigned>(__builtin_ctzll(__builtin_bswap64(value << 8 | 1))) >> 3);
   }
   static uint32_t all_ones_if(bool condition) { return 0U - static_cast<uint32_t>(condition); }
 

@@ -130,6 +130,20 @@ TEST_F(Tags, NameSqlitesParts) {
   EXPECT_THAT(named.row_names(), Contains("sqlite3BtreeInsert"));
 }
 
+TEST_F(Tags, WithoutANameSayWhomTheyAllocateFor) {
+  scratch_.write("program.c", R"(
+    #include <stdlib.h>
+    static void* hidden(int size) { return malloc(size); }
+    void little(void) { for (int i = 0; i < 9; i++) hidden(1000); }
+    void much(void) { hidden(10000); }
+    int main(void) { little(); much(); })");
+  run_ok({{"gcc", "-O0", "-s", "-rdynamic", "program.c", "-o", "program"}, scratch_.path()});
+  trace({"./program"});
+  EXPECT_THAT(run_ok(report_command(scratch_)).out,
+              ContainsRegex("program.0x[0-9a-f]+ allocates mostly for much"));
+  EXPECT_THAT(run_ok(report_command(scratch_, {"--by", "module"})).out, Not(HasSubstr("allocates mostly")));
+}
+
 TEST_F(Tags, NamePythonsParts) {
   trace({"/usr/bin/python3", "-c", "import json; json.dumps([{str(i): [i]} for i in range(3000)])"},
         {{"PYTHONMALLOC", "malloc"}});

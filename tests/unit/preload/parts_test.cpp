@@ -11,6 +11,7 @@
 
 #include "log/placement.h"
 #include "log/settings.h"
+#include "os/clock.h"
 #include "os/hidden_descriptor.h"
 #include "os/loaded_modules.h"
 #include "os/system_call.h"
@@ -63,6 +64,18 @@ TEST(LoadedModules, FindWhatDlsymFinds) {
   for (const char* name :
        {"malloc", "posix_spawn", "pthread_create", "_Znwm", "strchr", "no_such_function"}) {
     EXPECT_EQ(os::find_definition(name, os::first_module()->l_next).address, dlsym(RTLD_NEXT, name)) << name;
+  }
+}
+
+TEST(TickWatch, NeverHidesATick) {
+  os::find_vdso_clock();
+  os::TickWatch::choose_clock(10'000'000);
+  os::TickWatch watch;
+  EXPECT_FALSE(watch.is_same_tick());
+  for (int i = 0; i < 5; ++i) {
+    const uint64_t seen_ns = watch.read_ns();
+    while (os::now_ns(CLOCK_MONOTONIC_COARSE) <= seen_ns) usleep(500);
+    EXPECT_FALSE(watch.is_same_tick());
   }
 }
 
