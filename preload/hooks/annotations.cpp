@@ -11,7 +11,10 @@ namespace {
 
 std::atomic<bool> has_dropped_a_name;
 
-const Name* name_for(const Name* parent, const char* text) {
+/// Names by the address of their text, which is usually a literal. Each release pairs with the acquire below.
+std::atomic<const Name*> recent_names[512];
+
+[[gnu::noinline]] const Name* look_up_name(const Name* parent, const char* text) {
   const Name* name =
       intern_name(parent, os::bounded(text, format::max_name_bytes), settings.span_globs.view());
   if (name != nullptr || has_dropped_a_name.exchange(true, std::memory_order_relaxed)) return name;
@@ -21,6 +24,17 @@ const Name* name_for(const Name* parent, const char* text) {
         "its scopes nest deeper than 128, or its names take over 32 MiB; the rest have the enclosing tag");
   }
   return nullptr;
+}
+
+const Name* name_for(const Name* parent, const char* text) {
+  const uintptr_t key = reinterpret_cast<uintptr_t>(text) ^ reinterpret_cast<uintptr_t>(parent) >> 3;
+  std::atomic<const Name*>& recent = recent_names[key % std::size(recent_names)];
+  const Name* name = recent.load(std::memory_order_acquire);
+  if (name != nullptr && name->parent == parent && name->is_spelled(text)) [[likely]]
+    return name;
+  name = look_up_name(parent, text);
+  if (name != nullptr && name->parent == parent) recent.store(name, std::memory_order_release);
+  return name;
 }
 
 memlog_token enter(const char* text) {

@@ -73,9 +73,14 @@ class Writer {
 
   template <class Record>
   void write(const Record& record) {
-    const size_t body_bytes = format::body_bytes(record);
-    if (reserve(format::record_bytes(body_bytes)))
-      commit(Record::kind, format::put_body(cursor_ + 1, record, body_bytes));
+    if constexpr (format::is_small<Record>) {
+      if (reserve(format::small_record_room_bytes<Record>))
+        commit(Record::kind, format::put_small_body(cursor_ + 1, record));
+    } else {
+      const size_t body_bytes = format::body_bytes(record);
+      if (reserve(format::record_bytes(body_bytes)))
+        commit(Record::kind, format::put_body(cursor_ + 1, record, body_bytes));
+    }
   }
 
   /// Writes a record whose first field advances the stream's time to `time_ns`.

@@ -15,6 +15,14 @@ struct Name {
   uint16_t size;
   bool is_span;  ///< MEMLOG_SPANS matches its path or its last part.
 
+  /// Whether the C string is its text.
+  [[nodiscard]] bool is_spelled(const char* spelling) const {
+    const char* own = text().data();
+    size_t same = 0;
+    while (same < size && own[same] == spelling[same]) ++same;
+    return same == size && spelling[same] == '\0';
+  }
+
   [[nodiscard]] std::string_view text() const { return {reinterpret_cast<const char*>(this + 1), size}; }
 };
 

@@ -23,12 +23,14 @@ constexpr size_t span_stack_bytes = max_open_spans * sizeof(OpenSpan);
 bool counts_instructions;
 uint64_t span_cost_ns;
 
-uint64_t instruction_count() {
-  if (!counts_instructions) [[likely]]
-    return 0;
+uint64_t read_instructions() {
   EventCounter& counter = this_thread.own.instructions;
   if (!counter.was_tried()) counter.open_for_instructions();
   return counter.read();
+}
+
+[[gnu::always_inline]] inline uint64_t instruction_count() {
+  return counts_instructions ? read_instructions() : 0;
 }
 
 /// The right to change the thread's open spans. A signal handler that interrupts such a change goes without
@@ -61,7 +63,7 @@ class SpanEditor {
     stream_->write_now<Record>(id, instruction_count());
   }
 
-  void end_above(size_t count) const {
+  [[gnu::always_inline]] void end_above(size_t count) const {
     for (; this_thread.own.span_count > count; --this_thread.own.span_count) {
       stream_->write_now<format::SpanEnd>(instruction_count());
     }
@@ -102,9 +104,9 @@ uint64_t measure_span_cost_ns() {
   for (int tries = 0; tries < 8; ++tries) {
     const uint64_t start_ns = os::now_ns();
     for (uint64_t i = 0; i < 2 * spans_per_try; ++i) {
-      uint8_t bytes[4 * format::max_varint_bytes];
+      uint8_t bytes[format::small_record_room_bytes<format::ScopeBegin>];
       const format::ScopeBegin record{os::now_ns() - start_ns, 1, instruction_count()};
-      const uint8_t* end = format::put_body(bytes, record, format::body_bytes(record));
+      const uint8_t* end = format::put_small_body(bytes, record);
       asm volatile("" : : "r"(end) : "memory");
     }
     best_ns = std::min(best_ns, os::now_ns() - start_ns);

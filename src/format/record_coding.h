@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <string_view>
+#include <type_traits>
 
 #include "format/varint.h"
 
@@ -49,6 +50,25 @@ uint8_t* put_body(uint8_t* out, const Record& record, size_t body_size_bytes) {
   out = put_varint(out, body_size_bytes);
   record.visit([&](const auto&... fields) { ((out = field::put(out, fields)), ...); });
   return out;
+}
+
+/// Whether a record has only integers, and so few that its length is one byte whatever their values.
+template <class Record>
+inline constexpr bool is_small = sizeof(Record) <= 12 * sizeof(uint64_t) &&
+                                 decltype(Record{}.visit([]<class... Fields>(const Fields&...) {
+                                   return std::bool_constant<(std::is_integral_v<Fields> && ...)>{};
+                                 }))::value;
+
+template <class Record>
+inline constexpr size_t small_record_room_bytes = 2 + sizeof(Record) / sizeof(uint64_t) * max_varint_bytes;
+
+/// put_body for a small record, which needn't be measured first.
+template <class Record>
+uint8_t* put_small_body(uint8_t* out, const Record& record) {
+  uint8_t* end = out + 1;
+  record.visit([&](const auto&... fields) { ((end = put_varint(end, fields)), ...); });
+  *out = static_cast<uint8_t>(end - out - 1);
+  return end;
 }
 
 /// Reads the fields in [in, end), whose text stays where it is. False if one is malformed.
