@@ -116,12 +116,22 @@ template <class... Alignment>
   return is_allocators ? noting_allocation(size, caller, retry) : retry();
 }
 
-template <class... Rest>
-[[gnu::always_inline]] inline void delete_block(Form form, void* block, Rest... rest) {
-  if (!is_direct(form)) [[unlikely]]
-    return pass_on<void>(form, block, rest...);
+[[gnu::always_inline]] inline void free_block(void* block) {
   note_free(block);
   next_functions.free(block);
+}
+
+/// Out of line, so that the usual case saves no registers for it.
+template <class... Rest>
+[[gnu::noinline]] void delete_first_or_replaced(Form form, void* block, Rest... rest) {
+  is_direct(form) ? free_block(block) : pass_on<void>(form, block, rest...);
+}
+
+template <class... Rest>
+[[gnu::always_inline]] inline void delete_block(Form form, void* block, Rest... rest) {
+  if (!goes_direct[form.index]) [[unlikely]]
+    return delete_first_or_replaced(form, block, rest...);
+  free_block(block);
 }
 
 bool is_cxx_runtime(const link_map* module) {

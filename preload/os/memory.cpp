@@ -28,7 +28,14 @@ int64_t in_whole_pages(size_t size_bytes) {
 size_t page_bytes() { return getauxval(AT_PAGESZ); }
 
 void* map_private(size_t size_bytes) {
-  void* start = map(0, size_bytes, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE);
+  constexpr size_t huge_page_bytes = 2 << 20;
+  const bool is_huge = size_bytes >= huge_page_bytes;
+  void* start = map(0, size_bytes, MAP_PRIVATE | MAP_ANONYMOUS | (is_huge ? 0 : MAP_POPULATE));
+  if (start != nullptr && is_huge) {
+    // Large tables are read at random, and would miss the TLB every time.
+    call(SYS_madvise, start, size_bytes, MADV_HUGEPAGE);
+    call(SYS_madvise, start, size_bytes, MADV_POPULATE_WRITE);
+  }
   if (start != nullptr) count_touched(in_whole_pages(size_bytes));
   return start;
 }

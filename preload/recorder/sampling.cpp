@@ -9,17 +9,16 @@
 
 namespace memlog {
 
-std::atomic<uint8_t>* sample_filter;
+std::atomic<uint8_t> sample_filter[sample_bucket_count];
 
 namespace {
 
-constexpr size_t bucket_count = size_t{1} << sample_bucket_bits;
 constexpr unsigned slots_per_bucket = 7;
 /// A bucket that has once been too full logs every free that falls in it. The analyzer ignores the extras.
 constexpr uint8_t overflowed = 1U << slots_per_bucket;
 
 /// Slot by slot, so that only the first slots' pages are touched while there are few samples.
-std::atomic<uintptr_t> (*sampled_addresses)[bucket_count];
+std::atomic<uintptr_t> (*sampled_addresses)[sample_bucket_count];
 
 uint64_t next_random() {
   uint64_t value = this_thread.own.random_state += 0x9e37'79b9'7f4a'7c15ULL;
@@ -47,13 +46,12 @@ int64_t next_gap_bytes() {
 }  // namespace
 
 bool start_sampling() {
-  sample_filter = static_cast<std::atomic<uint8_t>*>(os::map_private(bucket_count));
   sampled_addresses = static_cast<decltype(sampled_addresses)>(
       os::reserve_private(slots_per_bucket * sizeof *sampled_addresses));
-  if (sample_filter == nullptr || sampled_addresses == nullptr) return false;
+  if (sampled_addresses == nullptr) return false;
   // The first slots are soon all touched, and the others hardly ever.
   os::call(SYS_madvise, sampled_addresses, sizeof *sampled_addresses, MADV_POPULATE_WRITE);
-  os::count_touched(sizeof *sampled_addresses);
+  os::count_touched(sizeof *sampled_addresses + sizeof sample_filter);
   return true;
 }
 

@@ -23,14 +23,15 @@ inline bool reaches_next_sample(uint64_t size_bytes) {
 /// After reaches_next_sample: draws the next gap, and says whether the block is picked.
 bool pick_sample(uint64_t size_bytes);
 
-inline constexpr unsigned sample_bucket_bits = 16;
+inline constexpr size_t sample_bucket_count = 1 << 16;
 
 /// A bit for each occupied slot of a bucket. A block's bit is set before the program has its address, so
 /// the program's own ordering makes it visible to the thread that frees it.
-extern std::atomic<uint8_t>* sample_filter;
+extern std::atomic<uint8_t> sample_filter[sample_bucket_count];
 
+/// Neighbouring blocks share a cache line of the filter, and each MiB of addresses starts somewhere else.
 inline size_t sample_bucket_of(uintptr_t address) {
-  return (address * 0x9e37'79b9'7f4a'7c15ULL) >> (64 - sample_bucket_bits);
+  return ((address >> 10) + (address >> 20) * 0x9a37) % sample_bucket_count;
 }
 
 /// All that an unsampled free costs.
