@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 MOST_ROUNDS = 7
+# Threads that contend for locks vary most from run to run, so these groups run several times a round.
+REPEATS = {"pipeline": 2, "pipeline-8": 2}
 
 
 class BenchmarkError(Exception):
@@ -75,7 +77,7 @@ def run_rounds(title: str, jobs: Iterable[Job], rounds: int | None, budget_secon
             print(f" {name}", end="", file=sys.stderr, flush=True)
             # Each round starts with another job, so that none always follows the same one.
             first = done % len(group)
-            for job in group[first:] + group[:first]:
+            for job in (group[first:] + group[:first]) * REPEATS.get(name, 1):
                 job.run()
         print(file=sys.stderr)
         done += 1
