@@ -1,6 +1,7 @@
 // Values at the end of each step along one axis, time or events, whose length isn't known until the end.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
