@@ -17,16 +17,22 @@ inline uint32_t checksum_of(const void* data, size_t size_bytes) {
   };
   const auto* bytes = static_cast<const uint8_t*>(data);
   uint64_t lanes[4] = {1, 2, 3, 4};
-  uint64_t words[4];
+  const auto mix_row = [&](const uint8_t* row) {
+  // Unrolled, the lanes stay in registers.
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i) {
+      uint64_t word = 0;
+      std::memcpy(&word, row + i * sizeof word, sizeof word);
+      lanes[i] = mix(lanes[i], word);
+    }
+  };
   size_t left = size_bytes;
-  for (; left >= sizeof words; left -= sizeof words, bytes += sizeof words) {
-    std::memcpy(words, bytes, sizeof words);
-    for (int i = 0; i < 4; ++i) lanes[i] = mix(lanes[i], words[i]);
-  }
-  std::memset(words, 0, sizeof words);
-  std::memcpy(words, bytes, left);
+  for (; left >= sizeof lanes; left -= sizeof lanes, bytes += sizeof lanes) mix_row(bytes);
+  uint8_t last_row[sizeof lanes] = {};
+  std::memcpy(last_row, bytes, left);
+  mix_row(last_row);
   uint64_t sum = size_bytes;
-  for (int i = 0; i < 4; ++i) sum = mix(sum, mix(lanes[i], words[i]));
+  for (const uint64_t lane : lanes) sum = mix(sum, lane);
   return static_cast<uint32_t>(sum ^ (sum >> 32));
 }
 
