@@ -24,7 +24,12 @@ inline constexpr char vdso_clock_symbol[] = "__kernel_clock_gettime";
 inline constexpr char ordering_clock_source[] = "";
 inline constexpr unsigned largest_page_bytes = 65536;
 
-inline constexpr bool frame_record_floats = true;
+/// A frame record can be anywhere in its frame.
+struct CallerSp {
+  explicit CallerSp(const void* sp) : value(reinterpret_cast<uintptr_t>(sp)) {}
+  [[nodiscard]] uintptr_t above(const uintptr_t* /*frame_record*/) const { return value; }
+  uintptr_t value;
+};
 
 // DWARF's register numbers.
 inline constexpr unsigned fp_register = 29;

@@ -17,8 +17,14 @@ inline constexpr char vdso_clock_symbol[] = "__vdso_clock_gettime";
 inline constexpr char ordering_clock_source[] = "tsc\n";
 inline constexpr unsigned largest_page_bytes = 4096;
 
-/// Whether a frame record can be anywhere in its frame, or is always at the top.
-inline constexpr bool frame_record_floats = false;
+/// The stack pointer of a function's caller. A frame record is at the top of its frame, so this holds
+/// nothing.
+struct CallerSp {
+  explicit CallerSp(const void* /*sp*/) {}
+  static uintptr_t above(const uintptr_t* frame_record) {
+    return reinterpret_cast<uintptr_t>(frame_record + 2);
+  }
+};
 
 // DWARF's register numbers.
 inline constexpr unsigned fp_register = 6;

@@ -47,7 +47,7 @@ void check_stack(Definitions& definitions, uint32_t stack, unwind::Caller caller
   if (os::module_range_at(reinterpret_cast<void*>(&_Unwind_Backtrace)).contains(caller.pc())) return;
   const uint32_t max_frames = log::file.run().stack_depth;
   auto* frames = static_cast<uintptr_t*>(__builtin_alloca(max_frames * sizeof(uintptr_t)));
-  Backtrace backtrace{caller.sp, max_frames, 0, frames};
+  Backtrace backtrace{caller.sp(), max_frames, 0, frames};
   _Unwind_Backtrace(add_frame, &backtrace);
   const unwind::Frames expected(frames, backtrace.count);
   if (definitions.stack_ids().find(StackIds::hash_of(expected)) != stack) {

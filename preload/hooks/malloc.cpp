@@ -28,7 +28,7 @@ MEMLOG_EXPORT void* malloc(size_t size) noexcept {
 }
 
 MEMLOG_EXPORT void free(void* block) noexcept {
-  memlog::note_free(block);
+  block = memlog::note_free(block);
   memlog::next_functions.free(block);
 }
 
@@ -43,8 +43,9 @@ MEMLOG_EXPORT void* calloc(size_t count, size_t size) noexcept {
 }
 
 MEMLOG_EXPORT void* realloc(void* block, size_t size) noexcept {
-  const auto real = next().realloc;
-  return memlog::noting_resize(block, size, size == 0, MEMLOG_CALLER(), [=] { return real(block, size); });
+  next();
+  return memlog::noting_resize(block, size, size == 0, MEMLOG_CALLER(),
+                               [=] { return memlog::next_functions.realloc(block, size); });
 }
 
 /// A tail call to whichever realloc the program uses, as the C library's is.

@@ -117,7 +117,7 @@ template <class... Alignment>
 }
 
 [[gnu::always_inline]] inline void free_block(void* block) {
-  note_free(block);
+  block = note_free(block);
   next_functions.free(block);
 }
 

@@ -97,7 +97,8 @@ struct Next {
   os::AddressRange loader_code{};
 };
 
-extern Next next_functions;
+/// Declared hidden, it is reached without a load of its address.
+[[gnu::visibility("hidden")]] extern Next next_functions;
 
 /// Set while the malloc of an allocator that we don't know runs. It may be built on other hooked functions,
 /// and malloc's hook has no time to ask what they have counted.

@@ -23,7 +23,8 @@ void Writer::open(uint32_t process) {
 }
 
 void Writer::write_stamp() {
-  const uint64_t step = step_to(read_stamp());
+  last_read_stamp_ = read_stamp();
+  const uint64_t step = stamp_step();
   if (!is_stamping()) set_stamping(true);
   write(format::Stamp{step});
   stamp_ += step;

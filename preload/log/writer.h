@@ -31,37 +31,37 @@ class Writer {
     return arch::ordering_clock();
   }
 
-  /// `encode(coder, out)` writes a short record's body and returns its first byte. This calls nothing, and
-  /// returns false without writing if the chunk is full or the sole writer has to change.
-  template <class Encode>
-  [[gnu::always_inline]] bool try_put(Encode encode) {
-    if (cursor_ >= short_limit_) [[unlikely]]
-      return false;
-    if (is_sole_writer()) [[likely]] {
-      uint8_t* end = cursor_ + 1;
-      const uint8_t first = encode(coder_, end);
-      commit(first, end);
-      return true;
+  /// Gives one short record its place in the order, and room. This calls nothing, and returns false if the
+  /// chunk is full or the sole writer has to change.
+  [[gnu::always_inline]] bool try_order_short() {
+    if (!is_stamping()) [[likely]] {
+      if (cursor_ >= short_limit_) [[unlikely]]
+        return false;
+      return is_sole_writer();
     }
-    const uint64_t step = step_to(read_stamp());
-    if (!is_stamping() || records_until_bid_ == 1 || another_is_sole_writer()) [[unlikely]]
+    last_read_stamp_ = read_stamp();
+    if (cursor_ >= short_limit_ || records_until_bid_ == 1 || another_is_sole_writer()) [[unlikely]]
       return false;
     --records_until_bid_;
-    stamp_ += step;
-    uint8_t* end = cursor_ + 1;
-    const uint8_t first = encode(coder_, end);
-    commit(first, format::put_varint(end, step));
     return true;
   }
 
-  /// Writes a short record in the place that the last order() gave.
+  /// The room that a short record needs after order().
+  bool reserve_short() { return cursor_ < short_limit_ || start_chunk(format::short_record_room_bytes); }
+
+  /// Writes a short record in the place that it was given. `encode(coder, out)` writes its body and returns
+  /// its first byte.
   template <class Encode>
-  void put_ordered(Encode encode) {
-    if (cursor_ >= short_limit_ && !start_chunk(format::short_record_room_bytes)) [[unlikely]]
-      return;
-    uint8_t* end = cursor_ + 1;
+  [[gnu::always_inline]] void put_short(Encode encode) {
+    uint8_t* const start = cursor_;
+    uint8_t* end = start + 1;
     const uint8_t first = encode(coder_, end);
-    commit(first, is_stamping() ? format::put_varint(end, 0) : end);
+    if (is_stamping()) [[unlikely]] {
+      const uint64_t step = stamp_step();
+      stamp_ += step;
+      end = format::put_varint(end, step);
+    }
+    commit(start, first, end);
   }
 
   [[nodiscard]] bool is_stamping() const { return unstamped_as_ == nobody; }
@@ -75,11 +75,11 @@ class Writer {
   void write(const Record& record) {
     if constexpr (format::is_small<Record>) {
       if (reserve(format::small_record_room_bytes<Record>))
-        commit(Record::kind, format::put_small_body(cursor_ + 1, record));
+        commit(cursor_, Record::kind, format::put_small_body(cursor_ + 1, record));
     } else {
       const size_t body_bytes = format::body_bytes(record);
       if (reserve(format::record_bytes(body_bytes)))
-        commit(Record::kind, format::put_body(cursor_ + 1, record, body_bytes));
+        commit(cursor_, Record::kind, format::put_body(cursor_ + 1, record, body_bytes));
     }
   }
 
@@ -119,11 +119,14 @@ class Writer {
 
   /// The first byte makes the record visible, so it goes last. The release pairs with a reader of the live
   /// file.
-  [[gnu::always_inline]] void commit(uint8_t first, uint8_t* end) {
-    shared(*std::exchange(cursor_, end)).store(first, std::memory_order_release);
+  [[gnu::always_inline]] void commit(uint8_t* start, uint8_t first, uint8_t* end) {
+    cursor_ = end;
+    shared(*start).store(first, std::memory_order_release);
   }
 
-  [[nodiscard]] uint64_t step_to(uint64_t stamp) const { return stamp > stamp_ ? stamp - stamp_ : 0; }
+  [[nodiscard]] uint64_t stamp_step() const {
+    return last_read_stamp_ > stamp_ ? last_read_stamp_ - stamp_ : 0;
+  }
 
   /// To be asked after the stamp is read.
   [[nodiscard]] bool another_is_sole_writer() const {
@@ -142,7 +145,8 @@ class Writer {
   uint32_t* sole_writer_ = nullptr;
   uint32_t unstamped_as_ = nobody;  ///< This stream's serial while it leaves stamps out.
   uint32_t stream_ = 0;
-  uint64_t stamp_ = 0;
+  uint64_t stamp_ = 0;  ///< The last that was written.
+  uint64_t last_read_stamp_ = 0;
   uint32_t records_until_bid_ = records_per_bid;
   bool uses_cpu_clock_ = false;
 

@@ -32,7 +32,10 @@ class TickWatch {
   static void choose_clock(uint64_t interval_ns);
 
   [[nodiscard]] bool is_same_tick() const {
-    return ((kernels_->tv_sec ^ seen_.tv_sec) | (kernels_->tv_nsec ^ seen_.tv_nsec)) == 0;
+    const volatile timespec& now = *kernels_;
+    if (now.tv_nsec != seen_.tv_nsec) [[unlikely]]
+      return false;
+    return now.tv_sec == seen_.tv_sec;
   }
 
   uint64_t read_ns() {

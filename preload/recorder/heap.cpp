@@ -3,51 +3,45 @@
 #include "recorder/stack_check.h"
 
 namespace memlog {
-
 namespace {
 
-[[gnu::noinline]] void record_any_allocation(uintptr_t address, size_t size_bytes, unwind::Caller caller) {
+[[gnu::noinline]] void* record_any_allocation(void* block, size_t size_bytes, unwind::Caller caller) {
   const HeldStream stream;
-  if (!stream) return;
+  if (!stream) return block;
   const uint32_t stack = stream->definitions().stack_of(caller);
   if constexpr (checks_stacks) check_stack(stream->definitions(), stack, caller);
-  stream->allocation(address, size_bytes, stack, this_thread.scope);
-}
-
-[[gnu::noinline]] void record_any_free(uintptr_t address) {
-  if (const HeldStream stream; stream) stream->free(address);
+  stream->allocation(reinterpret_cast<uintptr_t>(block), size_bytes, stack, this_thread.scope);
+  return block;
 }
 
 }  // namespace
 
-void record_allocation(const void* block, size_t size_bytes, unwind::Caller caller) {
-  const auto address = reinterpret_cast<uintptr_t>(block);
-  if (const HeldStream stream(HeldStream::IfReady{}); stream && stream->is_same_tick()) [[likely]] {
-    const uint32_t stack = stream->definitions().remembered_stack_of(caller);
-    if (stream->try_allocation(address, size_bytes, stack, this_thread.scope)) [[likely]] {
-      if constexpr (checks_stacks) check_stack(stream->definitions(), stack, caller);
-      return;
-    }
-  }
-  record_any_allocation(address, size_bytes, caller);
+void* record_allocation(void* block, size_t size_bytes, unwind::Caller caller) {
+  const bool is_recorded = HeldStream::if_ready([=](Stream & stream) __attribute__((always_inline)) {
+    if (!stream.try_allocation(reinterpret_cast<uintptr_t>(block), size_bytes, caller, this_thread.scope))
+      return false;
+    if constexpr (checks_stacks)
+      check_stack(stream.definitions(), stream.definitions().remembered_stack_of(caller), caller);
+    return true;
+  });
+  if (is_recorded) [[likely]]
+    return block;
+  return record_any_allocation(block, size_bytes, caller);
 }
 
-void record_if_sampled(const void* block, size_t size_bytes, unwind::Caller caller) {
-  if (!pick_sample(size_bytes)) return;
+void* record_if_sampled(void* block, size_t size_bytes, unwind::Caller caller) {
+  if (!pick_sample(size_bytes)) return block;
   remember_sampled(reinterpret_cast<uintptr_t>(block));
-  record_allocation(block, size_bytes, caller);
+  return record_allocation(block, size_bytes, caller);
 }
 
-void record_free(const void* block) {
-  const auto address = reinterpret_cast<uintptr_t>(block);
-  if (const HeldStream stream(HeldStream::IfReady{});
-      stream && stream->is_same_tick() && stream->try_free(address)) [[likely]]
-    return;
-  record_any_free(address);
+void* record_any_free(void* block) {
+  if (const HeldStream stream; stream) stream->free(reinterpret_cast<uintptr_t>(block));
+  return block;
 }
 
-void record_free_if_sampled(const void* block) {
-  if (forget_sampled(reinterpret_cast<uintptr_t>(block))) record_free(block);
+void* record_free_if_sampled(void* block) {
+  return forget_sampled(reinterpret_cast<uintptr_t>(block)) ? record_any_free(block) : block;
 }
 
 }  // namespace memlog

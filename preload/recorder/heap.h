@@ -1,4 +1,4 @@
-// What the heap hooks tell the recorder. The inline parts are all that runs while paused or between samples.
+// What the heap hooks tell the recorder. While paused or between samples, only the inline parts run.
 #pragma once
 
 #include "recorder/sampling.h"
@@ -7,10 +7,17 @@
 
 namespace memlog {
 
-void record_allocation(const void* block, size_t size_bytes, unwind::Caller caller);
-void record_if_sampled(const void* block, size_t size_bytes, unwind::Caller caller);
-void record_free(const void* block);
-void record_free_if_sampled(const void* block);
+// These return `block`, so that a hook needn't save it across the call.
+void* record_allocation(void* block, size_t size_bytes, unwind::Caller caller);
+void* record_if_sampled(void* block, size_t size_bytes, unwind::Caller caller);
+void* record_any_free(void* block);
+void* record_free_if_sampled(void* block);
+
+[[gnu::always_inline]] inline bool try_record_free(void* block) {
+  return HeldStream::if_ready([=](Stream & stream) __attribute__((always_inline)) {
+    return stream.try_free(reinterpret_cast<uintptr_t>(block));
+  });
+}
 
 /// After the real call has returned `block`.
 [[gnu::always_inline]] inline void* note_allocation(void* block, size_t size_bytes, unwind::Caller caller) {
@@ -21,9 +28,10 @@ void record_free_if_sampled(const void* block);
   this_thread.last_allocated = block;
   const Takes takes = gate.allocations.load(std::memory_order_relaxed);
   if (takes == Takes::all) {
-    record_allocation(block, size_bytes, caller);
-  } else if (takes == Takes::sampled && reaches_next_sample(size_bytes)) [[unlikely]] {
-    record_if_sampled(block, size_bytes, caller);
+    block = record_allocation(block, size_bytes, caller);
+  } else if (takes == Takes::sampled) [[likely]] {
+    if (reaches_next_sample(size_bytes)) [[unlikely]]
+      block = record_if_sampled(block, size_bytes, caller);
   }
   unwind::keep_frame();
   return block;
@@ -34,60 +42,70 @@ inline void count_free(const void* block) {
   this_thread.last_freed = block;
 }
 
-/// Before the real call frees `block`.
-[[gnu::always_inline]] inline void note_free(const void* block) {
-  if (block == nullptr) return;
+/// Before the real call frees `block`, which this returns.
+[[gnu::always_inline]] inline void* note_free(void* block) {
+  if (block == nullptr) [[unlikely]]
+    return block;
   count_free(block);
   const Takes takes = gate.frees.load(std::memory_order_relaxed);
   if (takes == Takes::all) {
-    record_free(block);
-  } else if (takes == Takes::sampled && may_be_sampled(reinterpret_cast<uintptr_t>(block))) [[unlikely]] {
-    record_free_if_sampled(block);
+    if (!try_record_free(block)) [[unlikely]]
+      return record_any_free(block);
+  } else if (takes == Takes::sampled) [[likely]] {
+    if (may_be_sampled(reinterpret_cast<uintptr_t>(block))) [[unlikely]]
+      return record_free_if_sampled(block);
   }
+  return block;
 }
 
 /// Some allocators build one entry point on another, which is hooked too. This sees, across a real call,
 /// what those inner hooks have already counted.
-class InnerHooks {
- public:
-  InnerHooks() { this_thread.last_allocated = this_thread.last_freed = nullptr; }
-  [[nodiscard]] bool freed(const void* block) const { return this_thread.last_freed == block; }
-  [[nodiscard]] bool allocated(const void* block) const {
-    return this_thread.last_allocated == block && !freed(block);
-  }
+struct InnerHooks {
+  static void watch() { this_thread.last_allocated = this_thread.last_freed = nullptr; }
+  static bool freed(const void* block) { return this_thread.last_freed == block; }
+  static bool allocated(const void* block) { return this_thread.last_allocated == block && !freed(block); }
 };
 
 /// Calls `allocate`, and counts its block once.
 template <class Allocate>
 [[gnu::always_inline]] inline void* noting_allocation(size_t size_bytes, unwind::Caller caller,
                                                       Allocate allocate) {
-  const InnerHooks inner;
+  InnerHooks::watch();
   void* block = allocate();
-  return inner.allocated(block) ? block : note_allocation(block, size_bytes, caller);
+  return InnerHooks::allocated(block) ? block : note_allocation(block, size_bytes, caller);
 }
 
-/// Calls `resize`, which frees `old_block` if it returns a block, or if `frees_anyway`. That free must take
-/// its place in the order before the call, and can be logged only after it.
+/// The free of `old_block` must take its place in the order before the call, and can be logged only after it.
+template <class Resize>
+[[gnu::noinline]] void* resize_recording_free(void* old_block, bool frees_anyway, Resize resize) {
+  const auto address = reinterpret_cast<uintptr_t>(old_block);
+  const bool takes_all = gate.frees.load(std::memory_order_relaxed) == Takes::all;
+  const bool was_sampled = !takes_all && forget_sampled(address);
+  const HeldStream stream(takes_all || was_sampled);
+  if (stream) stream->order();
+  void* block = resize();
+  if (block == nullptr && !frees_anyway) {
+    if (was_sampled) remember_sampled(address);
+  } else if (stream && (was_sampled || !InnerHooks::freed(old_block))) {
+    // An inner free of a sampled block finds it already forgotten, and logs nothing.
+    stream->ordered_free(address);
+  }
+  return block;
+}
+
+/// Calls `resize`, which frees `old_block` if it returns a block, or if `frees_anyway`.
 template <class Resize>
 [[gnu::always_inline]] inline void* noting_resize(void* old_block, size_t size_bytes, bool frees_anyway,
                                                   unwind::Caller caller, Resize resize) {
-  const auto address = reinterpret_cast<uintptr_t>(old_block);
   const Takes takes = gate.frees.load(std::memory_order_relaxed);
-  const bool was_sampled = takes == Takes::sampled && may_be_sampled(address) && forget_sampled(address);
-  const InnerHooks inner;
-  void* block = nullptr;
-  bool is_freed = false;
-  {
-    const HeldStream stream(old_block != nullptr && (takes == Takes::all || was_sampled));
-    if (stream) stream->order();
-    block = resize();
-    is_freed = old_block != nullptr && (block != nullptr || frees_anyway);
-    // An inner free of a sampled block finds it already forgotten, and logs nothing.
-    if (stream && is_freed && (was_sampled || !inner.freed(old_block))) stream->ordered_free(address);
-  }
-  if (was_sampled && !is_freed) remember_sampled(address);
-  const bool is_counted = inner.allocated(block);
-  if (is_freed && !inner.freed(old_block)) count_free(old_block);
+  const bool may_record = old_block != nullptr &&
+                          (takes == Takes::all || (takes == Takes::sampled &&
+                                                   may_be_sampled(reinterpret_cast<uintptr_t>(old_block))));
+  InnerHooks::watch();
+  void* block = may_record ? resize_recording_free(old_block, frees_anyway, resize) : resize();
+  const bool is_counted = InnerHooks::allocated(block);
+  const bool is_freed = old_block != nullptr && (block != nullptr || frees_anyway);
+  if (is_freed && !InnerHooks::freed(old_block)) count_free(old_block);
   return is_counted ? block : note_allocation(block, size_bytes, caller);
 }
 

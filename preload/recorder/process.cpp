@@ -16,8 +16,6 @@
 
 namespace memlog {
 
-constinit Gate gate;
-constinit ForkPage fork_page;
 constinit Process process;
 constinit Settings settings;
 

@@ -20,7 +20,7 @@ struct Gate {
   std::atomic<Takes> allocations;
   std::atomic<Takes> frees;
 };
-extern Gate gate;
+inline constinit Gate gate;
 
 /// The kernel zeroes this page in the child of any kind of fork, with or without handlers.
 struct alignas(arch::largest_page_bytes) ForkPage {
@@ -28,7 +28,7 @@ struct alignas(arch::largest_page_bytes) ForkPage {
   std::atomic<uint32_t> generation;
   std::atomic<bool> is_starting;
 };
-extern ForkPage fork_page;
+inline constinit ForkPage fork_page;
 
 struct Process {
   uint32_t pid = 0;

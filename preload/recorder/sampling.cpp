@@ -9,8 +9,6 @@
 
 namespace memlog {
 
-std::atomic<uint8_t> sample_filter[sample_bucket_count];
-
 namespace {
 
 constexpr unsigned slots_per_bucket = 7;

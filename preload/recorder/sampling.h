@@ -27,7 +27,7 @@ inline constexpr size_t sample_bucket_count = 1 << 16;
 
 /// A bit for each occupied slot of a bucket. A block's bit is set before the program has its address, so
 /// the program's own ordering makes it visible to the thread that frees it.
-extern std::atomic<uint8_t> sample_filter[sample_bucket_count];
+inline constinit std::atomic<uint8_t> sample_filter[sample_bucket_count];
 
 /// Neighbouring blocks share a cache line of the filter, and each MiB of addresses starts somewhere else.
 inline size_t sample_bucket_of(uintptr_t address) {

@@ -161,7 +161,7 @@ void end_function_span(const void* function, const void* call_site, unwind::Call
   if (!editor) return;
   // The exit hook may be a tail call, made when the function's frame is already gone.
   const bool is_tail_call = caller.pc() == reinterpret_cast<uintptr_t>(call_site);
-  const uintptr_t frame_end = is_tail_call ? caller.sp : editor.definitions().walker().frame_end(caller);
+  const uintptr_t frame_end = is_tail_call ? caller.sp() : editor.definitions().walker().frame_end(caller);
   const std::span<const OpenSpan> open = SpanEditor::open();
   for (size_t i = open.size(); i-- > 0;) {
     const bool is_same_frame = open[i].frame_end == frame_end || open[i].frame_end == 0 || frame_end == 0;

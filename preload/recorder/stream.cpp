@@ -39,24 +39,20 @@ void Stream::begin_thread(uint32_t serial, uint32_t tid) {
 void Stream::allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack, const Name* scope) {
   set_scope(scope);
   mark_if_due();
-  if (try_allocation(address, size_bytes, stack, scope)) return;
-  writer_.order();
-  if (!format::fits_short_allocation(address, size_bytes, stack))
-    return write(format::WideAllocation{address, size_bytes, stack});
-  writer_.put_ordered(ShortAllocation{address, static_cast<uint32_t>(size_bytes), stack});
+  const bool is_short = format::fits_short_allocation(address, size_bytes, stack);
+  if (!is_short || !writer_.try_order_short()) writer_.order();
+  if (!is_short) return write(format::WideAllocation{address, size_bytes, stack});
+  if (writer_.reserve_short())
+    writer_.put_short(ShortAllocation{address, static_cast<uint32_t>(size_bytes), stack});
 }
 
 void Stream::free(uintptr_t address) {
   mark_if_due();
-  if (try_free(address)) return;
-  writer_.order();
+  if (!format::fits_short_free(address) || !writer_.try_order_short()) writer_.order();
   ordered_free(address);
 }
 
-void Stream::ordered_free(uintptr_t address) {
-  if (!format::fits_short_free(address)) return write(format::WideFree{address});
-  writer_.put_ordered(ShortFree{address});
-}
+void Stream::write_wide_free(uintptr_t address) { write(format::WideFree{address}); }
 
 void Stream::mark_exact_time() {
   writer_.order();

@@ -15,26 +15,37 @@ class Stream {
   /// Starts to write for the calling thread.
   void begin_thread(uint32_t serial, uint32_t tid);
 
-  // Nearly every event takes these three, which call nothing. False means that allocation() or free() must do
+  // Nearly every event takes these two, which call nothing. False means that allocation() or free() must do
   // it.
 
-  [[nodiscard]] bool is_same_tick() const { return tick_.is_same_tick(); }
-
-  [[gnu::always_inline]] bool try_allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack,
-                                             const Name* scope) {
-    return scope == scope_ && format::fits_short_allocation(address, size_bytes, stack) &&
-           writer_.try_put(ShortAllocation{address, static_cast<uint32_t>(size_bytes), stack});
+  [[gnu::always_inline]] bool try_allocation(uintptr_t address, uint64_t size_bytes, unwind::Caller caller,
+                                             const Name* const& scope) {
+    if (!try_order_short() || scope != scope_ || !format::fits_short_allocation(address, size_bytes, 0))
+        [[unlikely]]
+      return false;
+    const uint32_t stack = definitions_.remembered_stack_of(caller);
+    if (!format::fits_short_allocation(address, size_bytes, stack)) [[unlikely]]
+      return false;
+    writer_.put_short(ShortAllocation{address, static_cast<uint32_t>(size_bytes), stack});
+    return true;
   }
 
   [[gnu::always_inline]] bool try_free(uintptr_t address) {
-    return format::fits_short_free(address) && writer_.try_put(ShortFree{address});
+    if (!try_order_short() || !format::fits_short_free(address)) [[unlikely]]
+      return false;
+    writer_.put_short(ShortFree{address});
+    return true;
   }
 
   void allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack, const Name* scope);
   void free(uintptr_t address);
 
   /// A free that takes the place of the last order(), for calls that may turn out not to free.
-  void ordered_free(uintptr_t address);
+  [[gnu::always_inline]] void ordered_free(uintptr_t address) {
+    if (!format::fits_short_free(address)) [[unlikely]]
+      return write_wide_free(address);
+    if (writer_.reserve_short()) writer_.put_short(ShortFree{address});
+  }
 
   /// Gives the records that follow their place in order and in time.
   void order() {
@@ -111,17 +122,25 @@ class Stream {
 
   Stream(uintptr_t* storage, uint32_t max_frames) : definitions_(writer_, storage, max_frames) {}
 
+  /// The stamp comes first: its fence waits for all that is before it, and what follows runs meanwhile.
+  [[gnu::always_inline]] bool try_order_short() {
+    if (!writer_.try_order_short()) [[unlikely]]
+      return false;
+    return tick_.is_same_tick();
+  }
+  void write_wide_free(uintptr_t address);
   void mark_if_due() {
-    if (!is_same_tick() && tick_.read_ns() >= next_mark_ns_) [[unlikely]]
+    if (!tick_.is_same_tick() && tick_.read_ns() >= next_mark_ns_) [[unlikely]]
       mark_interval();
   }
   void mark_interval();
   void change_scope(const Name* scope);
 
-  log::Writer writer_;
+  // What every event reads comes first, in two cache lines.
   uint64_t next_mark_ns_ = 0;  ///< On the monotonic clock.
   os::TickWatch tick_;
   const Name* scope_ = nullptr;
+  log::Writer writer_;
   Definitions definitions_;
   uint32_t thread_serial_ = 0;
   uint32_t tid_ = 0;

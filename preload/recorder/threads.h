@@ -54,9 +54,17 @@ class HeldStream {
       stream_ = hold_slowly();
   }
 
-  /// Holds none unless that takes no call.
-  struct IfReady {};
-  [[gnu::always_inline]] explicit HeldStream(IfReady /*tag*/) : stream_(hold_if_ready()) {}
+  /// Holds a stream for `write(stream)` and returns its result, or false if holding one would take a call.
+  template <class Write>
+  [[gnu::always_inline]] static bool if_ready(Write write) {
+    Stream* stream = hold_if_ready();
+    if (stream == nullptr) [[unlikely]]
+      return false;
+    const bool has_written = write(*stream);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    stream->tenancy.is_held = false;
+    return has_written;
+  }
 
   [[gnu::always_inline]] ~HeldStream() {
     std::atomic_signal_fence(std::memory_order_seq_cst);

@@ -11,8 +11,9 @@ namespace memlog::unwind {
 struct Caller {
   /// The hook's frame record: the caller's frame pointer, then the return address.
   const uintptr_t* record;
-  uintptr_t sp;
+  [[no_unique_address]] arch::CallerSp callers_sp;
 
+  [[nodiscard]] uintptr_t sp() const { return callers_sp.above(record); }
   [[nodiscard]] uintptr_t pc() const { return arch::without_signature(record[1]); }
 };
 
@@ -24,4 +25,4 @@ inline void keep_frame() { asm volatile("" ::: "memory"); }
 /// For use in the exported function itself. It makes the compiler give that function a frame record.
 #define MEMLOG_CALLER()                                                                \
   (::memlog::unwind::Caller{static_cast<const uintptr_t*>(__builtin_frame_address(0)), \
-                            reinterpret_cast<uintptr_t>(MEMLOG_CALLER_SP())})
+                            ::memlog::arch::CallerSp(MEMLOG_CALLER_SP())})

@@ -1,7 +1,6 @@
 #include "unwind/remembered_walks.h"
 
-#include <bit>
-#include <cstring>
+#include <algorithm>
 
 namespace memlog::unwind {
 namespace {
@@ -16,39 +15,44 @@ uint64_t slot_number(Caller caller, uintptr_t slot) {
 }  // namespace
 
 bool RememberedWalks::can_hold(Caller caller, std::span<const uintptr_t> slots) {
-  if (reinterpret_cast<uintptr_t>(caller.record) > value_mask || caller.pc() > value_mask) return false;
+  if (reinterpret_cast<uintptr_t>(caller.record) >> value_bits != 0) return false;
   for (const uintptr_t slot : slots) {
     const uint64_t number = slot_number(caller, slot);
-    if (number == end_slot || number >> (64 - value_bits) != 0) return false;
-    if (arch::without_signature(caller.record[number]) > value_mask) return false;
+    if (number == end_slot || number >> slot_bits != 0) return false;
+    if (arch::without_signature(caller.record[number]) >> value_bits != 0) return false;
   }
   return true;
 }
 
 void RememberedWalks::remember(Caller caller, std::span<const uintptr_t> slots, uint32_t id) {
   if (!can_hold(caller, slots)) return;
-  const auto is_full = [&] { return edges_left_ == 0 || slots.size() >= word_capacity_ - word_count_; };
+  const auto is_full = [&] {
+    return runs_left_ == 0 || key_words + slots.size() >= word_capacity_ - word_count_;
+  };
   if (is_full()) make_room();
   if (is_full()) return;
 
   // Follow the trie as find() did, dropping the slots that it already has.
   Key key = root_key(caller);
-  while (const uint32_t run = run_for(key)) {
-    const Word* differing = first_difference(words_ + run, caller.record);
-    const auto passed = static_cast<size_t>(differing - (words_ + run));
-    if (passed >= slots.size() || differing->slot() != slot_number(caller, slots[passed])) return;
+  while (const Word* run = entry_for(key)) {
+    const Word* first = run + key_words;
+    size_t passed = 0;
+    while (first[passed].matches(caller.record)) ++passed;
+    if (passed >= slots.size() || first[passed].slot() != slot_number(caller, slots[passed])) return;
     slots = slots.subspan(passed + 1);
-    key = branch_key(differing, caller.record);
+    key = branch_key(run, first[passed], caller.record);
   }
 
-  edge_for(key) = {key.high, key.low, word_count_};
-  --edges_left_;
+  entry_for(key) = words_ + word_count_;
+  --runs_left_;
+  words_[word_count_++] = {key.place};
+  words_[word_count_++] = {key.value};
   for (const uintptr_t slot : slots) {
     const uint64_t number = slot_number(caller, slot);
-    words_[word_count_++] = {number << value_bits | (caller.record[number] & value_mask)};
+    words_[word_count_++] = {arch::without_signature(caller.record[number]) << slot_bits | number};
   }
-  const uint64_t never_equal = ~caller.record[end_slot] & value_mask & ~uint64_t{UINT32_MAX};
-  words_[word_count_++] = {end_slot << value_bits | never_equal | id};
+  const uint64_t never_equal = ~caller.pc() & ~uint64_t{UINT32_MAX};
+  words_[word_count_++] = {(never_equal | id) << slot_bits | end_slot};
 }
 
 /// Starts afresh, larger if it may. The walks that matter are soon learned again.
@@ -60,22 +64,21 @@ void RememberedWalks::make_room() {
   if (larger.start() == nullptr) return forget_all();
   memory_.release();
   memory_ = larger;
-  // A quarter for the edges, and the rest for the words.
-  const size_t edge_count = wanted_bytes / 4 / sizeof(Edge);
-  edges_ = static_cast<Edge*>(memory_.start());
-  edge_mask_ = static_cast<uint32_t>(edge_count - 1);
-  edge_shift_ = static_cast<uint32_t>(std::countl_zero(edge_count - 1));
-  words_ = reinterpret_cast<Word*>(edges_ + edge_count);
-  word_capacity_ = static_cast<uint32_t>(wanted_bytes / 4 * 3 / sizeof(Word));
-  edges_left_ = edge_mask_ / 2;
-  word_count_ = 1;
+  // An eighth for the entries, and the rest for the words.
+  const size_t entry_count = wanted_bytes / 8 / sizeof(void*);
+  entries_ = static_cast<const Word**>(memory_.start());
+  entry_mask_ = entry_count - 1;
+  words_ = reinterpret_cast<Word*>(entries_ + entry_count);
+  word_capacity_ = static_cast<uint32_t>(wanted_bytes / 8 * 7 / sizeof(Word));
+  runs_left_ = static_cast<uint32_t>(entry_count / 2);
+  word_count_ = 0;
 }
 
 void RememberedWalks::forget_all() {
-  if (words_ == nullptr) return;
-  std::memset(edges_, 0, (size_t{edge_mask_} + 1) * sizeof(Edge));
-  edges_left_ = edge_mask_ / 2;
-  word_count_ = 1;
+  if (word_count_ == 0) return;
+  std::fill_n(entries_, entry_mask_ + 1, nullptr);
+  runs_left_ = static_cast<uint32_t>((entry_mask_ + 1) / 2);
+  word_count_ = 0;
 }
 
 void RememberedWalks::release() {

@@ -20,11 +20,14 @@ class RememberedWalks {
     const uintptr_t* stack = caller.record;
     Key key = root_key(caller);
     for (;;) {
-      const uint32_t run = run_for(key);
-      if (run == 0) return not_found;
-      const Word* word = first_difference(words_ + run, stack);
-      if (word->slot() == end_slot) return static_cast<uint32_t>(word->bits);
-      key = branch_key(word, stack);
+      const Word* run = entry_for(key);
+      if (run == nullptr) [[unlikely]]
+        return not_found;
+      const Word word = first_difference(run + key_words, stack);
+      if (word.slot() == end_slot) [[likely]]
+        return static_cast<uint32_t>(word.value());
+      read_afresh();
+      key = branch_key(run, word, stack);
     }
   }
 
@@ -36,75 +39,80 @@ class RememberedWalks {
   void release();
 
  private:
-  static constexpr unsigned value_bits = 48;
-  static constexpr uint64_t value_mask = (uint64_t{1} << value_bits) - 1;
+  static constexpr unsigned slot_bits = 16;
+  static constexpr unsigned value_bits = 64 - slot_bits;
   /// A run ends with a word that can't match, so its loop has one exit. That word names the slot of the
   /// hook's own return address, which no walk reads, and holds the id.
   static constexpr uint64_t end_slot = 1;
 
-  /// Which word of the stack, counted from the hook's frame record, above the low 48 bits of its value.
+  /// A value, above the number of the stack's word that held it, counted from the hook's frame record.
   struct Word {
     uint64_t bits;
-    [[nodiscard]] uint64_t slot() const { return bits >> value_bits; }
+    [[nodiscard]] uint64_t slot() const { return static_cast<uint16_t>(bits); }
+    [[nodiscard]] uint64_t value() const { return bits >> slot_bits; }
     [[nodiscard]] bool matches(const uintptr_t* stack) const {
-      return (stack[slot()] ^ bits) << (64 - value_bits) == 0;
+      return arch::without_signature(stack[slot()]) == value();
     }
   };
 
-  /// 48 bits of place and 48 of value. A root's place is a stack address, which is even. A branch's is odd.
+  /// Each run starts with its key. A root's place is a stack address, which is even. A branch's is odd.
   struct Key {
-    uint64_t high;
-    uint32_t low;
+    uint64_t place;
+    uint64_t value;
   };
+  static constexpr uint32_t key_words = 2;
 
-  struct Edge {
-    uint64_t key_high;
-    uint32_t key_low;
-    uint32_t run;  ///< An index into words_; 0 if the entry is free.
-  };
-
-  static Key key_of(uint64_t place, uint64_t value) {
-    return {value << (64 - value_bits) | place >> 32, static_cast<uint32_t>(place)};
-  }
+  /// Stops the compiler from tying up registers with what it has read, for the sake of a rare next round.
+  static void read_afresh() { asm volatile("" ::: "memory"); }
 
   static Key root_key(Caller caller) {
     // Where hooks' frames differ in size, the record's address alone doesn't fix the stack pointer.
     const auto record = reinterpret_cast<uintptr_t>(caller.record);
-    return key_of(record, caller.record[1] ^ (arch::frame_record_floats ? (caller.sp - record) << 36 : 0));
+    const uintptr_t rest_of_frame_bytes = caller.sp() - reinterpret_cast<uintptr_t>(caller.record + 2);
+    return {record | rest_of_frame_bytes << value_bits, caller.pc()};
   }
 
-  Key branch_key(const Word* differing, const uintptr_t* stack) const {
-    return key_of(static_cast<uint32_t>(differing - words_) * 2 + 1, stack[differing->slot()]);
+  /// A slot that a run reads twice can differ only the first time, so the slot says where the stack left the
+  /// run.
+  static Key branch_key(const Word* run, Word differing, const uintptr_t* stack) {
+    return {(reinterpret_cast<uintptr_t>(run) << slot_bits) + differing.slot() * 2 + 1,
+            arch::without_signature(stack[differing.slot()])};
   }
 
-  [[gnu::always_inline]] static const Word* first_difference(const Word* word, const uintptr_t* stack) {
-    for (;; word += 4) {
-      if (!word[0].matches(stack)) return word;
-      if (!word[1].matches(stack)) return word + 1;
-      if (!word[2].matches(stack)) return word + 2;
-      if (!word[3].matches(stack)) return word + 3;
+  /// Most runs end within one round, and so with one taken branch.
+  [[gnu::always_inline]] static Word first_difference(const Word* words, const uintptr_t* stack) {
+    constexpr size_t at_once = 16;
+    for (;; words += at_once) {
+#pragma GCC unroll 16
+      for (size_t i = 0; i < at_once; ++i) {
+        if (!words[i].matches(stack)) return words[i];
+      }
     }
   }
 
   /// The key's entry, or the free one where it belongs.
-  [[nodiscard, gnu::always_inline]] Edge& edge_for(Key key) const {
-    for (uint64_t i = ((key.high ^ key.low) * 0x9e37'79b9'7f4a'7c15ULL) >> edge_shift_;; ++i) {
-      Edge& edge = edges_[i & edge_mask_];
-      if ((edge.key_high == key.high && edge.key_low == key.low) || edge.run == 0) return edge;
+  [[nodiscard, gnu::always_inline]] const Word*& entry_for(Key key) const {
+    for (uint64_t i = (key.place * 0x61c8'8647 + key.value * 0x4f1b'bcdd) >> 28;; ++i) {
+      const Word*& run = entries_[i &= entry_mask_];
+      if (run == nullptr) [[unlikely]]
+        return run;
+      if (run[0].bits == key.place) [[likely]] {
+        if (run[1].bits == key.value) [[likely]]
+          return run;
+      }
+      read_afresh();
     }
   }
-  [[nodiscard, gnu::always_inline]] uint32_t run_for(Key key) const { return edge_for(key).run; }
 
   static bool can_hold(Caller caller, std::span<const uintptr_t> slots);
   void make_room();
 
-  static inline Edge no_edges_{};
+  static inline const Word* no_entry_ = nullptr;
 
-  Edge* edges_ = &no_edges_;
+  const Word** entries_ = &no_entry_;  ///< A hash table of the runs.
+  size_t entry_mask_ = 0;
   Word* words_ = nullptr;
-  uint32_t edge_mask_ = 0;
-  uint32_t edge_shift_ = 63;
-  uint32_t edges_left_ = 0;
+  uint32_t runs_left_ = 0;
   uint32_t word_count_ = 0;
   uint32_t word_capacity_ = 0;
   CacheMemory memory_;

@@ -58,7 +58,7 @@ bool apply_row(const CfiRow& row, arch::Registers& registers, CheckedMemory& mem
 Frames Walker::walk(Caller caller) {
   memory_.begin_walk(reinterpret_cast<uintptr_t>(caller.record));
   frame_count_ = 0;
-  if (!walk_by_rules(caller.pc(), caller.sp, reinterpret_cast<uintptr_t>(caller.record)))
+  if (!walk_by_rules(caller.pc(), caller.sp(), reinterpret_cast<uintptr_t>(caller.record)))
     walk_with_registers(caller);
   return {frames_, frame_count_};
 }
@@ -87,7 +87,7 @@ Frames Walker::walk(const ucontext_t& interrupted) {
 uintptr_t Walker::frame_end(Caller caller) {
   const FrameRule rule = rule_for(caller.pc());
   if (rule.kind == FrameRule::from_fp) return plus(caller.record[0], rule.cfa_offset);
-  uintptr_t end = rule.kind == FrameRule::from_sp ? plus(caller.sp, rule.cfa_offset) : 0;
+  uintptr_t end = rule.kind == FrameRule::from_sp ? plus(caller.sp(), rule.cfa_offset) : 0;
   if (rule.kind == FrameRule::realigned) memory_.read(plus(caller.record[0], rule.cfa_offset), end);
   return end;
 }
@@ -126,7 +126,7 @@ bool Walker::walk_by_rules(uintptr_t pc, uintptr_t sp, uintptr_t fp_slot) {
   arch::capture(registers_);
   memory_.begin_walk(registers_.values[arch::sp_register]);
   bool is_interrupted = true;
-  for (unsigned own_frames = 0; registers_.values[arch::sp_register] != caller.sp; ++own_frames) {
+  for (unsigned own_frames = 0; registers_.values[arch::sp_register] != caller.sp(); ++own_frames) {
     if (own_frames == max_own_frames || !step(registers_, is_interrupted)) return;
   }
   frame_count_ = 0;

@@ -13,6 +13,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "format/varint.h"
 
@@ -26,7 +27,7 @@ constexpr bool is_short_free(uint8_t first) { return (first & 0xc0) == 0x40; }
 
 constexpr bool fits_short_free(uint64_t address) { return (address & 0xff00'0000'0000'0007ULL) == 0; }
 constexpr bool fits_short_allocation(uint64_t address, uint64_t size_bytes, uint32_t stack) {
-  return fits_short_free(address) && (size_bytes >> 24 | stack >> 23) == 0;
+  return fits_short_free(address) && size_bytes < 1U << 24 && stack < 1U << 23;
 }
 
 /// What short records are relative to. All zero at the start of a chunk.
@@ -37,25 +38,27 @@ struct HeapCoder {
 
   /// The encoders write the body at `out`, advance it, and return the record's first byte.
   /// Bytes that they store past the body are zero.
-  uint8_t put_free(uint8_t*& out, uint64_t freed) {
+  [[gnu::always_inline]] uint8_t put_free(uint8_t*& out, uint64_t freed) {
     const uint64_t step = step_to(freed);
-    const unsigned step_bytes = bytes_in(step >> 3);
+    const size_t step_bytes = bytes_in(step >> 3);
     put(out, step >> 3, step_bytes);
-    return static_cast<uint8_t>(0x40 | step_bytes << 3 | (step & 7));
+    return static_cast<uint8_t>(0x40 + step_bytes * 8 + (step & 7));
   }
 
-  uint8_t put_allocation(uint8_t*& out, uint64_t allocated, uint32_t new_size_bytes, uint32_t new_stack) {
+  [[gnu::always_inline]] uint8_t put_allocation(uint8_t*& out, uint64_t allocated, uint32_t new_size_bytes,
+                                                uint32_t new_stack) {
     const uint64_t step = step_to(allocated);
-    const unsigned step_bytes = bytes_in(step);
+    const size_t step_bytes = bytes_in(step);
     put(out, step, step_bytes);
-    const uint32_t size_changed = all_ones_if(new_size_bytes != size_bytes);
-    const unsigned size_width = bytes_in(new_size_bytes | 1) & size_changed;
-    const uint64_t stack_step = zigzag(uint64_t{new_stack} - stack);
-    const unsigned stack_width = bytes_in(stack_step);
-    put(out, (new_size_bytes & size_changed) | stack_step << (8 * size_width), size_width + stack_width);
+    // A size that takes no bytes is stored all the same, and the stack's step covers it.
+    const size_t size_width = bytes_in((new_size_bytes | 1) & all_ones_if(size_bytes != new_size_bytes));
     size_bytes = new_size_bytes;
-    stack = new_stack;
-    return static_cast<uint8_t>(0x80 | step_bytes << 4 | size_width << 2 | stack_width);
+    put(out, new_size_bytes, size_width);
+    const uint32_t difference = new_stack - std::exchange(stack, new_stack);
+    const uint32_t stack_step = difference << 1 ^ all_ones_if(difference >> 31 != 0);
+    const size_t stack_width = bytes_in(stack_step);
+    put(out, stack_step, stack_width);
+    return static_cast<uint8_t>(0x80 + (step_bytes * 4 + size_width) * 4 + stack_width);
   }
 
   /// The decoders read the body at `in`, leave its values in the members, and return its end.
@@ -75,18 +78,20 @@ struct HeapCoder {
  private:
   // Widths are unpredictable, so everything below is arithmetic rather than branches.
   /// For a value below 2^56. Baseline x86-64 counts trailing zeros far faster than leading ones.
-  static unsigned bytes_in(uint64_t value) {
-    return 7U - (static_cast<unsigned>(__builtin_ctzll(__builtin_bswap64(value << 8 | 1))) >> 3);
+  static size_t bytes_in(uint64_t value) {
+    return (static_cast<unsigned>(__builtin_ctzll(__builtin_bswap64(value << 8 | 1))) >> 3) ^ 7U;
   }
+  /// For a value below 2^24. At least 1.
   static uint32_t all_ones_if(bool condition) { return 0U - static_cast<uint32_t>(condition); }
 
+  /// The zigzag of the difference over 8. Its low three bits are zero, so one shift does for two.
   uint64_t step_to(uint64_t next) {
-    const auto difference = static_cast<int64_t>(next - address) >> 3;
-    address = next;
-    return zigzag(static_cast<uint64_t>(difference));
+    const auto difference = static_cast<int64_t>(next - std::exchange(address, next));
+    return static_cast<uint64_t>((difference >> 2) ^ (difference >> 63));
   }
 
-  static void put(uint8_t*& out, uint64_t value, unsigned width) {
+  template <class Value>
+  static void put(uint8_t*& out, Value value, size_t width) {
     std::memcpy(out, &value, sizeof value);
     out += width;
   }

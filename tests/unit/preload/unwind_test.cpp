@@ -23,7 +23,7 @@ Stack libgcc_stack(Caller caller) {
   struct State {
     uintptr_t sp;
     Stack frames;
-  } state{caller.sp, {}};
+  } state{caller.sp(), {}};
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* data) {
         auto& [sp, frames] = *static_cast<State*>(data);
