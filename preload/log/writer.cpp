@@ -23,20 +23,22 @@ void Writer::open(uint32_t process) {
 }
 
 void Writer::write_stamp() {
-  last_read_stamp_ = read_stamp();
-  const uint64_t step = stamp_step();
+  const uint64_t step = step_to(read_stamp());
   if (!is_stamping()) set_stamping(true);
   write(format::Stamp{step});
   stamp_ += step;
-  if (another_is_sole_writer()) shared(*sole_writer_).store(0);
+  depose_other_sole_writer();
   if (--records_until_bid_ == 0) bid_for_sole_writer();
 }
 
 /// The records between a bid and its success are all stamped, so the stream's last stamp is well after that
 /// of any record whose writer read `sole_writer` before the bid.
 void Writer::bid_for_sole_writer() {
-  records_until_bid_ = records_per_bid;
-  if (shared(*sole_writer_).exchange(stream_) == stream_) set_stamping(false);
+  const bool has_won = shared(*sole_writer_).exchange(stream_) == stream_;
+  if (has_won) set_stamping(false);
+  // A bid costs every other writer a cache miss, so bids grow rarer while they fail.
+  records_per_bid_ = has_won ? fewest_records_per_bid : std::min(2 * records_per_bid_, most_records_per_bid);
+  records_until_bid_ = records_per_bid_;
 }
 
 void Writer::set_stamping(bool on) {
@@ -74,9 +76,9 @@ bool Writer::start_chunk(size_t needed_bytes) {
   const os::SignalsBlocked blocked;
   if (is_abandoned_) return false;
   seal();
-  // At most an eighth of what the stream has written, so that its last chunk wastes little.
+  // At most a quarter of what the stream has written, so that its last chunk wastes little.
   const uint64_t wanted_bytes =
-      std::clamp<uint64_t>(std::bit_floor(total_bytes_ / 8), format::block_bytes, largest_chunk_bytes);
+      std::clamp<uint64_t>(std::bit_floor(total_bytes_ / 4), format::block_bytes, largest_chunk_bytes);
   const std::span<uint8_t> room =
       file.claim(sizeof(format::ChunkHeader) + preamble_bytes + needed_bytes + 1, wanted_bytes);
   if (room.empty()) {

@@ -31,37 +31,42 @@ class Writer {
     return arch::ordering_clock();
   }
 
-  /// Gives one short record its place in the order, and room. This calls nothing, and returns false if the
-  /// chunk is full or the sole writer has to change.
-  [[gnu::always_inline]] bool try_order_short() {
-    if (!is_stamping()) [[likely]] {
-      if (cursor_ >= short_limit_) [[unlikely]]
-        return false;
-      return is_sole_writer();
-    }
-    last_read_stamp_ = read_stamp();
-    if (cursor_ >= short_limit_ || records_until_bid_ == 1 || another_is_sole_writer()) [[unlikely]]
+  /// False if the chunk is full, or if this stream has to start stamping or to bid.
+  [[nodiscard, gnu::always_inline]] bool can_put() const {
+    if (cursor_ >= short_limit_) [[unlikely]]
       return false;
-    --records_until_bid_;
-    return true;
+    if (is_sole_writer()) [[likely]]
+      return true;
+    return is_stamping() && records_until_bid_ > 1;
   }
 
-  /// The room that a short record needs after order().
-  bool reserve_short() { return cursor_ < short_limit_ || start_chunk(format::short_record_room_bytes); }
-
-  /// Writes a short record in the place that it was given. `encode(coder, out)` writes its body and returns
-  /// its first byte.
+  /// Writes a short record if can_put(), and calls nothing. `encode(coder, out)` writes the record's body and
+  /// returns its first byte.
   template <class Encode>
-  [[gnu::always_inline]] void put_short(Encode encode) {
+  [[gnu::always_inline]] void put(Encode encode) {
     uint8_t* const start = cursor_;
     uint8_t* end = start + 1;
     const uint8_t first = encode(coder_, end);
     if (is_stamping()) [[unlikely]] {
-      const uint64_t step = stamp_step();
+      // Read last, the clock's delay overlaps with what the program does next.
+      const uint64_t step = step_to(read_stamp());
       stamp_ += step;
       end = format::put_varint(end, step);
+      --records_until_bid_;
+      depose_other_sole_writer();
     }
     commit(start, first, end);
+  }
+
+  /// Writes a short record in the place that the last order() gave.
+  template <class Encode>
+  [[gnu::always_inline]] void put_ordered(Encode encode) {
+    if (cursor_ >= short_limit_ && !start_chunk(format::short_record_room_bytes)) [[unlikely]]
+      return;
+    uint8_t* const start = cursor_;
+    uint8_t* end = start + 1;
+    const uint8_t first = encode(coder_, end);
+    commit(start, first, is_stamping() ? format::put_varint(end, 0) : end);
   }
 
   [[nodiscard]] bool is_stamping() const { return unstamped_as_ == nobody; }
@@ -115,7 +120,8 @@ class Writer {
 
  private:
   static constexpr uint32_t nobody = UINT32_MAX;
-  static constexpr uint32_t records_per_bid = 256;
+  static constexpr uint32_t fewest_records_per_bid = 128;
+  static constexpr uint32_t most_records_per_bid = 2048;
 
   /// The first byte makes the record visible, so it goes last. The release pairs with a reader of the live
   /// file.
@@ -124,14 +130,13 @@ class Writer {
     shared(*start).store(first, std::memory_order_release);
   }
 
-  [[nodiscard]] uint64_t stamp_step() const {
-    return last_read_stamp_ > stamp_ ? last_read_stamp_ - stamp_ : 0;
-  }
+  [[nodiscard]] uint64_t step_to(uint64_t stamp) const { return stamp > stamp_ ? stamp - stamp_ : 0; }
 
-  /// To be asked after the stamp is read.
-  [[nodiscard]] bool another_is_sole_writer() const {
+  /// To be called after the stamp is read.
+  [[gnu::always_inline]] void depose_other_sole_writer() {
     const uint32_t sole = shared(*sole_writer_).load(std::memory_order_relaxed);
-    return sole != 0 && sole != stream_;
+    if (sole != 0 && sole != stream_) [[unlikely]]
+      shared(*sole_writer_).store(0);
   }
 
   void write_stamp();
@@ -145,9 +150,8 @@ class Writer {
   uint32_t* sole_writer_ = nullptr;
   uint32_t unstamped_as_ = nobody;  ///< This stream's serial while it leaves stamps out.
   uint32_t stream_ = 0;
-  uint64_t stamp_ = 0;  ///< The last that was written.
-  uint64_t last_read_stamp_ = 0;
-  uint32_t records_until_bid_ = records_per_bid;
+  uint64_t stamp_ = 0;
+  uint32_t records_until_bid_ = fewest_records_per_bid;
   bool uses_cpu_clock_ = false;
 
   format::ChunkHeader* chunk_ = nullptr;
@@ -159,6 +163,7 @@ class Writer {
   uint32_t process_ = 0;
   uint32_t thread_ = 0;
   uint32_t scope_ = 0;
+  uint32_t records_per_bid_ = fewest_records_per_bid;
   bool is_abandoned_ = false;
 };
 

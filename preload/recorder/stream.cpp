@@ -39,16 +39,20 @@ void Stream::begin_thread(uint32_t serial, uint32_t tid) {
 void Stream::allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack, const Name* scope) {
   set_scope(scope);
   mark_if_due();
-  const bool is_short = format::fits_short_allocation(address, size_bytes, stack);
-  if (!is_short || !writer_.try_order_short()) writer_.order();
-  if (!is_short) return write(format::WideAllocation{address, size_bytes, stack});
-  if (writer_.reserve_short())
-    writer_.put_short(ShortAllocation{address, static_cast<uint32_t>(size_bytes), stack});
+  if (!format::fits_short_allocation(address, size_bytes, stack)) {
+    writer_.order();
+    return write(format::WideAllocation{address, size_bytes, stack});
+  }
+  const ShortAllocation record{address, static_cast<uint32_t>(size_bytes), stack};
+  if (writer_.can_put()) return writer_.put(record);
+  writer_.order();
+  writer_.put_ordered(record);
 }
 
 void Stream::free(uintptr_t address) {
   mark_if_due();
-  if (!format::fits_short_free(address) || !writer_.try_order_short()) writer_.order();
+  if (format::fits_short_free(address) && writer_.can_put()) return writer_.put(ShortFree{address});
+  writer_.order();
   ordered_free(address);
 }
 

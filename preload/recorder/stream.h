@@ -20,20 +20,19 @@ class Stream {
 
   [[gnu::always_inline]] bool try_allocation(uintptr_t address, uint64_t size_bytes, unwind::Caller caller,
                                              const Name* const& scope) {
-    if (!try_order_short() || scope != scope_ || !format::fits_short_allocation(address, size_bytes, 0))
-        [[unlikely]]
+    if (!is_ready() || scope != scope_ || !format::fits_short_allocation(address, size_bytes, 0)) [[unlikely]]
       return false;
     const uint32_t stack = definitions_.remembered_stack_of(caller);
     if (!format::fits_short_allocation(address, size_bytes, stack)) [[unlikely]]
       return false;
-    writer_.put_short(ShortAllocation{address, static_cast<uint32_t>(size_bytes), stack});
+    writer_.put(ShortAllocation{address, static_cast<uint32_t>(size_bytes), stack});
     return true;
   }
 
   [[gnu::always_inline]] bool try_free(uintptr_t address) {
-    if (!try_order_short() || !format::fits_short_free(address)) [[unlikely]]
+    if (!is_ready() || !format::fits_short_free(address)) [[unlikely]]
       return false;
-    writer_.put_short(ShortFree{address});
+    writer_.put(ShortFree{address});
     return true;
   }
 
@@ -44,7 +43,7 @@ class Stream {
   [[gnu::always_inline]] void ordered_free(uintptr_t address) {
     if (!format::fits_short_free(address)) [[unlikely]]
       return write_wide_free(address);
-    if (writer_.reserve_short()) writer_.put_short(ShortFree{address});
+    writer_.put_ordered(ShortFree{address});
   }
 
   /// Gives the records that follow their place in order and in time.
@@ -122,9 +121,8 @@ class Stream {
 
   Stream(uintptr_t* storage, uint32_t max_frames) : definitions_(writer_, storage, max_frames) {}
 
-  /// The stamp comes first: its fence waits for all that is before it, and what follows runs meanwhile.
-  [[gnu::always_inline]] bool try_order_short() {
-    if (!writer_.try_order_short()) [[unlikely]]
+  [[nodiscard, gnu::always_inline]] bool is_ready() const {
+    if (!writer_.can_put()) [[unlikely]]
       return false;
     return tick_.is_same_tick();
   }
