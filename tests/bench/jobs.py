@@ -56,6 +56,7 @@ class Jobs:
         self.build = build
         self.folder = folder
         self.programs: list[Job] = []
+        self.on_one_core: list[Job] = []
         self.inputs: list[Job] = []
         self.reports: list[Job] = []
 
@@ -64,6 +65,14 @@ class Jobs:
         """The mode is bare, heaptrack or a key of SETTINGS."""
         job = self._program(workload, mode)
         self.programs.append(job)
+        return job
+
+    @cache
+    def sharing_core(self, group: str, workload: str, mode: str) -> Job:
+        """The same, to run at once with the others of its group, on one core."""
+        job = self._program(workload, mode, suffix="-shared")
+        job.group = group
+        self.on_one_core.append(job)
         return job
 
     @cache

@@ -3,9 +3,11 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
 
 MOST_ROUNDS = 7
 # Threads that contend for locks vary most from run to run, so these groups run several times a round.
@@ -30,17 +32,25 @@ class Job:
     output: str = ""
 
     def run(self) -> None:
+        environment = self.prepare()
+        start = time.perf_counter()
+        result = subprocess.run(self.command, cwd=self.folder, env=environment, check=False,
+                                stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        self.finish(time.perf_counter() - start, result.returncode, result.stdout, result.stderr)
+
+    def prepare(self) -> dict[str, str]:
+        """Removes the last run's product, and returns the whole environment."""
         if self.product:
             self.product.unlink(missing_ok=True)
         inherited = {name: value for name, value in os.environ.items()
                      if not name.startswith(("MEMLOG_", "LD_PRELOAD", "DEBUGINFOD_"))}
-        start = time.perf_counter()
-        result = subprocess.run(self.command, cwd=self.folder, env=inherited | self.environment, check=False,
-                                stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-        self.seconds.append(time.perf_counter() - start)
-        if result.returncode != 0 or "memlog: " in result.stderr or "LD_PRELOAD" in result.stderr:
-            raise BenchmarkError(f"{self.group}, {self.name}: status {result.returncode}\n{result.stderr}")
-        self.output = result.stdout
+        return inherited | self.environment
+
+    def finish(self, seconds: float, status: int, output: str, errors: str) -> None:
+        self.seconds.append(seconds)
+        if status != 0 or "memlog: " in errors or "LD_PRELOAD" in errors:
+            raise BenchmarkError(f"{self.group}, {self.name}: status {status}\n{errors}")
+        self.output = output
         if self.product:
             # Otherwise the kernel would write it out during a later job.
             with self.product.open("rb") as file:
@@ -62,7 +72,33 @@ class Job:
         return self.product.stat().st_size
 
 
-def run_rounds(title: str, jobs: Iterable[Job], rounds: int | None, budget_seconds: float) -> int:
+def run_in_turn(jobs: list[Job]) -> None:
+    for job in jobs * REPEATS.get(jobs[0].group, 1):
+        job.run()
+
+
+def run_on_one_core(jobs: list[Job]) -> None:
+    """Runs the jobs at once and takes their CPU time. Taking turns every few milliseconds, they all meet the same
+    noise, so this tells apart differences of a percent. It is no use for a program whose threads run in parallel."""
+    core = {max(os.sched_getaffinity(0))}
+    environments = [job.prepare() for job in jobs]
+    with ExitStack() as stack:
+        started = []
+        for job, environment in zip(jobs, environments):
+            output, errors = (stack.enter_context(TemporaryFile("w+", errors="replace")) for _ in range(2))
+            process = subprocess.Popen(job.command, cwd=job.folder, env=environment, stdin=subprocess.DEVNULL,
+                                       stdout=output, stderr=errors, preexec_fn=lambda: os.sched_setaffinity(0, core))
+            started.append((stack.enter_context(process), output, errors))
+        ends = [os.wait4(process.pid, 0) for process, _, _ in started]
+        for job, (process, output, errors), (_, status, usage) in zip(jobs, started, ends):
+            process.returncode = os.waitstatus_to_exitcode(status)
+            output.seek(0)
+            errors.seek(0)
+            job.finish(usage.ru_utime + usage.ru_stime, process.returncode, output.read(), errors.read())
+
+
+def run_rounds(title: str, jobs: Iterable[Job], rounds: int | None, budget_seconds: float,
+               run_group: Callable[[list[Job]], None] = run_in_turn) -> int:
     """Runs each job once a round. Without `rounds`, runs two and then as many as fit. Returns how many."""
     groups: dict[str, list[Job]] = {}
     for job in jobs:
@@ -77,8 +113,7 @@ def run_rounds(title: str, jobs: Iterable[Job], rounds: int | None, budget_secon
             print(f" {name}", end="", file=sys.stderr, flush=True)
             # Each round starts with another job, so that none always follows the same one.
             first = done % len(group)
-            for job in (group[first:] + group[:first]) * REPEATS.get(name, 1):
-                job.run()
+            run_group(group[first:] + group[:first])
         print(file=sys.stderr)
         done += 1
     return done

@@ -11,11 +11,12 @@ from pathlib import Path
 from statistics import median
 
 from jobs import Jobs
-from measure import BenchmarkError, Job, run_rounds
+from measure import BenchmarkError, Job, run_on_one_core, run_rounds
 from targets import PARTS, Row
 
 ALL_PARTS = [*PARTS, "pairs"]
 PROGRAM_BUDGET_SECONDS = 230
+ONE_CORE_BUDGET_SECONDS = 80
 REPORT_BUDGET_SECONDS = 45
 
 
@@ -60,7 +61,7 @@ def measure_pairs(jobs: Jobs, rounds: int) -> None:
 
 def check_outputs(jobs: list[Job]) -> None:
     """heaptrack adds lines of its own to the program's."""
-    bare = {job.group: job.output for job in jobs if job.name == "bare"}
+    bare = {job.group: job.output for job in jobs if job.name.startswith("bare")}
     for job in jobs:
         if bare.get(job.group, "") not in job.output:
             raise BenchmarkError(f"{job.group}, {job.name}: the output differs from the bare program's")
@@ -76,7 +77,8 @@ def measure(jobs: Jobs, parts: list[str], rounds: int | None) -> None:
     print(describe_machine(), flush=True)
     makers = [PARTS[name](jobs) for name in parts if name in PARTS]
     program_rounds = run_rounds("programs", jobs.programs, rounds, PROGRAM_BUDGET_SECONDS)
-    check_outputs(jobs.programs)
+    run_rounds("on one core", jobs.on_one_core, rounds, ONE_CORE_BUDGET_SECONDS, run_on_one_core)
+    check_outputs(jobs.programs + jobs.on_one_core)
     for job in jobs.inputs:
         job.run()
     report_rounds = run_rounds("reports", jobs.reports, rounds, REPORT_BUDGET_SECONDS)
@@ -97,7 +99,7 @@ def measure(jobs: Jobs, parts: list[str], rounds: int | None) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(ALL_PARTS)}; default: all")
-    parser.add_argument("--rounds", type=int, help="default: at least 2, and as many as keep the run near 5 minutes")
+    parser.add_argument("--rounds", type=int, help="default: at least 2, and as many as keep the run near 7 minutes")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder, which also takes the logs")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(ALL_PARTS):

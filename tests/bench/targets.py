@@ -87,6 +87,25 @@ def sampling(jobs: Jobs) -> Rows:
     return lambda: [slowdown_row("sampling at 512 KiB", sampled, 1.03)]
 
 
+def one_core(jobs: Jobs) -> Rows:
+    """The targets that lie within the noise of wall time, again, for the workloads that have one thread."""
+    def shared(workloads: list[str], mode: str, base: str = "bare") -> Pairs:
+        return [(jobs.sharing_core(name, name, base), jobs.sharing_core(name, name, mode)) for name in workloads]
+
+    def row(what: str, runs: Pairs, limit: float) -> Row:
+        ratios = {base.group: sum(changed.seconds) / sum(base.seconds) for base, changed in runs}
+        each = ", ".join(f"{name} {ratio:.3f}" for name, ratio in ratios.items())
+        return Row(f"on one core: {what}", geometric_mean(ratios.values()), limit, "x", each if len(runs) > 1 else "")
+
+    four = [name for name in FIVE if name != "pipeline"]
+    header = [(jobs.sharing_core("scopes", "scopes-disabled", "bare"), jobs.sharing_core("scopes", "scopes", "bare"))]
+    compared = [("started paused", shared(four, "paused"), 1.02),
+                ("the header without the tracer", header, 1.02),
+                ("sampling at 512 KiB", shared(four, "sampled"), 1.03),
+                ("CPU samples, over tracing alone", shared(four, "cpu", base="traced"), 1.02)]
+    return lambda: [row(*each) for each in compared]
+
+
 def processes(jobs: Jobs) -> Rows:
     kinds = {"fork": pairs(jobs, ["forks"], "traced"), "fork and exec": pairs(jobs, ["execs"], "traced")}
     return lambda: [Row(f"time added per process, {kind}", added_seconds(runs) / PROCESSES * 1e3, 1, " ms")
@@ -137,4 +156,4 @@ def scale(jobs: Jobs) -> Rows:
 
 PARTS: dict[str, Callable[[Jobs], Rows]] = {
     part.__name__: part
-    for part in (tracing, heaptrack, memory, idle, sampling, processes, profiling, report, nit, scale)}
+    for part in (tracing, heaptrack, memory, idle, sampling, processes, profiling, one_core, report, nit, scale)}
