@@ -107,6 +107,22 @@ TEST_F(Counts, give_the_exact_peak_of_threads_and_of_processes_that_take_turns) 
   }
 }
 
+TEST_F(Counts, keep_their_order_while_the_sole_writer_changes) {
+  trace({compile("tracer/uneven_turns.c"), "1000", "4000", "0"});
+  const Summary summary = by_size();
+  expect_whole(summary);
+  EXPECT_EQ(summary.row("50000").allocations, 2000);
+  EXPECT_EQ(summary.row("50000").peak_bytes, 50'000);
+  EXPECT_EQ(markers_in(summary).peak_bytes, marker_bytes);
+}
+
+TEST_F(Counts, need_no_stamps_once_the_other_thread_has_stopped) {
+  // Churning one block takes a byte an event, and a stamp would add another.
+  constexpr int64_t events = 4'000'000;
+  trace({compile("tracer/uneven_turns.c"), "2000", "8", std::to_string(events / 2)});
+  EXPECT_LT(log_bytes(), events * 5 / 4);
+}
+
 TEST_F(Counts, are_not_doubled_by_an_allocator_that_calls_its_own_entry_points) {
   const Environment settings{{"LD_PRELOAD", tracer_then(compile_plugin("tracer/layered_allocator.c"))}};
   trace({compile("counted/c_entry_points.c")}, settings);

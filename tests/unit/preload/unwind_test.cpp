@@ -167,6 +167,28 @@ TEST(RememberedWalks, NeverGivesAnotherStacksId) {
   walks.release();
 }
 
+TEST(RememberedWalks, TellApartLongStacksThatDifferInAnyOneFrame) {
+  constexpr uint32_t length = 40;
+  RememberedWalks walks;
+  uint32_t id = 0;
+  std::vector<uint32_t> found;
+  on_hook = [&](Caller caller) {
+    found.push_back(walks.find(caller));
+    walker.walk(caller);
+    if (found.back() == RememberedWalks::not_found) walks.remember(caller, walker.slots_read(), id);
+  };
+  // The cache starts afresh when it grows, so it takes a few rounds to hold them all.
+  for (uint32_t turn = 0; turn < 4 * length; ++turn) {
+    id = turn % length;
+    std::string path(length, 'p');
+    path[id] = 'q';
+    descend(path.c_str());
+    EXPECT_TRUE(found.back() == id || found.back() == RememberedWalks::not_found) << turn;
+  }
+  for (uint32_t i = 0; i < length; ++i) EXPECT_EQ(found[3 * length + i], i);
+  walks.release();
+}
+
 std::optional<uintptr_t> value_of(const std::vector<uint8_t>& code, const arch::Registers& registers = {}) {
   const auto start = reinterpret_cast<uintptr_t>(code.data());
   CheckedMemory memory;
