@@ -92,7 +92,7 @@ class RememberedWalks {
 
   /// The key's entry, or the free one where it belongs.
   [[nodiscard, gnu::always_inline]] const Word*& entry_for(Key key) const {
-    for (uint64_t i = (key.place * 0x61c8'8647 + key.value * 0x4f1b'bcdd) >> 28;; ++i) {
+    for (uint64_t i = (key.place ^ key.value) * 0x9e37'79b9'7f4a'7c15ULL >> 32;; ++i) {
       const Word*& run = entries_[i &= entry_mask_];
       if (run == nullptr) [[unlikely]]
         return run;

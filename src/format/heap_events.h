@@ -81,7 +81,6 @@ struct HeapCoder {
   static size_t bytes_in(uint64_t value) {
     return (static_cast<unsigned>(__builtin_ctzll(__builtin_bswap64(value << 8 | 1))) >> 3) ^ 7U;
   }
-  /// For a value below 2^24. At least 1.
   static uint32_t all_ones_if(bool condition) { return 0U - static_cast<uint32_t>(condition); }
 
   /// The zigzag of the difference over 8. Its low three bits are zero, so one shift does for two.

@@ -114,6 +114,7 @@ TEST_F(Counts, keep_their_order_while_the_sole_writer_changes) {
   EXPECT_EQ(summary.row("50000").allocations, 2000);
   EXPECT_EQ(summary.row("50000").peak_bytes, 50'000);
   EXPECT_EQ(markers_in(summary).peak_bytes, marker_bytes);
+  EXPECT_EQ(markers_in(summary).bytes_at_peak, 0);
 }
 
 TEST_F(Counts, need_no_stamps_once_the_other_thread_has_stopped) {

@@ -1,7 +1,8 @@
-// Two threads pass a turn back and forth through a bare atomic, and hold 50,000 bytes during theirs. Turns
-// are of every length, so some end before their thread is the sole writer, some just then, and some long
-// after. Usage: uneven_turns ROUNDS LONGEST LAST. Turns churn up to LONGEST blocks, and then one thread
-// churns LAST. build: -pthread
+// Two threads pass a turn back and forth through a bare atomic, and each frees the 50,000 bytes that the
+// other left. Turns are of every length, so some end before their thread is the sole writer, some long after.
+//
+// Usage: uneven_turns ROUNDS LONGEST LAST. Turns churn up to LONGEST blocks; then one thread churns LAST.
+// build: -pthread
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -9,6 +10,7 @@
 #include "../marker.h"
 
 static atomic_int turn;
+static void* left;
 static long rounds, longest;
 
 static void* play(void* second) {
@@ -16,9 +18,9 @@ static void* play(void* second) {
   unsigned seed = (unsigned)self;
   for (long i = 0; i < rounds; i++) {
     while (atomic_load_explicit(&turn, memory_order_acquire) != self) sched_yield();
-    void* held = malloc(50000);
+    free(left);
     churn(rand_r(&seed) % longest >> i % 8);
-    free(held);
+    left = malloc(50000);
     atomic_store_explicit(&turn, !self, memory_order_release);
   }
   return NULL;
