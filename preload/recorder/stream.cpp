@@ -39,10 +39,8 @@ void Stream::begin_thread(uint32_t serial, uint32_t tid) {
 void Stream::allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack, const Name* scope) {
   set_scope(scope);
   mark_if_due();
-  if (!format::fits_short_allocation(address, size_bytes, stack)) {
-    writer_.order();
-    return write(format::WideAllocation{address, size_bytes, stack});
-  }
+  if (!format::fits_short_allocation(address, size_bytes, stack))
+    return write_in_order(format::WideAllocation{address, size_bytes, stack});
   const ShortAllocation record{address, static_cast<uint32_t>(size_bytes), stack};
   if (writer_.can_put()) return writer_.put(record);
   writer_.order();
@@ -55,8 +53,6 @@ void Stream::free(uintptr_t address) {
   writer_.order();
   ordered_free(address);
 }
-
-void Stream::write_wide_free(uintptr_t address) { write(format::WideFree{address}); }
 
 void Stream::mark_exact_time() {
   writer_.order();

@@ -18,6 +18,7 @@ class Stream {
   // Nearly every event takes these two, which call nothing. False means that allocation() or free() must do
   // it.
 
+  /// `scope` is a reference so that it takes no register until it is compared.
   [[gnu::always_inline]] bool try_allocation(uintptr_t address, uint64_t size_bytes, unwind::Caller caller,
                                              const Name* const& scope) {
     if (!is_ready() || scope != scope_ || !format::fits_short_allocation(address, size_bytes, 0)) [[unlikely]]
@@ -42,7 +43,7 @@ class Stream {
   /// A free that takes the place of the last order(), for calls that may turn out not to free.
   [[gnu::always_inline]] void ordered_free(uintptr_t address) {
     if (!format::fits_short_free(address)) [[unlikely]]
-      return write_wide_free(address);
+      return write(format::WideFree{address});
     writer_.put_ordered(ShortFree{address});
   }
 
@@ -126,7 +127,6 @@ class Stream {
       return false;
     return tick_.is_same_tick();
   }
-  void write_wide_free(uintptr_t address);
   void mark_if_due() {
     if (!tick_.is_same_tick() && tick_.read_ns() >= next_mark_ns_) [[unlikely]]
       mark_interval();
@@ -134,7 +134,7 @@ class Stream {
   void mark_interval();
   void change_scope(const Name* scope);
 
-  // What every event reads comes first, in two cache lines.
+  // What every event reads lies together, up to the start of definitions_.
   uint64_t next_mark_ns_ = 0;  ///< On the monotonic clock.
   os::TickWatch tick_;
   const Name* scope_ = nullptr;
