@@ -10,6 +10,10 @@ $(BUILD)/obj/analysis/%.o: analysis/%.cpp $(call precompiled,analysis) | $(BUILD
 	@mkdir -p $(@D)
 	$(COMPILE) $(ANALYSIS_FLAGS) $(call use_precompiled,analysis) -c $< -o $@
 
+$(BUILD)/obj/launcher/%.o: launcher/%.cpp $(call precompiled,analysis) | $(BUILD)/checked/build
+	@mkdir -p $(@D)
+	$(COMPILE) $(ANALYSIS_FLAGS) -I. $(call use_precompiled,analysis) -c $< -o $@
+
 $(BUILD)/libmemlog-analysis.a: $(call objects_of,$(ANALYSIS_SOURCES))
 	rm -f $@
 	$(AR) rcs $@ $^
@@ -17,11 +21,11 @@ $(BUILD)/libmemlog-analysis.a: $(call objects_of,$(ANALYSIS_SOURCES))
 # The tracer leaves alone any program that exports this symbol, so a stray LD_PRELOAD can't replace a log.
 UNTRACED = -Wl,--defsym=memlog_do_not_trace=main -Wl,--export-dynamic-symbol=memlog_do_not_trace
 
-$(BUILD)/memlog-report: $(call objects_of,$(call sources_in,analysis/cli/report)) $(BUILD)/libmemlog-analysis.a
+$(BUILD)/memlog-report: $(call objects_of,$(call sources_in,analysis/cli)) $(BUILD)/libmemlog-analysis.a
 	$(CXX) $(LDFLAGS) $(UNTRACED) $^ $(ANALYSIS_LIBS) -o $@
 
 # The launcher checks the report's flags with memlog-report's own parser, before the command starts.
-LAUNCHER_SOURCES := $(call sources_in,analysis/cli/launcher) $(addprefix analysis/cli/report/,options.cpp destination.cpp)
+LAUNCHER_SOURCES := $(call sources_in,launcher) $(addprefix analysis/cli/,options.cpp destination.cpp)
 
 $(BUILD)/memlog: $(call objects_of,$(LAUNCHER_SOURCES)) $(BUILD)/libmemlog-analysis.a
 	$(CXX) $(LDFLAGS) $(UNTRACED) $^ $(ANALYSIS_LIBS) -o $@

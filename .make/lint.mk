@@ -1,7 +1,7 @@
 # `make lint-tidy LINT_FILES=analysis/read` checks only some files or folders.
 .PHONY: lint lint-format lint-tidy
 
-LINT_FILES ?= src preload analysis tests .make
+LINT_FILES ?= src preload analysis launcher tests .make
 lint_files = $(filter-out $(PAGE_TESTS)/node_modules/%,$(foreach name,$(1),$(call sources_in,$(LINT_FILES),$(name))))
 # The programs that tests trace have no rule here: the tests compile them.
 TIDY_OBJECTS = $(call objects_of,$(filter-out tests/programs/% tests/bench/%,$(call lint_files,*.cpp)))

@@ -1,5 +1,5 @@
-# The HTML report's template, built from analysis/output/page/ and Debian's D3, and its tests and linters.
-PAGE_DIR = analysis/output/page
+# The HTML report's template, built from analysis/page/ and Debian's D3, and its tests and linters.
+PAGE_DIR = analysis/page
 PAGE_TESTS = tests/page
 PAGE_BUILD = $(BUILD)/generated/page
 

@@ -65,12 +65,16 @@ struct Location {
 struct StackNode {
   LocationId location{};
   StackId caller = StackId::empty;
+  // A node that sets either of these shows its callers in another way, and is never a caller itself.
+  uint16_t kept_frames = 0;  ///< If not 0, only this many frames count, and those beyond may be untrue.
+  bool folded = false;       ///< It stands for all the stacks that differ from it only in repeated frames.
 };
 
 /// Everything that decides an allocation's tag.
 struct Site {
   StackId stack = StackId::empty;
-  NameId tag = NameId::none;  ///< A pool tag, a Nit log's tag or a scope path.
+  NameId tag = NameId::none;    ///< A pool tag, a Nit log's tag or a scope path.
+  NameId entry = NameId::none;  ///< The allocation function that was called, if the log says.
 };
 
 struct ThreadInfo {

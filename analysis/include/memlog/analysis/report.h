@@ -19,6 +19,7 @@ struct Frame {
   uint64_t offset = 0;  ///< The call's address in the module's file.
   bool inlined = false;
   bool wrapper = false;  ///< An allocation wrapper, which never becomes a tag.
+  bool folded = false;   ///< The call recurs further out, and those repeats are left out.
 };
 
 struct Usage {
@@ -49,6 +50,7 @@ struct StackUsage {
   uint64_t cpu_samples = 0;
   Duration cpu_time{};                 ///< What those samples cover.
   std::optional<Duration> oldest_age;  ///< In the leaks view.
+  bool folded = false;                 ///< It sums stacks that differ only in the repeats of folded frames.
 };
 
 /// What the leaks view adds to a row.

@@ -1,11 +1,11 @@
-#include "cli/report/options.h"
+#include "cli/options.h"
 
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "cli/report/destination.h"
+#include "cli/destination.h"
 #include "output/names.h"
 #include "text/quantities.h"
 #include "text/version.h"

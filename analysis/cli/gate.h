@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/report/options.h"
+#include "cli/options.h"
 #include "compare/snapshot.h"
 
 namespace memlog::cli {

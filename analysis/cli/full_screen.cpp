@@ -1,4 +1,4 @@
-#include "cli/report/full_screen.h"
+#include "cli/full_screen.h"
 
 #include <poll.h>
 #include <termios.h>

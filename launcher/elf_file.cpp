@@ -1,4 +1,4 @@
-#include "cli/launcher/elf_file.h"
+#include "launcher/elf_file.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-#include "cli/launcher/run_logs.h"
+#include "launcher/run_logs.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -11,8 +11,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "cli/launcher/failure.h"
 #include "format/layout.h"
+#include "launcher/failure.h"
 
 namespace memlog::launcher {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/launcher/preload_list.h"
+#include "launcher/preload_list.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -9,8 +9,8 @@
 #include <array>
 #include <sstream>
 
-#include "cli/launcher/elf_file.h"
-#include "cli/launcher/failure.h"
+#include "launcher/elf_file.h"
+#include "launcher/failure.h"
 #include "text/quantities.h"
 
 namespace memlog::launcher {

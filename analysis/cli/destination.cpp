@@ -1,4 +1,4 @@
-#include "cli/report/destination.h"
+#include "cli/destination.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-#include "cli/launcher/options.h"
+#include "launcher/options.h"
 
 #include <fmt/format.h>
 #include <getopt.h>
@@ -7,8 +7,8 @@
 #include <csignal>
 #include <cstring>
 
-#include "cli/launcher/failure.h"
 #include "format/layout.h"
+#include "launcher/failure.h"
 #include "text/quantities.h"
 #include "text/version.h"
 

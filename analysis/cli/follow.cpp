@@ -1,4 +1,4 @@
-#include "cli/report/follow.h"
+#include "cli/follow.h"
 
 #include <fmt/core.h>
 
@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "aggregate/follower.h"
-#include "cli/report/full_screen.h"
+#include "cli/full_screen.h"
 #include "output/escape.h"
 #include "output/wording.h"
 

@@ -1,4 +1,4 @@
-#include "cli/launcher/program.h"
+#include "launcher/program.h"
 
 #include <fmt/format.h>
 #include <sys/prctl.h>
@@ -11,8 +11,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "cli/launcher/elf_file.h"
-#include "cli/launcher/failure.h"
+#include "launcher/elf_file.h"
+#include "launcher/failure.h"
 
 namespace memlog::launcher {
 namespace {

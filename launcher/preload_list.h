@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "cli/launcher/program.h"
+#include "launcher/program.h"
 
 namespace memlog::launcher {
 

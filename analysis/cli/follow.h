@@ -1,9 +1,9 @@
 // --follow.
 #pragma once
 
-#include "cli/report/destination.h"
-#include "cli/report/gate.h"
-#include "cli/report/options.h"
+#include "cli/destination.h"
+#include "cli/gate.h"
+#include "cli/options.h"
 
 namespace memlog::cli {
 

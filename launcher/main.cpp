@@ -5,14 +5,14 @@
 
 #include <cstring>
 
-#include "cli/launcher/failure.h"
-#include "cli/launcher/installation.h"
-#include "cli/launcher/options.h"
-#include "cli/launcher/preload_list.h"
-#include "cli/launcher/run_logs.h"
-#include "cli/launcher/supervisor.h"
-#include "cli/report/destination.h"
-#include "cli/report/options.h"
+#include "cli/destination.h"
+#include "cli/options.h"
+#include "launcher/failure.h"
+#include "launcher/installation.h"
+#include "launcher/options.h"
+#include "launcher/preload_list.h"
+#include "launcher/run_logs.h"
+#include "launcher/supervisor.h"
 
 namespace memlog::launcher {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/report/gate.h"
+#include "cli/gate.h"
 
 #include <fmt/core.h>
 

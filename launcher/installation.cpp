@@ -1,4 +1,4 @@
-#include "cli/launcher/installation.h"
+#include "launcher/installation.h"
 
 #include <fmt/format.h>
 #include <gnu/libc-version.h>
@@ -7,8 +7,8 @@
 #include <cstring>
 #include <vector>
 
-#include "cli/launcher/elf_file.h"
-#include "cli/launcher/failure.h"
+#include "launcher/elf_file.h"
+#include "launcher/failure.h"
 
 namespace memlog::launcher {
 namespace {

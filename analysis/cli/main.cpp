@@ -7,11 +7,11 @@
 #include <cstdio>
 #include <new>
 
-#include "cli/report/destination.h"
-#include "cli/report/follow.h"
-#include "cli/report/gate.h"
-#include "cli/report/options.h"
-#include "cli/report/progress.h"
+#include "cli/destination.h"
+#include "cli/follow.h"
+#include "cli/gate.h"
+#include "cli/options.h"
+#include "cli/progress.h"
 #include "output/escape.h"
 #include "workspace.h"
 

@@ -1,4 +1,4 @@
-#include "cli/launcher/supervisor.h"
+#include "launcher/supervisor.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -9,7 +9,7 @@
 
 #include <cstring>
 
-#include "cli/launcher/failure.h"
+#include "launcher/failure.h"
 
 namespace memlog::launcher {
 namespace {
