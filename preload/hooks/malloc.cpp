@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "hooks/allocator.h"
 #include "hooks/next.h"
 #include "recorder/heap.h"
 

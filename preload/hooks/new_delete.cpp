@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "hooks/allocator.h"
 #include "hooks/next.h"
 #include "recorder/heap.h"
 

@@ -100,9 +100,12 @@ struct Next {
 /// Declared hidden, it is reached without a load of its address.
 [[gnu::visibility("hidden")]] extern Next next_functions;
 
-/// Set while the malloc of an allocator that we don't know runs. It may be built on other hooked functions,
-/// and malloc's hook has no time to ask what they have counted.
-extern constinit thread_local bool is_inside_malloc [[gnu::tls_model("initial-exec")]];
+/// Looks up every function of `next_functions`.
+void find_next_functions();
+
+inline bool is_defined(std::string_view name) {
+  return os::find_definition(name, os::first_module()).address != nullptr;
+}
 
 /// The first hook to run calls it, before the process has a second thread: creating one allocates.
 void start();
@@ -112,8 +115,5 @@ inline const Next& next() {
     start();
   return next_functions;
 }
-
-/// Decides how each form of operator new and delete reaches the allocator.
-void find_next_operators();
 
 }  // namespace memlog

@@ -1,0 +1,52 @@
+// How the preloaded tracer starts and ends with its process.
+#include <elf.h>
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "hooks/allocator.h"
+#include "hooks/next.h"
+#include "hooks/preload_variable.h"
+#include "recorder/process.h"
+
+namespace memlog {
+namespace {
+
+void after_fork_in_child() {
+  // The child still passes for its parent only if MADV_WIPEONFORK was accepted and ignored, as by
+  // qemu-user 7.
+  if (!is_vfork_child()) return;
+  fork_page.is_starting.store(false, std::memory_order_relaxed);
+  fork_page.generation.store(0, std::memory_order_relaxed);
+  is_tracing();
+}
+
+[[gnu::constructor]] void on_load() {
+  next();
+  // Registering may allocate, so it waits until no hook is running. A fork before then is still noticed.
+  pthread_atfork(nullptr, nullptr, after_fork_in_child);
+  at_quick_exit(record_exit);
+}
+
+[[gnu::destructor]] void on_unload() { record_exit(); }
+
+}  // namespace
+
+void start() {
+  Next& found = next_functions;
+  find_next_functions();
+  const Allocator allocator = find_allocator();
+  find_next_operators();
+  found.is_found = true;
+
+  // A setuid program must not write where its caller chooses, nor memlog's own commands replace a log.
+  if (os::auxiliary_value(AT_SECURE) != 0 || is_defined("memlog_do_not_trace")) {
+    found.sees_heap = false;
+    return;
+  }
+  found.is_from_environment = find_variable(os::environment(), "LD_PRELOAD") != nullptr;
+  make_preload_absolute();
+  start_tracing(allocator);
+}
+
+}  // namespace memlog
