@@ -1,6 +1,6 @@
 #include "aggregate/annotations.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

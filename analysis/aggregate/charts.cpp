@@ -1,6 +1,6 @@
 #include "aggregate/charts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

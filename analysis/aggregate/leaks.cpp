@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "aggregate/charts.h"
 #include "aggregate/row_details.h"

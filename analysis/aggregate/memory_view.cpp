@@ -1,5 +1,7 @@
 #include "aggregate/memory_view.h"
 
+#include <utility>
+
 namespace memlog {
 
 MemoryView::MemoryView(Selection& selection, Purpose purpose)

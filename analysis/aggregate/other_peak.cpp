@@ -1,5 +1,7 @@
 #include "aggregate/other_peak.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace memlog {

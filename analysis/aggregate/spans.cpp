@@ -2,7 +2,7 @@
 //
 // A node's total is its own cost plus its children's totals. As a recursive call goes to the node of its
 // outermost call, every nanosecond and every allocation of a thread is in exactly one node's own cost.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

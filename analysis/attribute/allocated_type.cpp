@@ -1,6 +1,6 @@
 #include "attribute/allocated_type.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "symbols/cpp_names.h"
 #include "text/glob.h"

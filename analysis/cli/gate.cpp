@@ -1,6 +1,6 @@
 #include "cli/gate.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "compare/budget.h"
 

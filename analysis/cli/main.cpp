@@ -1,6 +1,6 @@
 // memlog-report: asks the analysis library one question and writes the answer.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>

@@ -1,6 +1,7 @@
 // Reads a baseline: a JSON report or a log, told apart by content.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cmath>
 #include <cstring>

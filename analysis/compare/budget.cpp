@@ -1,6 +1,7 @@
 #include "compare/budget.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

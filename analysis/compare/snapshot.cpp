@@ -1,6 +1,6 @@
 #include "compare/snapshot.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

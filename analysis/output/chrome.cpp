@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "aggregate/spans/tracker.h"
 #include "output/escape.h"

@@ -1,5 +1,5 @@
 // The CSV report: a line for each step and row of a memory view, or for each row of the others.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "compare/comparison.h"
 #include "output/escape.h"

@@ -1,6 +1,6 @@
 #include "output/escape.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 

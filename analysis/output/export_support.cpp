@@ -1,6 +1,7 @@
 #include "output/export_support.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The stacked timeline as a picture.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // The text report: which of its sections come, and in what order.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "output/units.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "read/findings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace memlog {
 namespace {

@@ -1,11 +1,12 @@
 #include "read/nit_source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "read/limits.h"
 #include "text/quantities.h"

@@ -1,6 +1,6 @@
 #include "replay/origins.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "memlog/analysis.h"
 #include "replay/block_table.h"

@@ -1,6 +1,9 @@
 // The replayer's events of time, processes and profiling.
 #include "replay/replayer.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "replay/birth.h"
 
 namespace memlog {

@@ -1,7 +1,8 @@
 // The replayer's rarer memory events: mappings, pools, frees without addresses, and anomalies.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
 #include "memlog/analysis.h"
 #include "replay/birth.h"

@@ -1,6 +1,7 @@
 #include "replay/window.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

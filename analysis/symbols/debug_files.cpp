@@ -1,7 +1,7 @@
 #include "symbols/debug_files.h"
 
 #include <elfutils/libdwelf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <cstdlib>

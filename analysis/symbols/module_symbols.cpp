@@ -1,6 +1,6 @@
 #include "symbols/module_symbols.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "symbols/debug_files.h"
 #include "symbols/demangle.h"

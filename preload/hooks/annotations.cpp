@@ -2,6 +2,8 @@
 #include <memlog.h>
 #include <unistd.h>
 
+#include <iterator>
+
 #include "hooks/next.h"
 #include "recorder/spans.h"
 #include "recorder/threads.h"

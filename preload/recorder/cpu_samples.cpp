@@ -1,5 +1,7 @@
 #include "recorder/cpu_samples.h"
 
+#include <utility>
+
 #include "os/system_call.h"
 #include "recorder/threads.h"
 

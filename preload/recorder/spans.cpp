@@ -1,6 +1,7 @@
 #include "recorder/spans.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "os/memory.h"
 

@@ -4,6 +4,7 @@
 
 #include <climits>
 #include <optional>
+#include <utility>
 
 #include "os/system_call.h"
 #include "recorder/cpu_samples.h"

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <bit>
+#include <iterator>
 #include <optional>
 
 #include "os/memory.h"

@@ -1,5 +1,6 @@
 // Malformed unwind information must end a stack: no read outside it, no fault, no endless loop.
 #include <cstring>
+#include <iterator>
 #include <string_view>
 #include <vector>
 

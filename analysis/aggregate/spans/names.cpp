@@ -1,6 +1,6 @@
 #include "aggregate/spans/names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "replay/selection.h"
 #include "text/glob.h"

@@ -1,5 +1,5 @@
 // What changed since a baseline.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>

@@ -1,5 +1,5 @@
 // The timeline and sparklines, drawn with block characters.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // A stack, as lines of text.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The tree of a run's processes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

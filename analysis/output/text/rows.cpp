@@ -1,5 +1,5 @@
 // The table of a memory view, and the stacks behind its rows.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

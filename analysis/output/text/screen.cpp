@@ -1,6 +1,6 @@
 #include "output/text/screen.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

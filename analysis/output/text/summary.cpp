@@ -1,7 +1,9 @@
 // The top of the text report.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "output/text/sections.h"

@@ -1,5 +1,5 @@
 // The spans and cpu views.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

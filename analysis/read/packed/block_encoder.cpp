@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <utility>
+
 #include "format/varint.h"
 #include "read/packed/block.h"
 

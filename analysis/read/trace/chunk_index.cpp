@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <csignal>
 #include <thread>
+#include <utility>
 
 #include "read/banner.h"
 #include "read/limits.h"

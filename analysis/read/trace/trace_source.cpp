@@ -1,6 +1,6 @@
 #include "read/trace/trace_source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,4 +1,6 @@
 // Programs whose allocations are known, and which are hard on a tracer.
+#include <algorithm>
+
 #include "end_to_end/tracer/tracer_test.h"
 
 namespace memlog::test {

@@ -1,4 +1,6 @@
 // Programs that were not written for these tests, judged by Valgrind, libgcc and their own figures.
+#include <algorithm>
+
 #include "end_to_end/tracer/tracer_test.h"
 
 namespace memlog::test {

@@ -1,6 +1,7 @@
 // The tracer's settings, what it keeps private, and what it asks of the loader.
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <set>
 #include <sstream>
 

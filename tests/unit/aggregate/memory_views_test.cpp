@@ -5,6 +5,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "aggregate/follower.h"
 #include "memlog/analysis.h"
 #include "support/log_builder.h"

@@ -1,5 +1,5 @@
 // The spans and cpu views, on logs whose every time and stack is stated here.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // The exports' exact text, for small logs whose answers are worked out by hand.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 

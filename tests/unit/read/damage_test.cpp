@@ -1,5 +1,7 @@
 // Logs that are cut off, damaged, newer than the reader or past its limits.
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "support/command.h"
 #include "unit/read/reading.h"

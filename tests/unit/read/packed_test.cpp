@@ -1,6 +1,7 @@
 // A packed log must answer every question as the log that it was made from does.
 #include <random>
 #include <sstream>
+#include <utility>
 
 #include "output/output.h"
 #include "read/packed/block_encoder.h"

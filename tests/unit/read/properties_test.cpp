@@ -1,6 +1,7 @@
 // Seeded properties of the format and its readers. RC_PARAMS chooses another seed, or more cases.
 #include <rapidcheck.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "unit/read/reading.h"

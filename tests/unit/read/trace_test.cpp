@@ -3,6 +3,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "unit/read/reading.h"
 
 namespace memlog::test {

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <memlog/gtest.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include "aggregate/report_builder.h"

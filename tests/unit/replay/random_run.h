@@ -1,11 +1,13 @@
 // Plays random choices as a run, writing its log and, beside it, the naive model's history of it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <set>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "naive_model.h"

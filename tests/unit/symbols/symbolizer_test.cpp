@@ -1,7 +1,7 @@
 // The expected lines and addresses are those that the program itself prints.
 #include "symbols/symbolizer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/stat.h>
