@@ -7,6 +7,13 @@
 BUILD ?= build
 CXXFLAGS ?= -O2 -g1
 COMPILE = $(CXX) -std=c++20 -Wall -Wextra $(WERROR) -MMD -MP -Isrc -Isrc/include $(CPPFLAGS) $(CXXFLAGS)
+# pkg-config names some thirty libraries for Abseil's one container, of which a few are used.
+LINK = $(CXX) -Wl,--as-needed $(LDFLAGS)
+
+# These are silent: a missing module is reported by .make/requirements.mk, which can name its package.
+PKG_CONFIG ?= pkg-config
+includes_of = $(patsubst -I%,-isystem%,$(shell $(PKG_CONFIG) --cflags-only-I $(1) 2>/dev/null))
+libraries_of = $(shell $(PKG_CONFIG) --libs $(1) 2>/dev/null)
 
 sources_in = $(sort $(shell find $(1) -name '$(or $(2),*.cpp)' 2>/dev/null))
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(1))

@@ -1,6 +1,10 @@
 # The analysis library and the two commands.
-ANALYSIS_FLAGS = -Ianalysis -Ianalysis/include -I$(BUILD)/generated
-ANALYSIS_LIBS = -ldw -lelf -liberty -lfmt -lzstd -lz -labsl_hash -labsl_raw_hash_set -pthread
+#
+# A library is named by its pkg-config module. libiberty has none.
+ANALYSIS_MODULES = libdw libelf fmt libzstd zlib absl_flat_hash_map
+ANALYSIS_OTHER_LIBS = -liberty -pthread
+ANALYSIS_FLAGS := -Ianalysis -Ianalysis/include -I$(BUILD)/generated $(call includes_of,$(ANALYSIS_MODULES))
+ANALYSIS_LIBS := $(call libraries_of,$(ANALYSIS_MODULES)) $(ANALYSIS_OTHER_LIBS)
 ANALYSIS_SOURCES := $(filter-out analysis/cli/%,$(call sources_in,analysis))
 
 $(BUILD)/precompiled/analysis.h.gch: $(BUILD)/precompiled/analysis.h | $(BUILD)/checked/build
@@ -22,10 +26,10 @@ $(BUILD)/libmemlog-analysis.a: $(call objects_of,$(ANALYSIS_SOURCES))
 UNTRACED = -Wl,--defsym=memlog_do_not_trace=main -Wl,--export-dynamic-symbol=memlog_do_not_trace
 
 $(BUILD)/memlog-report: $(call objects_of,$(call sources_in,analysis/cli)) $(BUILD)/libmemlog-analysis.a
-	$(CXX) $(LDFLAGS) $(UNTRACED) $^ $(ANALYSIS_LIBS) -o $@
+	$(LINK) $(UNTRACED) $^ $(ANALYSIS_LIBS) -o $@
 
 # The launcher checks the report's flags with memlog-report's own parser, before the command starts.
 LAUNCHER_SOURCES := $(call sources_in,launcher) $(addprefix analysis/cli/,options.cpp destination.cpp)
 
 $(BUILD)/memlog: $(call objects_of,$(LAUNCHER_SOURCES)) $(BUILD)/libmemlog-analysis.a
-	$(CXX) $(LDFLAGS) $(UNTRACED) $^ $(ANALYSIS_LIBS) -o $@
+	$(LINK) $(UNTRACED) $^ $(ANALYSIS_LIBS) -o $@

@@ -1,19 +1,27 @@
 #!/usr/bin/env bash
 # Runs a shell command in a clone of HEAD, inside a minimal system that has only `make` added, where nothing
-# installed by hand can hide a missing step: bare_root.sh FOLDER COMMAND
+# installed by hand can hide a missing step: bare_root.sh FOLDER SUITE COMMAND
 #
-# FOLDER/pristine is made once by debootstrap. Each run starts from a new copy of it, FOLDER/root.
+# SUITE is a release of this machine's distribution, or empty for its own. FOLDER/SUITE/pristine is made once by
+# debootstrap. Each run starts from a new copy of it, FOLDER/SUITE/root, unless BARE_KEEP asks to go on with the
+# last one's packages and build.
 set -euo pipefail
 ((EUID == 0)) || { echo "debootstrap needs root: run this with sudo." >&2 && exit 1; }
-mkdir -p "$1"
-folder=$(realpath "$1")
+own_suite=$(. /etc/os-release && echo "$VERSION_CODENAME")
+suite=${2:-$own_suite}
+mkdir -p "$1/$suite"
+folder=$(realpath "$1/$suite")
 root=$folder/root
 
+own_mirror() {
+  apt-get indextargets --format '$(REPO_URI)' "Release: $own_suite" 'Component: main' | sed -n 1p
+}
+
 if [[ ! -d $folder/pristine ]]; then
-  # The same release from the same mirror as this machine, whose apt may also know a proxy.
-  suite=$(. /etc/os-release && echo "$VERSION_CODENAME")
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' "Release: $suite" 'Component: main' | sed -n 1p)
-  [[ -n $mirror ]] || { echo "apt knows no mirror of $suite: run apt-get update." >&2 && exit 1; }
+  # The same mirror as this machine, whose apt may also know a proxy.
+  mirror=$(own_mirror)
+  if [[ -z $mirror ]]; then apt-get -qq update || true; mirror=$(own_mirror); fi
+  [[ -n $mirror ]] || { echo "apt knows no mirror of $own_suite." >&2 && exit 1; }
   components=main
   if grep -qx ID=ubuntu /etc/os-release; then components+=,universe; fi
   rm -rf --one-file-system "$folder/unfinished"
@@ -24,9 +32,14 @@ if [[ ! -d $folder/pristine ]]; then
   mv "$folder/unfinished" "$folder/pristine"
 fi
 
-rm -rf --one-file-system "$root"
-cp -a "$folder/pristine" "$root"
-git clone --quiet "file://$PWD" "$root/root/memlog"
+clone=$root/root/memlog
+if [[ -z ${BARE_KEEP:-} || ! -d $clone/.git ]]; then
+  rm -rf --one-file-system "$root"
+  cp -a "$folder/pristine" "$root"
+  git init --quiet --initial-branch=main "$clone"
+fi
+git -C "$clone" fetch --quiet --update-shallow "file://$PWD" HEAD
+git -C "$clone" reset --quiet --hard FETCH_HEAD
 
 # The root reaches its packages the way this machine does.
 cp -L /etc/hosts /etc/resolv.conf "$root/etc/"
@@ -43,6 +56,8 @@ fi
 # Installing a server must not start it: the root shares this machine's network.
 printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
 chmod +x "$root/usr/sbin/policy-rc.d"
+# Nothing here needs to survive a power cut.
+echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/unsafe-io"
 
 # Mounts and processes end with the namespaces. After chroot, unlike pivot_root, the kernel would refuse the
 # user namespaces that some tests make.
@@ -54,4 +69,4 @@ exec unshare --mount --pid --fork --kill-child env -i "${environment[@]}" bash -
   pivot_root . mnt && umount --lazy /mnt
   cd /root/memlog
   bash -c "$2" </dev/null
-  echo "Passed in a bare root: $2"' bare_root "$root" "$2"
+  echo "Passed in a bare root: $2"' bare_root "$root" "$3"

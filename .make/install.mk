@@ -5,7 +5,8 @@
 PREFIX ?= /usr/local
 LIBDIR ?= lib
 VERSION := $(shell sed -n 's/.*version\[\] = "\(.*\)";/\1/p' src/text/version.h)
-PACKAGE_SETTINGS = BUILD='$(BUILD)' VERSION='$(VERSION)' ANALYSIS_LIBS='$(ANALYSIS_LIBS)'
+PACKAGE_SETTINGS = BUILD='$(BUILD)' VERSION='$(VERSION)' ANALYSIS_LIBS='$(ANALYSIS_LIBS)' \
+  ANALYSIS_MODULES='$(ANALYSIS_MODULES)' ANALYSIS_OTHER_LIBS='$(ANALYSIS_OTHER_LIBS)'
 
 install: all
 install uninstall:

@@ -45,7 +45,7 @@ $(PAGE_TESTS)/node_modules/.package-lock.json: $(PAGE_TESTS)/package-lock.json
 	cd $(PAGE_TESTS) && npm ci --ignore-scripts
 
 # The tests of the chrome export open it with DevTools' trace engine.
-test-products: $(PAGE_TESTS)/node_modules/.package-lock.json
+slow-test-products: $(PAGE_TESTS)/node_modules/.package-lock.json
 
 .PHONY: test-page lint-page
 test-page: $(PAGE_TESTS)/node_modules/.package-lock.json $(BUILD)/libmemlog.so $(BUILD)/memlog-report

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Runs test suites on every core and ends with a count: run_tests.sh RESULTS_FOLDER SUITE...
+# Runs test suites on every core and ends with a count: run_tests.sh RESULTS_FOLDER quick|slow|all SUITE...
 # A suite is a GoogleTest program, or a make target whose name starts with "test-".
 set -uo pipefail
-export results=$1
-shift
+export results=$1 kind=$2
+shift 2
+(($#)) || { echo "No test suite matches." >&2 && exit 1; }
 rm -rf "$results"
 mkdir -p "$results"
 
@@ -18,8 +19,25 @@ count_in() {
        END { print passed + 0, failed + 0, skipped + 0 }' "$1"
 }
 
+filter_for() {
+  case $kind:$1 in
+    all:* | slow:*/tests/slow/*) echo '*' ;;
+    slow:*) echo '*SLOW*' ;;
+    quick:*) echo '-*SLOW*' ;;
+  esac
+}
+
+# rerun_hint SUITE LOG. A program that died names only the test that it began.
+rerun_hint() {
+  if [[ $1 == test-* ]]; then echo "Run it again with: make $1" && return; fi
+  local tests
+  tests=$(awk '/^\[ RUN      \] / { open[$4] } /^\[(       OK |  SKIPPED )\] / { delete open[$4] }
+               END { for (name in open) print name }' "$2" | sort | paste -sd:)
+  echo "Run again with: $1${tests:+ --gtest_filter=\'$tests\'}"
+}
+
 run_suite() {
-  local name=${1#*/tests/} command=("$1" --gtest_color=no) passed failed skipped
+  local name=${1#*/tests/} command=("$1" --gtest_color=no --gtest_filter="$(filter_for "$1")") passed failed skipped
   local log=$results/${name//\//-}.log
   if [[ $1 == test-* ]]; then command=("${MAKE:-make}" --no-print-directory "$1"); fi
   SECONDS=0
@@ -38,13 +56,14 @@ run_suite() {
       "$passed" "$failed" "$SECONDS"
     if ((failed)); then
       grep -avE '^\[( RUN      |       OK |----------)\]|^$' "$log" | tail -n 200
+      rerun_hint "$1" "$log"
     else
       grep -aE '^\[  SKIPPED \] .* ms\)$' "$log" | sed 's/^/     /'
     fi
   } 9>"$results/lock"
   return 0
 }
-export -f count_in run_suite
+export -f count_in filter_for rerun_hint run_suite
 
 if ((${BUILD_STATUS:-0} != 0)); then
   echo "FAIL the build"

@@ -1,8 +1,10 @@
 # Each tests/**/NAME_test.cpp is one program: `make build/tests/unit/read/nit_test` builds just that one.
-TEST_FLAGS = $(ANALYSIS_FLAGS) -Itests -O0 -g0
+TEST_MODULES = gmock gtest_main
+TEST_INCLUDES := $(call includes_of,$(TEST_MODULES))
+TEST_FLAGS = $(ANALYSIS_FLAGS) $(TEST_INCLUDES) -Itests -O0 -g0
 TEST_PATHS = $(BUILD)/generated/test_paths.h
 QUICK_LINKER := $(if $(shell command -v ld.gold),-fuse-ld=gold)
-TEST_LIBS = -lgmock -lgtest -lgtest_main -lrapidcheck $(ANALYSIS_LIBS)
+TEST_LIBS := $(call libraries_of,$(TEST_MODULES)) -lrapidcheck $(ANALYSIS_LIBS)
 
 # A header rather than -D flags, so that ccache can share the precompiled header between checkouts.
 # It is written again if the checkout has moved.
@@ -24,4 +26,4 @@ $(BUILD)/libtest-support.a: $(call objects_of,$(call sources_in,tests/support))
 
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(BUILD)/libtest-support.a $(BUILD)/libmemlog-analysis.a
 	@mkdir -p $(@D)
-	$(CXX) $(QUICK_LINKER) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS) -o $@
+	$(LINK) $(QUICK_LINKER) $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS) -o $@

@@ -3,7 +3,6 @@
 set -euo pipefail
 umask 022
 action=$1
-here=$(dirname "$0")
 root=$DESTDIR${PREFIX/#\~\//$HOME/}
 root=${root%/}
 
@@ -25,7 +24,9 @@ place() {
   elif [[ $2 == *.in ]]; then
     # The way back to the prefix is relative, so that an installation can be moved.
     sed -e "s|@VERSION@|$VERSION|g" -e "s|@LIBDIR@|$LIBDIR|g" -e "s|@ANALYSIS_LIBS@|$ANALYSIS_LIBS|g" \
-      -e "s|@TO_PREFIX@|$(dirname "$3" | sed 's|[^/]\+|..|g')|g" "$2" | install -D -m "$1" /dev/stdin "$target"
+      -e "s|@TO_PREFIX@|$(dirname "$3" | sed 's|[^/]\+|..|g')|g" \
+      -e "s|@ANALYSIS_MODULES@|$ANALYSIS_MODULES|g" -e "s|@ANALYSIS_OTHER_LIBS@|$ANALYSIS_OTHER_LIBS|g" "$2" |
+      install -D -m "$1" /dev/stdin "$target"
   else
     install -D -m "$1" "$2" "$target"
   fi
@@ -39,18 +40,18 @@ fi
 for command in memlog memlog-report; do
   place 755 "$BUILD/$command" "bin/$command"
   place 644 "docs/man/$command.1.in" "share/man/man1/$command.1"
-  place 644 "$here/completion.bash" "share/bash-completion/completions/$command"
+  place 644 "src/install/completion.bash" "share/bash-completion/completions/$command"
 done
 # Debian's zsh looks in site-functions only under /usr/local.
 zsh_folder=site-functions
 if [[ ${PREFIX%/} == /usr && -e /etc/debian_version ]]; then zsh_folder=vendor-completions; fi
-place 644 "$here/completion.zsh" "share/zsh/$zsh_folder/_memlog"
+place 644 "src/install/completion.zsh" "share/zsh/$zsh_folder/_memlog"
 
 for library in libmemlog.so libmemlog-analysis.a; do place 644 "$BUILD/$library" "$LIBDIR/$library"; done
 for header in $(find src/include analysis/include -name '*.h'); do place 644 "$header" "${header#*/}"; done
-for name in memlog.pc memlog-analysis.pc; do place 644 "$here/$name.in" "$LIBDIR/pkgconfig/$name"; done
+for name in memlog.pc memlog-analysis.pc; do place 644 "src/install/$name.in" "$LIBDIR/pkgconfig/$name"; done
 for name in memlog-config.cmake memlog-config-version.cmake; do
-  place 644 "$here/$name.in" "$LIBDIR/cmake/memlog/$name"
+  place 644 "src/install/$name.in" "$LIBDIR/cmake/memlog/$name"
 done
 place 644 "$BUILD/notices.txt" share/doc/memlog/copyright
 

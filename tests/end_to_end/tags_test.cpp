@@ -79,7 +79,8 @@ TEST_P(CppTags, AreTheProgramsOwnFunctionsAndTypes) {
 
 INSTANTIATE_TEST_SUITE_P(, CppTags,
                          testing::Values(Arguments{"g++", "-O0", "-g"}, Arguments{"g++", "-O2", "-g"},
-                                         Arguments{"g++", "-O2", "-g0"}, Arguments{"clang++", "-O2", "-g"}));
+                                         Arguments{"g++", "-O2", "-g0"}));
+INSTANTIATE_TEST_SUITE_P(SLOW, CppTags, testing::Values(Arguments{"clang++", "-O2", "-g"}));
 
 class RustTags : public Tags, public testing::WithParamInterface<Arguments> {};
 
@@ -95,7 +96,7 @@ TEST_P(RustTags, AreTheProgramsOwnFunctions) {
   EXPECT_EQ(leaks.total.live_bytes, 4321);
 }
 
-INSTANTIATE_TEST_SUITE_P(, RustTags,
+INSTANTIATE_TEST_SUITE_P(SLOW, RustTags,
                          testing::Values(Arguments{"rustc", "-g"},
                                          Arguments{"rustc", "-O", "-Csymbol-mangling-version=v0"}));
 
@@ -161,7 +162,7 @@ TEST_F(Tags, NamePerlsParts) {
   EXPECT_THAT(telling_tags("^Perl_(safesys|savepv)"), Contains(StartsWith("Perl_av_")));
 }
 
-TEST_F(Tags, NameRedissPartsAndCommands) {
+TEST_F(Tags, SLOW_NameRedissPartsAndCommands) {
   Background server(
       traced(scratch_, {"redis-server", "--port", "0", "--unixsocket", "socket", "--save", ""}));
   server.wait_until([&] { return exists(scratch_ / "socket"); });

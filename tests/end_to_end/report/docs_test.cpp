@@ -72,7 +72,7 @@ TEST(Docs, OnlyConsoleCommandsRunAndAWrongStatusIsNoticed) {
 
 TEST(Docs, TheReadmesCommandsGiveAReport) { EXPECT_THAT(run_page("README.md"), HasSubstr("never freed")); }
 
-TEST(Docs, TheGuidesCommandsGiveItsAnswers) {
+TEST(Docs, SLOW_TheGuidesCommandsGiveItsAnswers) {
   const std::string output = run_page("docs/guide.md");
   for (const char* answer : {"hsetCommand", "> node", "growing steadily: Perl_", "see --view mapped",
                              "make_node", "grew past --max-growth 10%"}) {

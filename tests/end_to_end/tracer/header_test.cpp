@@ -56,11 +56,15 @@ INSTANTIATE_TEST_SUITE_P(
         Build{"c99_pie", {"gcc", "-std=c99", "-O2", "-fPIE", "-pie"}},
         Build{"c99_fixed", {"gcc", "-std=c99", "-O0", "-fno-pie", "-no-pie"}},
         Build{"c99_library", {"gcc", "-std=c99", "-O2", "-DPLUGIN", "-shared", "-fPIC", "-Wl,-z,defs"}, true},
-        Build{"c99_clang_fixed", {"clang", "-std=c99", "-O2", "-fno-pie", "-no-pie"}},
         Build{"cpp11_pie", {"g++", "-xc++", "-std=c++11", "-O0", "-fPIE", "-pie"}},
         Build{"cpp11_fixed", {"g++", "-xc++", "-std=c++11", "-O2", "-fno-pie", "-no-pie", "-flto"}},
-        Build{"cpp11_library", {"g++", "-xc++", "-std=c++11", "-O2", "-DPLUGIN", "-shared", "-fPIC"}, true},
-        Build{"cpp20_clang_pie", {"clang++", "-xc++", "-std=c++20", "-O2", "-fPIE", "-pie"}}),
+        Build{"cpp11_library", {"g++", "-xc++", "-std=c++11", "-O2", "-DPLUGIN", "-shared", "-fPIC"}, true}),
+    [](const auto& test) { return test.param.name; });
+
+INSTANTIATE_TEST_SUITE_P(
+    SLOW, HeaderBuild,
+    ::testing::Values(Build{"c99_clang_fixed", {"clang", "-std=c99", "-O2", "-fno-pie", "-no-pie"}},
+                      Build{"cpp20_clang_pie", {"clang++", "-xc++", "-std=c++20", "-O2", "-fPIE", "-pie"}}),
     [](const auto& test) { return test.param.name; });
 
 using Header = TracerTest;

@@ -125,8 +125,9 @@ INSTANTIATE_TEST_SUITE_P(, EveryCompiler,
                                          Arguments{"g++", "-O2", "-gdwarf-4"},
                                          Arguments{"g++", "-O2", "-g", "-flto"},
                                          Arguments{"g++", "-O2", "-gdwarf-5", "-gsplit-dwarf"},
-                                         Arguments{"g++", "-O2", "-gdwarf-4", "-gsplit-dwarf"},
-                                         Arguments{"clang++", "-O2", "-gdwarf-5"},
+                                         Arguments{"g++", "-O2", "-gdwarf-4", "-gsplit-dwarf"}));
+INSTANTIATE_TEST_SUITE_P(SLOW, EveryCompiler,
+                         testing::Values(Arguments{"clang++", "-O2", "-gdwarf-5"},
                                          Arguments{"clang++", "-O2", "-gdwarf-5", "-ffunction-sections"},
                                          Arguments{"clang++", "-O2", "-gdwarf-4"},
                                          Arguments{"clang++", "-O2", "-gdwarf-5", "-gsplit-dwarf"}));
@@ -251,8 +252,7 @@ TEST_F(Symbols, ATruncatedProgramGivesTheRightNameOrAnOffset) {
   }
 }
 
-TEST_F(Symbols, ReadsAnotherArchitecture) {
-  if (!find_command("aarch64-linux-gnu-g++")) GTEST_SKIP() << "needs g++-aarch64-linux-gnu";
+TEST_F(Symbols, SLOW_ReadsAnotherArchitecture) {
   tool({"aarch64-linux-gnu-g++", "-O0", "-g", source_, "-o", "program"});
   std::istringstream listing(tool({"nm", "-C", "program"}));
   uint64_t start = 0;

@@ -29,7 +29,7 @@ const Path& clone() {
         git clone -q "file://$PWD/origin" clone
         find clone -type f -exec touch -d 2000-01-01 {} +
         mkdir -p clone/build/obj
-        cp -a "$2"/obj/{analysis,preload} clone/build/obj
+        cp -a "$2"/obj/{analysis,launcher,preload} clone/build/obj
         cp -a "$2"/generated clone/build
         if [ -d "$2"/precompiled ]; then mkdir clone/build/precompiled; cp -a "$2"/precompiled/analysis* $_; fi
         make -C clone)",
