@@ -7,7 +7,7 @@
 #include "hooks/allocator.h"
 #include "hooks/next.h"
 #include "hooks/preload_variable.h"
-#include "recorder/process.h"
+#include "lifecycle/lifecycle.h"
 
 namespace memlog {
 namespace {
@@ -46,7 +46,7 @@ void start() {
   }
   found.is_from_environment = find_variable(os::environment(), "LD_PRELOAD") != nullptr;
   make_preload_absolute();
-  start_tracing(allocator);
+  start_tracing(allocator, os::environment());
 }
 
 }  // namespace memlog

@@ -71,4 +71,16 @@ class SignalsBlocked {
   uint64_t saved_ = 0;
 };
 
+/// The same by path. Nothing under /proc is kept open, which would keep every process from unmounting it, and
+/// no signal handler finds the descriptor's number taken.
+template <size_t Size>
+std::string_view read_start(const char* path, char (&buffer)[Size]) {
+  const SignalsBlocked blocked;
+  const int descriptor = open(path, O_RDONLY);
+  if (descriptor < 0) return {};
+  const std::string_view start = read_start(descriptor, buffer);
+  close(descriptor);
+  return start;
+}
+
 }  // namespace memlog::os

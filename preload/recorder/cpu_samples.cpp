@@ -55,6 +55,10 @@ bool is_cpu_sample(const siginfo_t& info) {
 
 bool on_cpu_timer(int /*signal*/, const siginfo_t& info, const ucontext_t& context) {
   if (!is_cpu_sample(info)) return false;
+  if (!is_tracing()) {
+    stop_cpu_timer();
+    return true;
+  }
   const uint64_t cpu_ns = os::now_ns(CLOCK_THREAD_CPUTIME_ID);
   const uint64_t previous_ns = std::exchange(this_thread.own.sampled_cpu_ns, cpu_ns);
   const HeldStream stream(is_recording());

@@ -1,15 +1,10 @@
 #include "recorder/process.h"
 
-#include <sys/mman.h>
-
 #include "os/loaded_modules.h"
 #include "os/memory.h"
 #include "os/system_call.h"
 #include "recorder/cpu_samples.h"
-#include "recorder/rss.h"
-#include "recorder/sampling.h"
 #include "recorder/spans.h"
-#include "recorder/stack_check.h"
 #include "recorder/threads.h"
 #include "unwind/frame_rule.h"
 #include "unwind/modules.h"
@@ -27,6 +22,7 @@ constinit os::Text<255> allocator_name;
 constinit os::Text<511> heap_obstacle;
 
 std::atomic<uint32_t> generation_count;  // Outlasts a fork, so that a child never repeats a generation.
+std::atomic<bool> is_started;            // A thread that sees a stop late only records a little more.
 std::atomic<bool> is_paused;
 
 void next_generation() {
@@ -39,12 +35,6 @@ void open_gate() {
   const Takes takes = log::file.run().sample_bytes != 0 ? Takes::sampled : Takes::all;
   gate.frees.store(takes, std::memory_order_relaxed);
   gate.allocations.store(takes, std::memory_order_relaxed);
-}
-
-void stop_recording() {
-  gate.allocations.store(Takes::none, std::memory_order_relaxed);
-  gate.frees.store(Takes::none, std::memory_order_relaxed);
-  next_generation();
 }
 
 void record_start(bool forked) {
@@ -65,7 +55,6 @@ void begin_process(bool forked) {
   process.pid = os::process_id();
   process.serial = log::shared(log::file.header().process_count).fetch_add(1, std::memory_order_relaxed) + 1;
   ++process.lineage;
-  open_rss_file();
   next_generation();
   record_start(forked);
   start_cpu_timer();
@@ -81,78 +70,43 @@ void restart_after_fork() {
   abandon_parents_streams();
   // With their parent's countdown, all children would sample the same first allocations, or none.
   this_thread.bytes_until_sample = 0;
-  if (log::file.follow_fork()) return begin_process(true);
+  if (is_started.load(std::memory_order_relaxed) && log::file.follow_fork()) return begin_process(true);
   process.serial = 0;
-  stop_recording();
-}
-
-/// A store to a log that someone has truncated raises SIGBUS.
-bool on_bus_error(int /*signal*/, const siginfo_t& info, const ucontext_t& /*context*/) {
-  const bool is_in_log =
-      info.si_code > 0 && (log::file.header_contains(info.si_addr) || thread_has_mapped(info.si_addr));
-  if (!is_in_log || !os::detach_pages(info.si_addr)) return false;
-  // The header may be gone too, and a fault in this handler would be fatal.
-  if (!os::is_readable(reinterpret_cast<uintptr_t>(&log::file.header())))
-    os::detach_pages(&log::file.header());
-  log::file.lose(format::loss_file_removed);
-  return true;
-}
-
-bool on_pause_signal(int /*signal*/, const siginfo_t& /*info*/, const ucontext_t& /*context*/) {
-  set_paused(!is_paused.load(std::memory_order_relaxed));
-  return false;
-}
-
-void share_signals(os::SetAction set_action) {
-  os::share_signal(SIGBUS, on_bus_error, os::Unhandled::fatal, set_action);
-  if (settings.cpu_hz != 0)
-    os::share_signal(cpu_sample_signal, on_cpu_timer, os::Unhandled::ignored, set_action);
-  if (settings.pause_signal != 0)
-    os::share_signal(settings.pause_signal, on_pause_signal, os::Unhandled::ignored, set_action);
+  process.stop();
 }
 
 }  // namespace
 
-void start_tracing(const Allocator& allocator) {
-  const os::SignalsBlocked blocked;
-  os::remember_stderr();
-  os::find_vdso_clock();
-  if (os::call(SYS_madvise, &fork_page, sizeof fork_page, MADV_WIPEONFORK) != 0) {
-    return os::say({"the tracer needs Linux 4.14 or later (MADV_WIPEONFORK); the program runs untraced"});
-  }
-  // The checking build is the oracle for ordering too.
-  const auto stamp_source =
-      checks_stacks ? format::StampSource::shared_counter : format::StampSource::cpu_clock;
-  if (!log::file.open(os::environment(), settings, stamp_source)) return;
-  log::file.on_loss = stop_recording;
-
+void start_recording(const Allocator& allocator) {
+  command.clear();
   for (char** argument = os::initial_arguments(); *argument != nullptr && !command.is_full(); ++argument) {
     command << os::bounded(*argument, format::max_text_bytes) << std::string_view("\0", 1);
   }
-  allocator_name << allocator.name;
+  allocator_name.clear() << allocator.name;
+  heap_obstacle.clear();
   if (!allocator.obstacle.empty()) {
     heap_obstacle << "its heap can't be traced: " << allocator.obstacle << allocator.obstacle_module;
     os::say({os::file_name_of(command.c_str()), ": ", heap_obstacle.view()});
   }
-
   process.start_monotonic_ns = log::file.run().start_monotonic_ns;
-  os::TickWatch::choose_clock(log::file.run().interval_ns);
-  os::count_touched(static_cast<int64_t>(own_image_resident_bytes));
-  if (allocator.is_sanitizer) {
-    settings.cpu_hz = 0;
-    return begin_process(false);
+  is_started.store(true, std::memory_order_relaxed);
+  if (!allocator.is_sanitizer) {
+    is_paused.store(settings.starts_paused, std::memory_order_relaxed);
+    if (!settings.starts_paused) open_gate();
   }
-  watch_thread_ends();
-  share_signals(allocator.set_action);
-  if (log::file.run().sample_bytes != 0 && !start_sampling()) return log::file.lose(format::loss_no_memory);
-  is_paused.store(settings.starts_paused, std::memory_order_relaxed);
-  if (!settings.starts_paused) open_gate();
   begin_process(false);
+}
+
+void stop_recording() {
+  is_started.store(false, std::memory_order_relaxed);
+  gate.allocations.store(Takes::none, std::memory_order_relaxed);
+  gate.frees.store(Takes::none, std::memory_order_relaxed);
+  next_generation();
 }
 
 bool is_tracing() {
   if (process.serial != 0 && fork_page.generation.load(std::memory_order_acquire) == 0) restart_after_fork();
-  return process.serial != 0 && !log::file.has_failed();
+  return is_started.load(std::memory_order_relaxed);
 }
 
 bool is_vfork_child() {
@@ -174,6 +128,8 @@ void set_paused(bool paused) {
   stream->write(format::Recording{paused ? 0U : 1U});
   if (!paused) open_gate();
 }
+
+void toggle_pause() { set_paused(!is_paused.load(std::memory_order_relaxed)); }
 
 void record_exit() {
   if (is_vfork_child()) return;

@@ -1,4 +1,4 @@
-// The traced process: how it starts, starts again after a fork, pauses and ends.
+// The traced process in the log: how it begins, begins again after a fork, pauses and ends.
 #pragma once
 
 #include <atomic>
@@ -35,6 +35,7 @@ struct Process {
   uint32_t serial = 0;   ///< 0 if it isn't traced.
   uint32_t lineage = 0;  ///< Greater than its parent's at a fork, which with %p its serial is not.
   uint64_t start_monotonic_ns = 0;
+  void (*stop)() = nullptr;  ///< Stops the whole tracer, in a forked child that is not to be traced.
 };
 extern Process process;
 extern Settings settings;
@@ -48,8 +49,9 @@ struct Allocator {
   os::SetAction set_action = nullptr;
 };
 
-/// Called once, before the process has a second thread.
-void start_tracing(const Allocator& allocator);
+// For lifecycle/, which starts and stops the rest of the tracer with them. The log must be open.
+void start_recording(const Allocator& allocator);
+void stop_recording();
 
 /// Starts the process afresh if it is a new child of a fork. Returns whether it is being traced.
 bool is_tracing();
@@ -61,6 +63,7 @@ bool is_vfork_child();
 void check_for_unloaded_modules();
 
 void set_paused(bool paused);
+void toggle_pause();
 inline bool is_recording() { return gate.allocations.load(std::memory_order_relaxed) != Takes::none; }
 
 void record_exit();

@@ -1,5 +1,7 @@
 #include "recorder/rss.h"
 
+#include <atomic>
+
 #include "os/memory.h"
 #include "os/system_call.h"
 #include "os/text.h"
@@ -13,13 +15,6 @@ std::atomic<uint64_t> last_turn_ns;  // Orders nothing.
 
 }  // namespace
 
-constinit os::HiddenDescriptor rss_file{os::HiddenDescriptor::Across::fork};
-
-void open_rss_file() {
-  rss_file.close();
-  rss_file.adopt(os::open(statm_path, O_RDONLY));
-}
-
 bool take_rss_turn(uint64_t interval_start_ns) {
   uint64_t last_ns = last_turn_ns.load(std::memory_order_relaxed);
   return last_ns < interval_start_ns &&
@@ -27,10 +22,8 @@ bool take_rss_turn(uint64_t interval_start_ns) {
 }
 
 uint64_t program_resident_bytes() {
-  int descriptor = rss_file.get();
-  if (descriptor < 0) descriptor = rss_file.adopt(os::open(statm_path, O_RDONLY));
   char buffer[64];
-  std::string_view page_counts = os::read_start(descriptor, buffer);
+  std::string_view page_counts = os::read_start(statm_path, buffer);
   os::take_number(page_counts);
   const uint64_t resident_bytes = os::take_number(page_counts) * os::page_bytes();
   const uint64_t own_bytes = os::own_resident_bytes();

@@ -1,0 +1,83 @@
+#include "lifecycle/lifecycle.h"
+
+#include <sys/mman.h>
+
+#include "os/memory.h"
+#include "os/system_call.h"
+#include "recorder/cpu_samples.h"
+#include "recorder/rss.h"
+#include "recorder/sampling.h"
+#include "recorder/stack_check.h"
+#include "recorder/threads.h"
+
+namespace memlog {
+namespace {
+
+/// A store to a log that someone has truncated raises SIGBUS.
+bool on_bus_error(int /*signal*/, const siginfo_t& info, const ucontext_t& /*context*/) {
+  const bool is_in_log =
+      info.si_code > 0 && (log::file.header_contains(info.si_addr) || thread_has_mapped(info.si_addr));
+  if (!is_in_log || !os::detach_pages(info.si_addr)) return false;
+  // The header may be gone too, and a fault in this handler would be fatal.
+  if (!os::is_readable(reinterpret_cast<uintptr_t>(&log::file.header())))
+    os::detach_pages(&log::file.header());
+  log::file.lose(format::loss_file_removed);
+  return true;
+}
+
+bool on_pause_signal(int /*signal*/, const siginfo_t& /*info*/, const ucontext_t& /*context*/) {
+  toggle_pause();
+  return false;
+}
+
+void share_signals(os::SetAction set_action) {
+  os::share_signal(SIGBUS, on_bus_error, os::Unhandled::fatal, set_action);
+  if (settings.cpu_hz != 0)
+    os::share_signal(cpu_sample_signal, on_cpu_timer, os::Unhandled::ignored, set_action);
+  if (settings.pause_signal != 0)
+    os::share_signal(settings.pause_signal, on_pause_signal, os::Unhandled::ignored, set_action);
+}
+
+/// What outlasts a stop.
+bool prepare_process() {
+  static constinit bool is_prepared = false;
+  if (is_prepared) return true;
+  os::find_vdso_clock();
+  if (os::call(SYS_madvise, &fork_page, sizeof fork_page, MADV_WIPEONFORK) != 0) {
+    os::say({"the tracer needs Linux 4.14 or later (MADV_WIPEONFORK); the program runs untraced"});
+    return false;
+  }
+  os::count_touched(static_cast<int64_t>(own_image_resident_bytes));
+  log::file.on_loss = process.stop = stop_tracing;
+  is_prepared = true;
+  return true;
+}
+
+}  // namespace
+
+bool start_tracing(const Allocator& allocator, char** environment) {
+  const os::SignalsBlocked blocked;
+  os::remember_stderr();
+  // The checking build is the oracle for ordering too.
+  const auto stamp_source =
+      checks_stacks ? format::StampSource::shared_counter : format::StampSource::cpu_clock;
+  if (!prepare_process() || !log::file.open(environment, settings, stamp_source)) return false;
+  os::TickWatch::choose_clock(log::file.run().interval_ns);
+  if (allocator.is_sanitizer) {
+    settings.cpu_hz = 0;
+  } else {
+    watch_thread_ends();
+    share_signals(allocator.set_action);
+    if (log::file.run().sample_bytes != 0 && !start_sampling()) log::file.lose(format::loss_no_memory);
+  }
+  if (!log::file.has_failed()) start_recording(allocator);
+  return is_tracing();
+}
+
+void stop_tracing() {
+  stop_recording();
+  // Other threads delete their own at their next sample.
+  if (this_thread.own.lineage == process.lineage && process.serial != 0) stop_cpu_timer();
+}
+
+}  // namespace memlog
