@@ -96,6 +96,10 @@ struct ProcessInfo {
   Duration span_cost{};
   bool counts_instructions = false;
   uint32_t cpu_hz = 0;
+  uint32_t pid_namespace = 0;  ///< What `pid` and `parent_pid` belong to; 0 if unknown.
+  uint8_t signal = 0;          ///< The one that is known to have ended it.
+  bool has_exit_status = false;
+  uint8_t exit_status = 0;
 };
 
 /// One function that a location lies in.

@@ -31,6 +31,10 @@ enum class EventKind : uint8_t {
   span_begin,       ///< site: a tag for a scope, a one-frame stack for a function. value: instructions
   span_end,         ///< Closes the thread's innermost span. value: instructions
   cpu_sample,       ///< site, value: the CPU nanoseconds that it stands for
+  /// value: the most that the process has had resident, which it reached within the last `address`
+  /// nanoseconds. Alone of all events it may follow process_end, since a parent learns it by waiting.
+  rss_peak,
+  rss_watch,  ///< value: 1 if every change of the process's RSS is an event from here on, 0 if no longer
 };
 
 struct Event {

@@ -177,7 +177,7 @@ TEST(Processes, AreDescribedWithTheirThreadsLastNames) {
   ASSERT_EQ(logs.catalog().processes.size(), 1U);
   EXPECT_THAT(logs.catalog().processes[ProcessId{0}],
               testing::FieldsAre(41, 7, true, ElementsAre("./prog", "", "a b"), "jemalloc", Ending::unknown,
-                                 4096, 512, "*", 80ns, true, 250));
+                                 4096, 512, "*", 80ns, true, 250, 0, 0, false, 0));
   EXPECT_THAT(logs.catalog().threads[ThreadId{1}], testing::FieldsAre(ProcessId{0}, 42, "late"));
 }
 

@@ -101,6 +101,15 @@ struct Process {
   std::vector<Thread> threads;
   uint64_t allocations = 0;
   uint64_t peak_bytes = 0;
+  uint32_t pid_namespace = 0;      ///< The inode of the one that `pid` and `parent` belong to; 0 if unknown.
+  std::optional<int> exit_status;  ///< If its parent or the launcher saw it.
+  std::optional<int> signal;       ///< If they saw a signal end it.
+  uint64_t peak_rss_bytes = 0;     ///< In the window; 0 without a reading.
+};
+
+struct Stretch {
+  Duration from{};
+  Duration to{};
 };
 
 struct Mark {
@@ -212,6 +221,11 @@ struct Report {
   std::vector<SpanRow> spans;  ///< In the spans view.
   Duration span_cost{};
   CpuProfile cpu;  ///< In the cpu view.
+
+  /// Where, in the window, some process's RSS was not read. There rss_timeline only repeats the last reading.
+  std::vector<Stretch> rss_unknown;
+  bool peak_rss_is_partial = false;  ///< The peak may have come while RSS was not read.
+  bool filter_unmatched = false;     ///< A tag, process or thread filter matched nothing.
 };
 
 }  // namespace memlog
