@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
+#include <initializer_list>
 #include <sstream>
 
 #include "launcher/elf_file.h"
@@ -21,13 +21,13 @@ namespace fs = std::filesystem;
 struct Allocator {
   std::string_view name;
   std::string_view package;
-  std::array<const char*, 2> sonames;
+  std::initializer_list<const char*> sonames;
 };
 
 constexpr Allocator allocators[] = {
     {"jemalloc", "libjemalloc2", {"libjemalloc.so.2", "libjemalloc.so"}},
     {"tcmalloc", "libtcmalloc-minimal4", {"libtcmalloc_minimal.so.4", "libtcmalloc.so.4"}},
-    {"mimalloc", "libmimalloc-dev", {"libmimalloc.so.2", "libmimalloc.so"}},
+    {"mimalloc", "libmimalloc-dev", {"libmimalloc.so.3", "libmimalloc.so.2", "libmimalloc.so"}},
 };
 
 /// LD_PRELOAD has no quoting: the loader splits it at spaces and colons, and expands `$LIB` and the like.

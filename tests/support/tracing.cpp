@@ -1,6 +1,7 @@
 #include "support/tracing.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
@@ -41,9 +42,14 @@ Command traced(const Scratch& scratch, const Arguments& arguments, const Environ
   return command;
 }
 
+Path report_program() {
+  const char* other = std::getenv("REPORT_UNDER_TEST");
+  return other != nullptr ? other : build_path("memlog-report");
+}
+
 Command report_command(const Scratch& scratch, const Arguments& arguments) {
   Command command{.arguments = arguments, .folder = scratch.path()};
-  command.arguments.insert(command.arguments.begin(), build_path("memlog-report"));
+  command.arguments.insert(command.arguments.begin(), report_program());
   return command;
 }
 

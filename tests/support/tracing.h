@@ -15,6 +15,9 @@ namespace memlog::test {
 /// say otherwise. They may also replace LD_PRELOAD.
 Command traced(const Scratch& scratch, const Arguments& arguments, const Environment& settings = {});
 
+/// The build's memlog-report, unless REPORT_UNDER_TEST names another, such as one with a sanitizer.
+Path report_program();
+
 /// memlog-report with these arguments, in the scratch folder.
 Command report_command(const Scratch& scratch, const Arguments& arguments = {});
 

@@ -43,7 +43,7 @@ class ReportCommand : public testing::Test {
 
   /// `$0` is memlog-report.
   Outcome shell(const std::string& script) const {
-    return run({{"bash", "-c", script, build_path("memlog-report")}, scratch.path()});
+    return run({{"bash", "-c", script, report_program()}, scratch.path()});
   }
 
   /// With a terminal as its stdout and stderr.

@@ -222,7 +222,7 @@ TEST_P(PreloadedAllocator, keeps_its_own_mappings_out_of_the_mapped_view) {
 INSTANTIATE_TEST_SUITE_P(All, PreloadedAllocator,
                          ::testing::Values(Allocator{"jemalloc", "libjemalloc.so.2"},
                                            Allocator{"tcmalloc", "libtcmalloc_minimal.so.4"},
-                                           Allocator{"mimalloc", "libmimalloc.so.2"}),
+                                           Allocator{"mimalloc", "libmimalloc.so"}),
                          [](const auto& test) { return test.param.name; });
 
 class UntraceableHeap : public TracerTest {
