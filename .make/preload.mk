@@ -6,7 +6,7 @@ PRELOAD_FLAGS = -Ipreload -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti -f
   -fasynchronous-unwind-tables -fno-plt -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_GLIBCXX_ASSERTIONS \
   -fno-stack-protector -O2 -fno-lto $(if $(IS_CLANG),-fsized-deallocation)
 PRELOAD_LINK = $(CXX) -shared -nodefaultlibs $(LDFLAGS) -Wl,-soname,libmemlog.so -Wl,-z,now -Wl,-z,defs \
-  -Wl,-z,nodelete -Wl,--version-script=preload/exports.map
+  -Wl,-z,nodelete -Wl,--version-script=preload/versions.map
 PRELOAD_SOURCES := $(filter-out preload/check/%,$(call sources_in,preload))
 
 # The compiler must not turn these functions' loops into calls to themselves.
@@ -17,7 +17,7 @@ $(BUILD)/obj/preload/%.o: preload/%.cpp
 	@mkdir -p $(@D)
 	$(COMPILE) $(PRELOAD_FLAGS) -c $< -o $@
 
-$(BUILD)/libmemlog.so: $(call objects_of,$(PRELOAD_SOURCES)) preload/exports.map
+$(BUILD)/libmemlog.so: $(call objects_of,$(PRELOAD_SOURCES)) preload/versions.map
 	$(PRELOAD_LINK) $(filter %.o,$^) -lc -lgcc -o $@
 
 # Only the files that include recorder/stack_check.h differ.
@@ -28,7 +28,7 @@ $(BUILD)/obj/check/%.o: %.cpp
 	$(COMPILE) $(PRELOAD_FLAGS) -DMEMLOG_CHECK_STACKS -c $< -o $@
 
 $(BUILD)/libmemlog-check.so: $(call objects_of,$(filter-out $(CHECKED_SOURCES),$(PRELOAD_SOURCES))) \
-  $(patsubst %.cpp,$(BUILD)/obj/check/%.o,$(CHECKED_SOURCES)) preload/exports.map
+  $(patsubst %.cpp,$(BUILD)/obj/check/%.o,$(CHECKED_SOURCES)) preload/versions.map
 	$(PRELOAD_LINK) $(filter %.o,$^) -lgcc_s -lc -lgcc -o $@
 
 # Unit tests and the fuzzer link the parts that they test, without the hooks.

@@ -1,5 +1,7 @@
 #include "hooks/next.h"
 
+#include "arch/libc_versions.h"
+
 namespace memlog {
 
 constinit Next next_functions = {
@@ -10,8 +12,8 @@ constinit Next next_functions = {
 namespace {
 
 template <class Function>
-void find_next(Function& function, std::string_view name) {
-  function = reinterpret_cast<Function>(os::find_definition(name, os::own_module()->l_next).address);
+void find_next(Function& function, std::string_view name, std::string_view version = {}) {
+  function = reinterpret_cast<Function>(os::find_definition(name, os::own_module()->l_next, version).address);
 }
 
 }  // namespace
@@ -23,6 +25,10 @@ void find_next_functions() {
 #define MEMLOG_FIND(result, name, ...) find_next(found.name, #name);
   MEMLOG_NEXT_FUNCTIONS(MEMLOG_FIND)
 #undef MEMLOG_FIND
+#ifdef MEMLOG_OLD_SPAWN_VERSION
+  find_next(found.old_posix_spawn, "posix_spawn", MEMLOG_OLD_SPAWN_VERSION);
+  find_next(found.old_posix_spawnp, "posix_spawnp", MEMLOG_OLD_SPAWN_VERSION);
+#endif
   found.loader_code = os::module_range_at(reinterpret_cast<void*>(_r_debug.r_brk));
 }
 

@@ -14,7 +14,7 @@
 
 #include "os/loaded_modules.h"
 
-/// Marks a hook. preload/exports.map must list it too.
+/// Marks a hook. Nothing else is exported.
 #define MEMLOG_EXPORT [[gnu::visibility("default")]]
 
 namespace memlog {
@@ -87,6 +87,9 @@ struct Next {
 #define MEMLOG_POINTER(result, name, ...) result (*name)(__VA_ARGS__) = nullptr;
   MEMLOG_NEXT_FUNCTIONS(MEMLOG_POINTER)
 #undef MEMLOG_POINTER
+
+  decltype(posix_spawn) old_posix_spawn = nullptr;
+  decltype(posix_spawnp) old_posix_spawnp = nullptr;
 
   bool is_found = false;
   /// False if the program's heap calls go elsewhere, or belong to a sanitizer.

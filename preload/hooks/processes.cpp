@@ -6,6 +6,7 @@
 #include <cstdarg>
 #include <cstdlib>
 
+#include "arch/libc_versions.h"
 #include "format/layout.h"
 #include "hooks/next.h"
 #include "log/log_file.h"
@@ -218,6 +219,27 @@ MEMLOG_EXPORT int posix_spawnp(pid_t* pid, const char* file, const posix_spawn_f
                                const posix_spawnattr_t* attributes, char* const argv[], char* const envp[]) {
   return spawn(envp, next().posix_spawnp, pid, file, actions, attributes, argv, envp);
 }
+
+#ifdef MEMLOG_OLD_SPAWN_VERSION
+// The old versions give a file that the kernel can't run to the shell, and the new ones fail.
+asm(".symver posix_spawn, posix_spawn@@@GLIBC_2.15\n"
+    ".symver posix_spawnp, posix_spawnp@@@GLIBC_2.15\n"
+    ".symver old_posix_spawn, posix_spawn@" MEMLOG_OLD_SPAWN_VERSION
+    ", remove\n"
+    ".symver old_posix_spawnp, posix_spawnp@" MEMLOG_OLD_SPAWN_VERSION ", remove");
+
+MEMLOG_EXPORT int old_posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,
+                                  const posix_spawnattr_t* attributes, char* const argv[],
+                                  char* const envp[]) {
+  return spawn(envp, next().old_posix_spawn, pid, path, actions, attributes, argv, envp);
+}
+
+MEMLOG_EXPORT int old_posix_spawnp(pid_t* pid, const char* file, const posix_spawn_file_actions_t* actions,
+                                   const posix_spawnattr_t* attributes, char* const argv[],
+                                   char* const envp[]) {
+  return spawn(envp, next().old_posix_spawnp, pid, file, actions, attributes, argv, envp);
+}
+#endif
 
 MEMLOG_EXPORT int system(const char* command) {
   prepare_for_shell(command);

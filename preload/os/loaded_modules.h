@@ -18,7 +18,8 @@ const link_map* first_module();
 const link_map* own_module();
 
 /// The first definition in `from` or a later module. For start-up, when no other thread can unload one.
-Definition find_definition(std::string_view name, const link_map* from);
+/// Without a `version`, one of the C library's names has the version that programs are linked against today.
+Definition find_definition(std::string_view name, const link_map* from, std::string_view version = {});
 
 /// The same among the modules after the tracer, at any time: it holds the loader's list still.
 /// Plugins may each have their own, so it first looks from the module that holds `user`, if that is not 0.

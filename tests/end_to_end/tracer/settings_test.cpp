@@ -150,7 +150,7 @@ TEST(Linking, exports_only_the_hooks) {
       close close_range closefrom dup2 dup3 sigaction signal __sysv_signal sigwait sigwaitinfo sigtimedwait
       pthread_create thrd_create __cyg_profile_func_enter __cyg_profile_func_exit confstr __asan_default_options
   )");
-  EXPECT_THAT(inspect_tracer(R"(nm -D --defined-only --just-symbols "$0")"),
+  EXPECT_THAT(inspect_tracer(R"(nm -D --defined-only "$0" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }')"),
               ::testing::ContainerEq(expected));
 }
 
