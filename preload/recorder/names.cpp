@@ -4,35 +4,29 @@
 #include <cstring>
 #include <new>
 
-#include "os/memory.h"
+#include "os/map_once.h"
 #include "text/glob.h"
 
 namespace memlog {
 namespace {
 
 constexpr size_t bucket_count = 1 << 15;
-constexpr size_t arena_bytes = 32 << 20;
+/// Mapped one at a time: address space that is only reserved still counts against RLIMIT_AS and mlockall.
+constexpr size_t block_bytes = 64 << 10;
+constexpr size_t max_blocks = (32 << 20) / block_bytes;
 
 struct Store {
   std::atomic<size_t> used_bytes;  // Counters only: they order nothing.
   std::atomic<uint32_t> count;
   /// Each release that adds a name pairs with the acquire of a lookup.
   std::atomic<const Name*> buckets[bucket_count];
-  alignas(Name) char arena[arena_bytes];
+  std::atomic<char*> blocks[max_blocks];
 };
 
-std::atomic<Store*> store;  // Published once, already zeroed by the kernel.
+std::atomic<Store*> store;
 
 /// Programs without scopes never map it.
-Store* get_store() {
-  Store* held = store.load(std::memory_order_relaxed);
-  if (held != nullptr) [[likely]]
-    return held;
-  auto* fresh = static_cast<Store*>(os::reserve_private(sizeof(Store)));
-  if (fresh == nullptr || store.compare_exchange_strong(held, fresh, std::memory_order_relaxed)) return fresh;
-  os::unmap_reserved(fresh, sizeof(Store));
-  return held;
-}
+Store* get_store() { return os::map_once(store, sizeof(Store)); }
 
 uint32_t hash_of(std::string_view text) {
   uint32_t hash = 2166136261;
@@ -42,10 +36,13 @@ uint32_t hash_of(std::string_view text) {
 
 char* allocate(Store& names, size_t size_bytes) {
   size_bytes = (size_bytes + alignof(Name) - 1) & ~(alignof(Name) - 1);
-  const size_t offset = names.used_bytes.fetch_add(size_bytes, std::memory_order_relaxed);
-  if (offset + size_bytes > arena_bytes) return nullptr;
-  os::count_touched(static_cast<int64_t>(size_bytes));
-  return names.arena + offset;
+  size_t offset = 0;
+  do {
+    offset = names.used_bytes.fetch_add(size_bytes, std::memory_order_relaxed);
+  } while (offset % block_bytes + size_bytes > block_bytes);
+  if (offset / block_bytes >= max_blocks) return nullptr;
+  char* block = os::map_once(names.blocks[offset / block_bytes], block_bytes);
+  return block != nullptr ? block + offset % block_bytes : nullptr;
 }
 
 /// Paths too long to spell out on a small stack are matched by their last part alone.

@@ -1,10 +1,8 @@
 #include "recorder/sampling.h"
 
-#include <sys/mman.h>
-
 #include <bit>
 
-#include "os/memory.h"
+#include "os/map_once.h"
 #include "os/system_call.h"
 
 namespace memlog {
@@ -15,8 +13,12 @@ constexpr unsigned slots_per_bucket = 7;
 /// A bucket that has once been too full logs every free that falls in it. The analyzer ignores the extras.
 constexpr uint8_t overflowed = 1U << slots_per_bucket;
 
-/// Slot by slot, so that only the first slots' pages are touched while there are few samples.
-std::atomic<uintptr_t> (*sampled_addresses)[sample_bucket_count];
+/// Slot by slot, so that only the first slots are mapped while there are few samples.
+std::atomic<std::atomic<uintptr_t>*> sampled_addresses[slots_per_bucket];
+
+std::atomic<uintptr_t>* map_slots(unsigned slot) {
+  return os::map_once(sampled_addresses[slot], sample_bucket_count * sizeof(uintptr_t));
+}
 
 uint64_t next_random() {
   uint64_t value = this_thread.own.random_state += 0x9e37'79b9'7f4a'7c15ULL;
@@ -44,13 +46,8 @@ int64_t next_gap_bytes() {
 }  // namespace
 
 bool start_sampling() {
-  sampled_addresses = static_cast<decltype(sampled_addresses)>(
-      os::reserve_private(slots_per_bucket * sizeof *sampled_addresses));
-  if (sampled_addresses == nullptr) return false;
-  // The first slots are soon all touched, and the others hardly ever.
-  os::call(SYS_madvise, sampled_addresses, sizeof *sampled_addresses, MADV_POPULATE_WRITE);
-  os::count_touched(sizeof *sampled_addresses + sizeof sample_filter);
-  return true;
+  os::count_touched(sizeof sample_filter);
+  return map_slots(0) != nullptr;
 }
 
 bool pick_sample(uint64_t size_bytes) {
@@ -69,9 +66,11 @@ void remember_sampled(uintptr_t address) {
   const size_t bucket = sample_bucket_of(address);
   for (unsigned slot = 0; slot < slots_per_bucket; ++slot) {
     const auto bit = static_cast<uint8_t>(1U << slot);
+    std::atomic<uintptr_t>* addresses = map_slots(slot);
+    if (addresses == nullptr) break;
     // The acquire pairs with the release in forget_sampled, which has then finished with the slot.
     if ((sample_filter[bucket].fetch_or(bit, std::memory_order_acquire) & bit) != 0) continue;
-    sampled_addresses[slot][bucket].store(address, std::memory_order_relaxed);
+    addresses[bucket].store(address, std::memory_order_relaxed);
     return;
   }
   sample_filter[bucket].fetch_or(overflowed, std::memory_order_relaxed);
@@ -81,10 +80,11 @@ bool forget_sampled(uintptr_t address) {
   const size_t bucket = sample_bucket_of(address);
   const uint8_t occupied = sample_filter[bucket].load(std::memory_order_relaxed);
   for (unsigned slot = 0; slot < slots_per_bucket; ++slot) {
-    if ((occupied >> slot & 1) == 0 ||
-        sampled_addresses[slot][bucket].load(std::memory_order_relaxed) != address)
+    std::atomic<uintptr_t>* addresses = sampled_addresses[slot].load(std::memory_order_relaxed);
+    if ((occupied >> slot & 1) == 0 || addresses == nullptr ||
+        addresses[bucket].load(std::memory_order_relaxed) != address)
       continue;
-    sampled_addresses[slot][bucket].store(0, std::memory_order_relaxed);
+    addresses[bucket].store(0, std::memory_order_relaxed);
     sample_filter[bucket].fetch_and(static_cast<uint8_t>(~(1U << slot)), std::memory_order_release);
     return true;
   }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "os/memory.h"
+#include "os/system_call.h"
 
 namespace memlog {
 
@@ -17,9 +18,9 @@ struct OpenSpan {
 
 namespace {
 
-/// Address space only, until it is used. Deeper spans are not logged, and count as their parent's own time.
+/// Deeper spans are not logged, and count as their parent's own time.
 constexpr uint32_t max_open_spans = 1 << 20;
-constexpr size_t span_stack_bytes = max_open_spans * sizeof(OpenSpan);
+constexpr uint32_t first_span_capacity = 128;
 
 bool counts_instructions;
 uint64_t span_cost_ns;
@@ -38,10 +39,7 @@ uint64_t read_instructions() {
 /// spans. One that leaves by longjmp is noticed when a hook runs further up the stack.
 class SpanEditor {
  public:
-  [[gnu::always_inline]] SpanEditor() : is_nested_(this_thread.span_hook_frame > this), stream_(enter()) {
-    if (stream_ && this_thread.spans == nullptr) [[unlikely]]
-      map_spans();
-  }
+  [[gnu::always_inline]] SpanEditor() : is_nested_(this_thread.span_hook_frame > this), stream_(enter()) {}
   ~SpanEditor() {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (!is_nested_) this_thread.span_hook_frame = nullptr;
@@ -49,7 +47,7 @@ class SpanEditor {
   SpanEditor(const SpanEditor&) = delete;
   SpanEditor& operator=(const SpanEditor&) = delete;
 
-  explicit operator bool() const { return stream_ && this_thread.spans != nullptr; }
+  explicit operator bool() const { return static_cast<bool>(stream_); }
   [[nodiscard]] Definitions& definitions() const { return stream_->definitions(); }
   [[nodiscard]] static std::span<const OpenSpan> open() {
     return {this_thread.spans, this_thread.own.span_count};
@@ -58,7 +56,8 @@ class SpanEditor {
   template <class Record>
   void begin(uint64_t id, const OpenSpan& span) const {
     const uint32_t count = this_thread.own.span_count;
-    if (count == max_open_spans) return;
+    if (count == this_thread.span_capacity && !grow()) [[unlikely]]
+      return;
     this_thread.spans[count] = span;
     this_thread.own.span_count = count + 1;
     stream_->write_now<Record>(id, instruction_count());
@@ -89,9 +88,20 @@ class SpanEditor {
     return !is_nested_ && !this_thread.own.has_ended;
   }
 
-  static void map_spans() {
-    this_thread.spans = static_cast<OpenSpan*>(os::reserve_private(span_stack_bytes));
-    if (this_thread.spans == nullptr) log::file.lose(format::loss_no_memory);
+  [[gnu::noinline]] static bool grow() {
+    const uint32_t old_capacity = this_thread.span_capacity;
+    if (old_capacity == max_open_spans) return false;
+    const os::SignalsBlocked blocked;
+    const uint32_t capacity = std::max(2 * old_capacity, first_span_capacity);
+    auto* spans = static_cast<OpenSpan*>(os::map_private(capacity * sizeof(OpenSpan)));
+    if (spans == nullptr) {
+      log::file.lose(format::loss_no_memory);
+      return false;
+    }
+    std::ranges::copy(open(), spans);
+    os::unmap_private(std::exchange(this_thread.spans, spans), old_capacity * sizeof(OpenSpan));
+    this_thread.span_capacity = capacity;
+    return true;
   }
 
   bool is_nested_;
@@ -174,8 +184,8 @@ void end_function_span(const void* function, const void* call_site, unwind::Call
 
 void release_spans() {
   this_thread.own.span_count = 0;
-  if (this_thread.spans != nullptr)
-    os::unmap_reserved(std::exchange(this_thread.spans, nullptr), span_stack_bytes);
+  const uint32_t capacity = std::exchange(this_thread.span_capacity, 0);
+  os::unmap_private(std::exchange(this_thread.spans, nullptr), capacity * sizeof(OpenSpan));
   this_thread.own.instructions.close();
 }
 

@@ -40,6 +40,7 @@ struct ThreadState {
   } own;
 
   OpenSpan* spans;
+  uint32_t span_capacity;
   const void* span_hook_frame;  ///< Not null while a hook changes `spans`.
 };
 
