@@ -1,7 +1,6 @@
 #include "attribute/config_lines.h"
 
 #include <fmt/format.h>
-#include <iconv.h>
 
 #include <algorithm>
 #include <cctype>
@@ -10,6 +9,7 @@
 #include <memory>
 #include <system_error>
 
+#include "base/text_decoder.h"
 #include "memlog/analysis.h"
 
 namespace memlog {
@@ -34,22 +34,6 @@ std::string read_file(const std::filesystem::path& path) {
     throw Error(fmt::format("{}: larger than 1 MiB, the limit for rules and suppressions", path.string()));
   }
   return bytes;
-}
-
-/// PowerShell and Notepad write UTF-16. What doesn't convert is returned as it is.
-std::string as_utf8(std::string bytes) {
-  if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return bytes;
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) return bytes;
-  std::string text(2 * bytes.size(), '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  size_t in_bytes = bytes.size();
-  size_t room_bytes = text.size();
-  iconv(converter, &in, &in_bytes, &out, &room_bytes);
-  iconv_close(converter);
-  text.resize(text.size() - room_bytes);
-  return in_bytes == 0 ? text : bytes;
 }
 
 std::string_view without_comment(std::string_view line) {
@@ -84,7 +68,7 @@ void ConfigLine::reject(std::string_view cause) const {
 }
 
 std::vector<ConfigLine> read_config_lines(const std::filesystem::path& path) {
-  const std::string text = as_utf8(read_file(path));
+  const std::string text = decoded_text(read_file(path));
   if (text.find('\0') != std::string::npos) throw Error(path.string() + ": not a text file");
   return split_lines(text, [&](size_t number) { return fmt::format("{}:{}", path.string(), number); });
 }

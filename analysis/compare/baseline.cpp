@@ -7,7 +7,9 @@
 #include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
+#include "base/text_decoder.h"
 #include "compare/snapshot.h"
 #include "memlog/analysis.h"
 #include "output/names.h"
@@ -21,7 +23,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr size_t max_json_bytes = size_t{256} << 20;
-constexpr size_t max_json_depth = 64;
+constexpr int max_json_depth = 64;
 constexpr size_t block_bytes = size_t{64} << 10;
 
 bool append_block(std::istream& in, std::string& text) {
@@ -32,21 +34,6 @@ bool append_block(std::istream& in, std::string& text) {
   return text.size() > size;
 }
 
-/// Without a byte-order mark. UTF-16, as PowerShell saves output, becomes ASCII with JSON's own escapes.
-std::string plain_text(std::string text) {
-  if (text.starts_with("\xef\xbb\xbf")) return text.erase(0, 3);
-  const bool big_endian = text.starts_with("\xfe\xff");
-  if (!big_endian && !text.starts_with("\xff\xfe")) return text;
-  std::string ascii;
-  for (size_t i = 2; i + 1 < text.size(); i += 2) {
-    const unsigned first = static_cast<uint8_t>(text[i]);
-    const unsigned second = static_cast<uint8_t>(text[i + 1]);
-    const unsigned unit = big_endian ? first << 8 | second : second << 8 | first;
-    ascii += unit < 0x80 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
-  }
-  return ascii;
-}
-
 /// The file's text if it is JSON. Anything else, a folder too, is for the log reader to judge.
 std::optional<std::string> json_text_of(const std::filesystem::path& path) {
   std::error_code ignored;
@@ -55,7 +42,7 @@ std::optional<std::string> json_text_of(const std::filesystem::path& path) {
   if (!in) throw Error(fmt::format("{}: cannot read the baseline: {}", path.string(), std::strerror(errno)));
   std::string text;
   append_block(in, text);
-  const std::string start(text::trimmed(plain_text(text)));
+  const std::string start(text::trimmed(decoded_text(text)));
   if (start.find_first_of("{[/") != 0) return std::nullopt;
   bool too_large = std::filesystem::is_regular_file(path, ignored) && file_size(path) > max_json_bytes;
   while (!too_large && append_block(in, text)) too_large = text.size() > max_json_bytes;
@@ -63,22 +50,7 @@ std::optional<std::string> json_text_of(const std::filesystem::path& path) {
     throw Error(fmt::format("{}: a JSON baseline may have at most {}; write it with a smaller --top",
                             path.string(), format_bytes(max_json_bytes)));
   }
-  return plain_text(std::move(text));
-}
-
-/// Each level costs the parser a hundred times the byte that opens it.
-bool nests_too_deeply(std::string_view text) {
-  size_t depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size() && depth <= max_json_depth; ++i) {
-    const char c = text[i];
-    if (c == '\\') ++i;
-    if (c == '"') in_string = !in_string;
-    if (in_string) continue;
-    if (c == '{' || c == '[') ++depth;
-    if ((c == '}' || c == ']') && depth > 0) --depth;
-  }
-  return depth > max_json_depth;
+  return decoded_text(text);
 }
 
 /// Only the fields that schema 1 first had are required.
@@ -87,8 +59,16 @@ class JsonBaseline {
   explicit JsonBaseline(std::string path) : path_(std::move(path)) {}
 
   [[nodiscard]] Snapshot parse(const std::string& text, const Query& query) const {
-    if (nests_too_deeply(text)) fail(fmt::format("it nests more than {} deep", max_json_depth));
+    // Each level costs a hundred times the byte that opens it. The check is a pass of its own that keeps
+    // nothing, because with a callback the parser takes quadratic time over the arrays that it keeps.
+    const auto check_depth = [&](int depth, Json::parse_event_t event, const Json&) {
+      const bool opens =
+          event == Json::parse_event_t::object_start || event == Json::parse_event_t::array_start;
+      if (opens && depth >= max_json_depth) fail(fmt::format("it nests more than {} deep", max_json_depth));
+      return false;
+    };
     try {
+      std::ignore = Json::parse(text, check_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
       return read(Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true), query);
     } catch (const Json::exception& error) {
       const std::string_view message = error.what();

@@ -1,6 +1,7 @@
 #include "output/escape.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <cstdint>
 
@@ -53,21 +54,11 @@ constexpr char32_t largest_code = 0x10ffff;
 }  // namespace
 
 Utf8Character first_character(std::string_view text) {
-  if (text.empty()) return {};
-  const auto lead = static_cast<uint8_t>(text.front());
-  if (lead < 0x80) return {lead, 1};
-  const size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < size) return {};
-  char32_t code = lead & (0x7fU >> size);
-  for (size_t i = 1; i < size; ++i) {
-    const auto byte = static_cast<uint8_t>(text[i]);
-    if ((byte & 0xc0) != 0x80) return {};
-    code = code << 6 | (byte & 0x3fU);
-  }
-  const bool overlong = (size == 3 && code < 0x800) || (size == 4 && code < 0x10000);
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  if (overlong || surrogate || code > largest_code) return {};
-  return {code, size};
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t size =
+      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  if (size <= 0) return {};
+  return {static_cast<char32_t>(code), static_cast<size_t>(size)};
 }
 
 std::string valid_utf8(std::string_view text) {

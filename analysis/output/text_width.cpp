@@ -1,23 +1,13 @@
 #include "output/text_width.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
-#include <clocale>
-#include <cwchar>
 
 #include "output/escape.h"
 
 namespace memlog {
 namespace {
-
-int width_of_character(char32_t code) {
-  if (code < 0x80) return 1;
-  // The user's locale may not be installed, and a library must not change the process's.
-  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  const locale_t previous = uselocale(utf8);
-  const int width = wcwidth(static_cast<wchar_t>(code));
-  uselocale(previous);
-  return width < 0 ? 1 : width;
-}
 
 struct Piece {
   size_t size;
@@ -28,7 +18,7 @@ struct Piece {
 Piece first_piece(std::string_view text) {
   if (text.front() == '\x1b') return {std::min(text.find('m'), text.size() - 1) + 1, 0};
   const auto [code, size] = first_character(text);
-  return {std::max<size_t>(size, 1), width_of_character(code)};
+  return {std::max<size_t>(size, 1), utf8proc_charwidth(static_cast<utf8proc_int32_t>(code))};
 }
 
 std::string_view end_of(std::string_view text, int width) {

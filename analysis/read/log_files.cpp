@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text_decoder.h"
 #include "memlog/analysis.h"
 #include "read/nit_source.h"
 #include "read/packed/packed_source.h"
@@ -28,13 +29,13 @@ std::unique_ptr<Source> open_text_log(InputFile file) { return open_nit_log(as_p
 Opener opener_for(std::string_view start, bool was_named) {
   if (is_trace_log(start)) return open_trace_log;
   if (is_packed_log(start)) return open_packed_log;
-  const NitLikeness likeness = nit_likeness(plain_text_of(start));
+  const NitLikeness likeness = nit_likeness(decoded_text(start));
   return likeness >= (was_named ? NitLikeness::some_lines : NitLikeness::most_lines) ? open_text_log
                                                                                      : nullptr;
 }
 
 [[noreturn]] void refuse(const fs::path& path, std::string_view start) {
-  if (start.size() < sniffed_bytes && text::trimmed(plain_text_of(start)).empty()) {
+  if (start.size() < sniffed_bytes && text::trimmed(decoded_text(start)).empty()) {
     fail_on(path, "the file is empty");
   }
   std::string cause = "not a memlog log or a Nit text log";

@@ -16,8 +16,6 @@ inline constexpr size_t sniffed_bytes = 4096;
 InputFile spool_pipe(const std::filesystem::path& path,
                      const std::function<void(std::string_view)>& check_start);
 
-/// A file's first bytes as UTF-8, without a byte order mark.
-std::string plain_text_of(std::string_view start);
 /// The file itself, or a converted copy if it is in UTF-16 or its lines end in a bare carriage return.
 InputFile as_plain_text(InputFile file);
 

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <thread>
 
+#include "base/text_decoder.h"
 #include "unit/read/reading.h"
 
 namespace memlog::test {
@@ -21,6 +22,34 @@ std::string replaced(std::string_view text, char from, std::string_view to) {
   std::string result;
   for (const char c : text) result += c == from ? to : std::string_view(&c, 1);
   return result;
+}
+
+TEST(TextDecoder, GivesTheSameTextWhereverThePiecesEnd) {
+  using namespace std::string_view_literals;
+  for (const std::string_view bytes :
+       {"\xff\xfe\xe9\0\x3d\xd8\0\xde!\0"sv, "\xfe\xff\0\xe9\xd8\x3d\xde\0\0!"sv, "\xef\xbb\xbfé😀!"sv,
+        "é😀!"sv, "\xff\xfe\0\0\xe9\0\0\0\0\xf6\x01\0!\0\0\0"sv}) {
+    for (size_t cut = 4; cut <= bytes.size(); ++cut) {
+      TextDecoder decoder(bytes.substr(0, cut));
+      const std::string first = decoder.decode(bytes.substr(0, cut));
+      EXPECT_EQ(first + decoder.decode(bytes.substr(cut)), "é😀!") << cut;
+    }
+  }
+  std::string bytes = "\xff\xfe";
+  std::string text;
+  for (int i = 0; i < 50'000; ++i) bytes += "\xe5\x65", text += "日";
+  EXPECT_EQ(decoded_text(bytes), text);
+}
+
+TEST(TextDecoder, LosesNoBytesButThoseOfALastCharacterThatIsCutOff) {
+  using namespace std::string_view_literals;
+  EXPECT_EQ(decoded_text("caf\xe9"), "caf\xe9");
+  EXPECT_EQ(decoded_text("\xef\xbb\xbf\xe9"), "\xe9");
+  EXPECT_EQ(decoded_text("+/v8 = engine"), "+/v8 = engine");
+  EXPECT_EQ(decoded_text("\xff\xfe\0\xdc!\0"sv), R"(\x00\xDC!)");
+  EXPECT_EQ(decoded_text("\xff\xfe!\0\n"sv), "!");
+  EXPECT_EQ(decoded_text("\xff\xfe!\0\x3d\xd8"sv), "!");
+  EXPECT_EQ(decoded_text("\xff\xfe"), "");
 }
 
 TEST(NitText, ReadsTheSameInEverySpelling) {
