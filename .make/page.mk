@@ -5,39 +5,27 @@ PAGE_BUILD = $(BUILD)/generated/page
 
 NODE_MODULES_DIR ?= /usr/share/nodejs
 PACKAGE_DOCS_DIR ?= /usr/share/doc
-# Each comes after those that it uses.
-D3_MODULES = $(addprefix d3-,array collection color dispatch ease format interpolate path selection time \
-  time-format timer axis drag scale shape transition brush)
-D3_SCRIPTS = $(foreach module,$(D3_MODULES),$(NODE_MODULES_DIR)/$(module)/dist/$(module).min.js)
+ESBUILD ?= esbuild
+# Those that page/d3.js takes, and those that they use in turn: the page carries their notices.
+D3_MODULES = $(addprefix d3-,array axis brush collection color dispatch drag ease format interpolate path scale \
+  selection shape time time-format timer transition)
 
-PAGE_STYLES = $(addprefix $(PAGE_DIR)/,theme.css layout.css tables.css charts.css)
-# Only main.js runs anything as it loads, so the others' order doesn't matter.
-PAGE_SCRIPTS = $(filter-out %/main.js,$(call sources_in,$(PAGE_DIR),*.js)) $(PAGE_DIR)/main.js
-
-$(PAGE_BUILD)/styles: $(PAGE_STYLES)
+$(PAGE_BUILD)/notices.txt: .make/page.mk | $(BUILD)/checked/build
 	@mkdir -p $(@D)
-	cat $^ > $@
+	for module in $(D3_MODULES); do cat $(PACKAGE_DOCS_DIR)/node-$$module/copyright && echo || exit; done >$@
 
-# A file that is opened from disk can't import others, so the modules become one.
-$(PAGE_BUILD)/scripts: $(PAGE_SCRIPTS)
-	@mkdir -p $(@D)
-	sed -e '/^import .*;$$/d' -e '/^import /,/;$$/d' $^ > $@
+# A file that is opened from disk can't import others, so each kind becomes one.
+PAGE_BUNDLES = $(PAGE_BUILD)/main.css $(PAGE_BUILD)/main.js
+$(PAGE_BUNDLES): $(PAGE_BUILD)/%: $(wildcard $(PAGE_DIR)/*.css $(PAGE_DIR)/*.js) $(PAGE_BUILD)/notices.txt
+	NODE_PATH='$(NODE_MODULES_DIR):$(abspath $(PAGE_BUILD))' $(ESBUILD) $(PAGE_DIR)/$* --bundle --minify \
+	  --format=esm --main-fields=module,main --target=es2022 --log-level=warning --outfile=$@
 
-$(PAGE_BUILD)/libraries: .make/page.mk $(wildcard $(D3_SCRIPTS)) | $(BUILD)/checked/build
-	@mkdir -p $(@D)
-	sed '/^\/\/# sourceMappingURL=/d' $(D3_SCRIPTS) > $@
-
-$(PAGE_BUILD)/notices: $(PAGE_BUILD)/libraries
-	sed -e 's/&/\&amp;/g' -e 's/</\&lt;/g' -e 's/^Format: .*/\n&/' \
-	  $(D3_MODULES:%=$(PACKAGE_DOCS_DIR)/node-%/copyright) > $@
-
-# Each line of page.html that names a part is replaced by it. The data goes in when a report is written.
-PAGE_PARTS = styles libraries scripts notices
-$(BUILD)/generated/page_template.inc: $(PAGE_DIR)/page.html $(PAGE_PARTS:%=$(PAGE_BUILD)/%)
-	sed -e '1s/^/constexpr std::string_view page_before_data = R"memlog(/' \
-	  -e 's/^ *@data@$$/)memlog";\nconstexpr std::string_view page_after_data = R"memlog(/' \
-	  -e '$$s/$$/\n)memlog";/' \
-	  $(foreach part,$(PAGE_PARTS),-e '/^ *@$(part)@$$/{r $(PAGE_BUILD)/$(part)' -e 'd;}') $< > $@
+# page.html, main.css and main.js become the strings page_html, main_css and main_js.
+$(BUILD)/generated/page_template.inc: $(PAGE_DIR)/page.html $(PAGE_BUNDLES)
+	for file in $^; do \
+	  printf 'constexpr std::string_view %s = R"memlog(' "$$(basename $$file | tr . _)" && \
+	  cat $$file && echo ')memlog";' || exit; \
+	done >$@
 
 $(BUILD)/obj/analysis/output/html.o: $(BUILD)/generated/page_template.inc
 

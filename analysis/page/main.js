@@ -1,4 +1,6 @@
 // Starts the page, and shows the chosen tab for the chosen process.
+import notices from "notices.txt";
+
 import { comparisonPanel } from "./comparison_panel.js";
 import { cpuPanel } from "./cpu_panel.js";
 import { page } from "./data.js";
@@ -123,5 +125,6 @@ function processOption({ pid }) {
 fill(processMenu, ...page.subjects.map(processOption));
 fill(byId("header"), runHeader(), el("nav", {}, tabList, page.subjects.length > 1 && processMenu));
 fill(byId("main"), warningList(page.warnings), tabPanel);
+fill(byId("notices"), notices);
 fill(byId("version"), page.version);
 openTab(page.comparison ? "comparison" : page.question.view);

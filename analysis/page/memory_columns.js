@@ -1,4 +1,5 @@
 // The columns of a memory view's table: for the whole run, and for a window.
+import * as d3 from "./d3.js";
 import { page } from "./data.js";
 import { estimated, formatBytes, formatCount, formatDuration, formatShare, signed } from "./format.js";
 import { liveTitle } from "./memory_summary.js";

@@ -1,4 +1,5 @@
 // The call tree of spans, as a table and as a flame graph.
+import * as d3 from "./d3.js";
 import { page } from "./data.js";
 import { el } from "./dom.js";
 import { Flame } from "./flame.js";

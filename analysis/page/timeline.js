@@ -1,4 +1,5 @@
 // The timeline's cursor and window, by pointer and by keyboard.
+import * as d3 from "./d3.js";
 import { announce, el } from "./dom.js";
 import { capitalized, estimated, formatBytes } from "./format.js";
 import { drawTimeline } from "./timeline_chart.js";

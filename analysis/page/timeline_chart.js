@@ -1,9 +1,12 @@
 // Draws the stacked timeline. timeline.js makes it interactive.
+import * as d3 from "./d3.js";
 import { formatBytes, formatCount, formatInstant, shortened } from "./format.js";
 import { highest } from "./steps.js";
 import { cssColour } from "./widgets.js";
 
 /**
+ * @import { ScaleLinear } from "d3-scale"
+ * @import { Selection } from "d3-selection"
  * @import { MemoryView, Row } from "./data.js"
  * @import { Steps } from "./steps.js"
  */
@@ -18,8 +21,8 @@ import { cssColour } from "./widgets.js";
  * @property {Float64Array} total
  * @property {{bytes: number, label: string}} [peak] The total's. Left out while one row is shown alone.
  *
- * @typedef {d3.Selection<SVGGElement, unknown, null, undefined>} Layer
- * @typedef {d3.ScaleLinear<number, number>} Scale
+ * @typedef {Selection<SVGGElement, unknown, null, undefined>} Layer
+ * @typedef {ScaleLinear<number, number>} Scale
  * @typedef {{x: Scale, xOf: (boundary: number) => number, top: number, bottom: number}} Frame
  */
 

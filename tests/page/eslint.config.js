@@ -15,6 +15,5 @@ export default [
       ],
     },
   },
-  { files: ["analysis/**"], languageOptions: { globals: { d3: "readonly" } } },
   { files: ["tests/**"], languageOptions: { globals: globals.node } },
 ];

@@ -204,7 +204,7 @@ describe("the page", () => {
         await page.locator(".window .overlay").hover();
         assert.ok((await page.locator("#tooltip").innerText()).includes(name));
       }
-      assert.deepEqual([await page.locator("script").count(), await page.locator("img").count()], [3, 0]);
+      assert.deepEqual([await page.locator("script").count(), await page.locator("img").count()], [2, 0]);
     }));
 
   test("can be used by keyboard alone", () =>
