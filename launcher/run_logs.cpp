@@ -6,23 +6,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 
 #include "format/layout.h"
 #include "launcher/failure.h"
+#include "launcher/namespaces.h"
 
 namespace memlog::launcher {
 namespace {
 
 namespace fs = std::filesystem;
-
-uint64_t monotonic_ns() {
-  return static_cast<uint64_t>(
-      std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
-}
 
 /// A glob(3) pattern for every name that the tracer could make of `file`, PATH.PID included.
 std::string pattern_for(const std::string& file) {

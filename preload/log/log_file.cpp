@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "log/time_zero.h"
 #include "os/clock.h"
 #include "os/memory.h"
+#include "os/namespaces.h"
 #include "os/system_call.h"
 
 namespace memlog::log {
@@ -72,7 +74,7 @@ bool LogFile::open(char** environment, Settings& settings, format::StampSource s
     return start_run(settings, stamp_source);
   }
 
-  if (run().follows_children == 0 && run().creator_pid != os::process_id()) {
+  if (run().follows_children == 0 && !is_creator()) {
     descriptor_.adopt(inherited);
     return false;
   }
@@ -81,6 +83,13 @@ bool LogFile::open(char** environment, Settings& settings, format::StampSource s
   path_.filled(os::call(SYS_readlinkat, AT_FDCWD, link.c_str(), path_.data(), os::Path::capacity));
   pattern_ << os::bounded(block_.path_pattern, sizeof block_.path_pattern - 1);
   return attach(inherited) && move_to_own_file();
+}
+
+bool LogFile::is_creator() const {
+  if (run().creator_pid != os::process_id()) return false;
+  const uint64_t ours = os::pid_namespace();
+  const uint64_t creators = block_.board.creator_pid_namespace;
+  return ours == creators || ours == 0 || creators == 0;
 }
 
 bool LogFile::follow_fork() { return run().follows_children != 0 && !has_failed() && move_to_own_file(); }
@@ -93,8 +102,7 @@ bool LogFile::start_run(const Settings& settings, format::StampSource stamp_sour
   header.machine = arch::elf_machine;
   header.page_bytes = static_cast<uint32_t>(os::page_bytes());
   header.stamp_source = os::cpu_clock_is_shared() ? stamp_source : format::StampSource::shared_counter;
-  header.start_realtime_ns = os::now_ns(CLOCK_REALTIME);
-  header.start_monotonic_ns = os::now_ns();
+  set_time_zero(header);
   header.run_id = header.start_realtime_ns ^ uint64_t { os::process_id() } << 40;
   header.interval_ns = settings.interval_ns;
   header.sample_bytes = settings.sample_bytes;
@@ -150,6 +158,8 @@ int LogFile::create() {
   constexpr size_t fixed_bytes = offsetof(format::FileHeader, claimed_bytes);
   std::memset(reinterpret_cast<char*>(&header) + fixed_bytes, 0, sizeof header - fixed_bytes);
   header.claimed_bytes = format::block_bytes;
+  std::memset(&block_.board, 0, sizeof block_.board);
+  block_.board.creator_pid_namespace = os::pid_namespace();
   return create_log(path_, block_);
 }
 
@@ -225,7 +235,8 @@ void LogFile::lose(Loss loss, long result) {
   // If the file now holds something else, it is not ours to mark.
   if (header_->run_id == run().run_id) {
     uint64_t never = 0;
-    shared(header_->first_loss_ns).compare_exchange_strong(never, os::now_ns() - run().start_monotonic_ns);
+    const uint64_t zero_ns = time_zero_ns(run());
+    shared(header_->first_loss_ns).compare_exchange_strong(never, os::now_ns() - zero_ns);
     if ((shared(header_->losses).fetch_or(loss) & loss) != 0) return;
   }
   os::say({"recording to ", path_.view(), " stopped: ", cause_of(loss, guards_disk_), result != 0 ? ": " : "",

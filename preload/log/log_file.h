@@ -45,12 +45,14 @@ class LogFile {
   }
   /// The mapped header, for the fields that change.
   [[nodiscard]] format::FileHeader& header() const { return *header_; }
+  [[nodiscard]] format::Board& board() const { return reinterpret_cast<FirstBlock*>(header_)->board; }
   /// A private copy, for those that don't: it outlasts damage to the file.
   [[nodiscard]] const format::FileHeader& run() const { return block_.header; }
   os::HiddenDescriptor& hidden_descriptor() { return descriptor_; }
 
  private:
   bool start_run(const Settings& settings, format::StampSource stamp_source);
+  [[nodiscard]] bool is_creator() const;
   void tell_descendants_of_failure();
   bool move_to_own_file();
   int create();

@@ -148,8 +148,11 @@ int create_log(os::Path& path, const FirstBlock& block) {
   os::call(SYS_flock, descriptor, LOCK_SH | LOCK_NB);
   long result = write_at(descriptor, &block, sizeof block, 0);
   if (result == 0) result = move_into_place(fresh, path);
-  for (int tries = 0; result == -EBUSY && tries < 3; ++tries) {
-    result = move_into_place(fresh, path << "." << os::process_id());
+  if (result == -EBUSY) result = move_into_place(fresh, path << "." << os::process_id());
+  // Every container's first process has the same pid.
+  const size_t diverted_size = path.view().size();
+  for (uint64_t number = 1; result == -EBUSY && !path.is_full(); ++number) {
+    result = move_into_place(fresh, path.resize(diverted_size) << "." << number);
   }
   if (result == 0) return descriptor;
   os::call(SYS_unlinkat, AT_FDCWD, fresh.c_str(), 0);

@@ -1,7 +1,7 @@
 // Where a run's log goes, and how a descendant finds it again.
 #pragma once
 
-#include "format/layout.h"
+#include "format/board.h"
 #include "os/text.h"
 
 namespace memlog::log {
@@ -10,7 +10,8 @@ namespace memlog::log {
 struct FirstBlock {
   format::FileHeader header;
   /// With %p, the absolute pattern from which each process makes its own path. Otherwise empty.
-  char path_pattern[format::block_bytes - sizeof(format::FileHeader)];
+  char path_pattern[format::board_offset - sizeof(format::FileHeader)];
+  format::Board board;
 };
 static_assert(sizeof(FirstBlock) == format::block_bytes);
 
@@ -23,8 +24,9 @@ bool is_per_process(std::string_view pattern);
 void expand_pattern(std::string_view pattern, os::Path& path);
 
 /// Puts a log that starts with `block` at `path`, in place of any finished one. If a run is still writing
-/// there, `path` gains ".PID". A log of this same run is opened instead. Returns a descriptor that holds
-/// the run's lock, or a negative errno: ENODEV if the path names something other than a regular file.
+/// there, `path` gains ".PID", or ".PID.N" if that is taken too. A log of this same run is opened instead.
+/// Returns a descriptor that holds the run's lock, or a negative errno: ENODEV if the path names something
+/// other than a regular file.
 int create_log(os::Path& path, const FirstBlock& block);
 
 /// Opens an existing log, and takes the run's lock.

@@ -27,6 +27,9 @@ void forget_shared_pages();
 bool detach_pages(const void* start, size_t size_bytes = 1);
 
 uint64_t own_resident_bytes();
+uint64_t own_peak_bytes();
+/// Called whenever those two change: before the pages come, and after they have gone. A fork clears it.
+inline void (*on_own_memory_change)() = nullptr;
 
 /// Asks the kernel, so it never faults.
 bool is_readable(uintptr_t address);

@@ -1,5 +1,6 @@
 #include "recorder/process.h"
 
+#include "log/time_zero.h"
 #include "os/loaded_modules.h"
 #include "os/memory.h"
 #include "os/system_call.h"
@@ -53,6 +54,7 @@ void record_start(bool forked) {
 
 void begin_process(bool forked) {
   process.pid = os::process_id();
+  process.start_monotonic_ns = log::time_zero_ns(log::file.run());
   process.serial = log::shared(log::file.header().process_count).fetch_add(1, std::memory_order_relaxed) + 1;
   ++process.lineage;
   next_generation();
@@ -88,7 +90,6 @@ void start_recording(const Allocator& allocator) {
     heap_obstacle << "its heap can't be traced: " << allocator.obstacle << allocator.obstacle_module;
     os::say({os::file_name_of(command.c_str()), ": ", heap_obstacle.view()});
   }
-  process.start_monotonic_ns = log::file.run().start_monotonic_ns;
   is_started.store(true, std::memory_order_relaxed);
   if (!allocator.is_sanitizer) {
     is_paused.store(settings.starts_paused, std::memory_order_relaxed);
