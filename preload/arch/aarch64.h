@@ -2,6 +2,7 @@
 #pragma once
 
 #include <elf.h>
+#include <sys/auxv.h>
 #include <ucontext.h>
 
 #include <csignal>
@@ -41,6 +42,16 @@ struct Registers {
   uintptr_t values[register_count];
   uintptr_t pc;
 };
+
+/// The value of a register that is the same in every frame, or 0. VG, the number of 64-bit granules in an SVE
+/// vector, gives the size of a frame that holds such vectors.
+inline uint64_t constant_register(uint64_t number) {
+  constexpr uint64_t vg_register = 46;
+  if (number != vg_register || (getauxval(AT_HWCAP) & HWCAP_SVE) == 0) return 0;
+  register uint64_t x0 asm("x0");
+  asm volatile(".inst 0x04e0e3e0" : "=r"(x0));  // cntd x0, which not every assembler is set to accept.
+  return x0;
+}
 
 inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
   register long x8 asm("x8") = number;

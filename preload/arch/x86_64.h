@@ -37,6 +37,9 @@ struct Registers {
   uintptr_t pc;
 };
 
+/// The value of a register that is the same in every frame, or 0. There is none.
+inline uint64_t constant_register(uint64_t /*number*/) { return 0; }
+
 inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
   register long r10 asm("r10") = d;
   register long r8 asm("r8") = e;

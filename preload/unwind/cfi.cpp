@@ -33,7 +33,8 @@ enum Opcode : uint8_t {
   val_offset,
   val_offset_sf,
   val_expression,
-  negate_ra_state = 0x2d,
+  negate_ra_state_with_pc = 0x2c,
+  negate_ra_state,
   gnu_args_size,
   gnu_negative_offset_extended,
 };
@@ -91,6 +92,7 @@ void CfiInterpreter::run_extended(uint64_t opcode, ByteReader& in) {
   };
   switch (opcode) {
     case nop:
+    case negate_ra_state_with_pc:
     case negate_ra_state: break;  // Every return address has its signature stripped, signed or not.
     case gnu_args_size: in.uleb(); break;
     case set_loc: location_ = in.pointer(description_.pointer_encoding); break;

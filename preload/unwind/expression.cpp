@@ -131,8 +131,9 @@ class Machine {
 
   uint64_t value_of(uint64_t number) {
     if (number < arch::register_count) return registers_.values[number];
-    in_.fail();
-    return 0;
+    const uint64_t value = arch::constant_register(number);
+    if (value == 0) in_.fail();
+    return value;
   }
 
   void push_relative(uint64_t number) { push(value_of(number) + in_.sleb()); }

@@ -42,10 +42,12 @@ ByteReader entry_at(uintptr_t address, Bounds bounds) {
 bool read_common_entry(ByteReader in, FrameDescription& found) {
   if (in.fixed<uint32_t>() != 0) in.fail();
   const uint64_t version = in.fixed<uint8_t>();
-  if (version != 1 && version != 3) in.fail();
+  if (version != 1 && version != 3 && version != 4) in.fail();
   ByteReader letters = in;
   while (in.fixed<uint8_t>() != 0) {
   }
+  // The sizes of an address and of a segment selector.
+  if (version == 4 && (in.fixed<uint8_t>() != sizeof(uintptr_t) || in.fixed<uint8_t>() != 0)) in.fail();
   found.code_alignment = in.uleb();
   found.data_alignment = in.sleb();
   found.return_register = version == 1 ? in.fixed<uint8_t>() : in.uleb();

@@ -38,7 +38,7 @@ const Target targets[] = {
 
 class Portability : public testing::TestWithParam<Target> {
  protected:
-  [[nodiscard]] std::string build(const Path& source) const {
+  [[nodiscard]] std::string build(const Path& source, const Arguments& flags = {}) const {
     const Target& target = GetParam();
     const Path program = scratch_ / source.stem();
     Arguments command = source.extension() == ".c"
@@ -46,7 +46,7 @@ class Portability : public testing::TestWithParam<Target> {
                             : Arguments{target.cpp_compiler, "-std=c++17", "-fsized-deallocation"};
     for (const Arguments& more :
          {Arguments{"-O1", "-g", "-fno-builtin", source_path("tests/programs") / source, "-o", program},
-          directive(source, "build").value_or(Arguments{}), target.flags}) {
+          directive(source, "build").value_or(Arguments{}), target.flags, flags}) {
       command.insert(command.end(), more.begin(), more.end());
     }
     run_ok({.arguments = command});
@@ -85,6 +85,18 @@ TEST_P(Portability, CountsAreExactWithThreadsForksSignalsAndKills) {
   }
 }
 
+TEST_P(Portability, StacksPassEveryVersionOfCie) {
+  for (const std::string version : {"1", "3", "4"}) {
+    Arguments flags{"-Wa,--gdwarf-cie-version=" + version};
+    if (GetParam().c_compiler == "clang") flags.emplace_back("-fno-integrated-as");
+    const Outcome outcome = trace(build("portability/call_chain.c", flags));
+    ASSERT_EQ(outcome.status, 0) << outcome;
+    EXPECT_THAT(run_ok(report_command(scratch_, {"--format", "folded", "--sort", "count"})).out,
+                HasSubstr(";main;with_alloca;leaf 100\n"))
+        << version;
+  }
+}
+
 TEST_P(Portability, StacksAreNamedAndTheClockRuns) {
   const Outcome outcome = trace(build("portability/call_chain.c"));
   ASSERT_EQ(outcome.status, 0) << outcome;
@@ -115,6 +127,14 @@ class Emulator : public Portability {};
 // Otherwise the signed target would prove nothing.
 TEST_P(Emulator, ReallySignsReturnAddresses) {
   EXPECT_EQ(trace(build("portability/signed_return.c")).out, "signed\n");
+}
+
+TEST_P(Emulator, StacksPassFramesWithSveLocalsAndPauthLr) {
+  const Outcome outcome = trace(build("portability/vector_locals.c"));
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  const std::string stacks = run_ok(report_command(scratch_, {"--format", "folded", "--sort", "count"})).out;
+  EXPECT_THAT(stacks, HasSubstr(";main;with_vectors;leaf 6\n"));
+  EXPECT_THAT(stacks, HasSubstr(";main;signed_with_pc;leaf 1\n"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Emulator, testing::Values(aarch64_signed),
