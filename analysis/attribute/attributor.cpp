@@ -1,13 +1,13 @@
 #include "attribute/attributor.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "attribute/allocated_type.h"
 #include "attribute/call_stacks.h"
@@ -62,11 +62,15 @@ struct Attributor::State {
       : catalog(catalog),
         symbolizer(symbolizer),
         tags_are_types(query.view == View::pools),
-        rules(read_rules(query)),
+        rules(query),
         suppressions(query.suppression_files),
         stacks(catalog, symbolizer, rules) {}
 
-  const std::string* intern(std::string_view label) { return &*texts.emplace(label).first; }
+  const std::string* intern(std::string_view label) {
+    if (const auto known = interned.find(label); known != interned.end()) return known->second;
+    const std::string& text = texts.emplace_back(label);
+    return interned[text] = &text;
+  }
 
   std::string_view module_label(ModuleId module) const {
     return module == ModuleId::none ? unknown_label : stacks.module_name(module);
@@ -83,6 +87,17 @@ struct Attributor::State {
     if (call == nullptr || call->module == ModuleId::none) return unknown_label;
     if (!call->is_named()) note_lack(lacking_names, *call);
     return call->symbol->function;
+  }
+
+  /// A label that depends only on the allocating call is made once for all the stacks that have it.
+  const std::string* label_of(const Call* call, GroupBy by) {
+    const auto make = [&] {
+      if (by == GroupBy::line) return intern(line_label(call));
+      if (by == GroupBy::module) return intern(call != nullptr ? module_label(call->module) : unknown_label);
+      return intern(function_label(call));
+    };
+    const std::string*& label = labels_by_call[by][call];
+    return label != nullptr ? label : label = make();
   }
 
   std::string line_label(const Call* call) {
@@ -108,12 +123,9 @@ struct Attributor::State {
   }
 
   /// A packed log has the C runtime's files, and must give the tags that the log it was made from gives.
-  bool rule_matches(const Rule& rule, const Call& call) const {
-    if (!call.in_c_runtime || call.symbol->file.empty())
-      return rule.matches(*call.symbol, stacks.module_path(call.module));
-    Symbol without_file = *call.symbol;
-    without_file.file.clear();
-    return rule.matches(without_file, stacks.module_path(call.module));
+  std::vector<const Rule*> rules_matching(const Call& call) {
+    return rules.matching(call.symbol->function, call.in_c_runtime ? std::string_view() : call.symbol->file,
+                          stacks.module_path(call.module));
   }
 
   /// The tag that the rules give to a location, or null.
@@ -121,10 +133,10 @@ struct Attributor::State {
     std::optional<const std::string*>& tag = slot_of(ruled_tags, location);
     if (tag) return *tag;
     for (const Call& call : stacks.calls_at(location)) {
-      for (const Rule& rule : rules) {
-        if (rule.skips() || !rule_matches(rule, call)) continue;
-        const std::string file = rule.uses_file() ? short_paths.shorten(call.symbol->file, "") : "";
-        return *(tag = intern(rule.tag(call.symbol->function, module_label(call.module), file)));
+      for (const Rule* rule : rules_matching(call)) {
+        if (rule->skips()) continue;
+        const std::string file = rule->uses_file() ? short_paths.shorten(call.symbol->file, "") : "";
+        return *(tag = intern(rule->tag(call.symbol->function, module_label(call.module), file)));
       }
     }
     return *(tag = nullptr);
@@ -132,23 +144,20 @@ struct Attributor::State {
 
   const std::string* tag_label(const Site& site) {
     if (site.tag != NameId::none) return intern(catalog.names[site.tag]);
-    if (!std::ranges::all_of(rules, &Rule::skips)) {
-      for (StackId stack = site.stack; stack != StackId::empty; stack = catalog.stacks[stack].caller) {
-        if (const std::string* tag = ruled_tag_at(catalog.stacks[stack].location)) return tag;
-      }
+    if (rules.give_tags()) {
+      const auto has_tag = [&](LocationId location) { return ruled_tag_at(location) != nullptr; };
+      if (const auto location = ruled_frames.find(catalog, site.stack, has_tag))
+        return ruled_tag_at(*location);
     }
-    return intern(function_label(stacks.allocating_call(site.stack)));
+    return label_of(stacks.allocating_call(site.stack), GroupBy::function);
   }
 
   const std::string* make_label(const Site& site, GroupBy by) {
     switch (by) {
-      case GroupBy::function: return intern(function_label(stacks.allocating_call(site.stack)));
-      case GroupBy::line: return intern(line_label(stacks.allocating_call(site.stack)));
+      case GroupBy::function:
+      case GroupBy::line:
+      case GroupBy::module: return label_of(stacks.allocating_call(site.stack), by);
       case GroupBy::type: return intern(type_label(site));
-      case GroupBy::module: {
-        const Call* call = stacks.allocating_call(site.stack);
-        return intern(call != nullptr ? module_label(call->module) : unknown_label);
-      }
       default: return tag_label(site);
     }
   }
@@ -167,22 +176,22 @@ struct Attributor::State {
 
   bool is_suppressed(const Site& site) {
     if (!suppressions.empty()) {
-      if (suppressions.cover(catalog.names[site.tag])) return true;
-      for (StackId stack = site.stack; stack != StackId::empty; stack = catalog.stacks[stack].caller) {
-        if (is_suppressed_at(catalog.stacks[stack].location)) return true;
-      }
+      const auto is_covered = [&](LocationId location) { return is_suppressed_at(location); };
+      if (suppressions.cover(catalog.names[site.tag]) ||
+          suppressions.cover_entry(catalog.names[site.entry]) ||
+          suppressed_frames.find(catalog, site.stack, is_covered))
+        return true;
     }
     return is_runtime_block(stacks, site.stack);
   }
 
   /// Looks at every frame, since a rule that another one has overruled is no mistake.
-  bool matches_any_frame(const Rule& rule) {
+  std::vector<const Rule*> unmatched_rules() {
+    if (rules.unmatched().empty()) return {};
     for (size_t location = 0; location < catalog.locations.size(); ++location) {
-      for (const Call& call : stacks.calls_at(static_cast<LocationId>(location))) {
-        if (rule_matches(rule, call)) return true;
-      }
+      for (const Call& call : stacks.calls_at(static_cast<LocationId>(location))) rules_matching(call);
     }
-    return false;
+    return rules.unmatched();
   }
 
   /// The names of those modules that the symbolizer hasn't already explained.
@@ -199,13 +208,17 @@ struct Attributor::State {
   const Catalog& catalog;
   Symbolizer& symbolizer;
   bool tags_are_types;
-  std::vector<Rule> rules;
+  Rules rules;
   Suppressions suppressions;
   CallStacks stacks;
   ShortPaths short_paths;
+  InnermostMatch ruled_frames;
+  InnermostMatch suppressed_frames;
 
-  std::unordered_set<std::string> texts;
+  std::deque<std::string> texts;
+  std::unordered_map<std::string_view, const std::string*> interned;
   std::map<GroupBy, std::vector<const std::string*>> labels;  ///< By site.
+  std::map<GroupBy, std::unordered_map<const Call*, const std::string*>> labels_by_call;
   std::vector<std::optional<bool>> suppressed_sites;
   std::vector<std::optional<const std::string*>> ruled_tags;  ///< By location.
   std::vector<std::optional<bool>> suppressed_locations;
@@ -268,10 +281,9 @@ std::vector<Frame> Attributor::frames_at(LocationId location) {
 
 std::vector<std::string> Attributor::warnings() const {
   std::vector<std::string> warnings;
-  for (const Rule& rule : state_->rules) {
-    if (state_->matches_any_frame(rule)) continue;
+  for (const Rule* rule : state_->unmatched_rules()) {
     warnings.push_back(
-        fmt::format("{}: the rule '{}' matched nothing", rule.line().origin, rule.line().text));
+        fmt::format("{}: the rule '{}' matched nothing", rule->line().origin, rule->line().text));
   }
   if (const std::set<std::string> modules = state_->unexplained(state_->lacking_names); !modules.empty()) {
     warnings.push_back(fmt::format(

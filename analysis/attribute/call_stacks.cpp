@@ -52,11 +52,21 @@ std::span<const Call> CallStacks::calls_at(LocationId location) {
   return calls;
 }
 
+/// Spares the stacks of a stripped program from being searched to their ends.
+bool CallStacks::may_reach_wrapper(const StackLocations& rest) {
+  const auto is_known = [&](LocationId location) {
+    const Call& call = calls_at(location).front();
+    return call.wrapper != Wrapper::none || call.in_c_runtime || call.is_named();
+  };
+  const std::optional<LocationId> known = known_frames_.find(catalog_, rest, is_known);
+  return known && (calls_at(*known).front().wrapper != Wrapper::none || repeats_.has_met(*known));
+}
+
 const Call* CallStacks::allocating_call(StackId stack) {
   // The innermost of a run of calls that a wrapper further out may yet turn out to own.
   const Call* candidate = nullptr;
   bool only_unnamed_runtime = true;
-  find(stack, [&](const Call& call) {
+  find_with_rest(stack, [&](const Call& call, const StackLocations& rest) {
     // A program can reach the C library's unnamed functions only by a tail call, as from fopen.
     if (only_unnamed_runtime && !call.in_c_runtime) candidate = nullptr;
     only_unnamed_runtime &= call.in_c_runtime && !call.is_named();
@@ -69,16 +79,16 @@ const Call* CallStacks::allocating_call(StackId stack) {
     if (candidate == nullptr) candidate = &call;
     // A wrapper's helpers don't call back out of the C runtime, as qsort and a thread's start do.
     if (call.in_c_runtime) return !candidate->in_c_runtime;
-    return call.is_named();
+    if (call.is_named()) return true;
+    return candidate == &call && calls_at(call.location).size() == 1 && !may_reach_wrapper(rest);
   });
   return candidate;
 }
 
 Wrapper CallStacks::wrapper_kind_of(const Symbol& symbol, ModuleId module) {
-  const auto skips = [&](const Rule& rule) {
-    return rule.skips() && rule.matches(symbol, module_path(module));
-  };
-  if (is_allocator_module(module_name(module)) || std::ranges::any_of(rules_, skips))
+  const std::string_view file = is_c_runtime(module_name(module)) ? std::string_view() : symbol.file;
+  if (is_allocator_module(module_name(module)) ||
+      std::ranges::any_of(rules_.matching(symbol.function, file, module_path(module)), &Rule::skips))
     return Wrapper::allocator;
   if (symbol.inlined || symbol.signature.empty()) return wrapper_kind(symbol);
   auto [entry, is_new] = kinds_by_name_.try_emplace(symbol.signature);

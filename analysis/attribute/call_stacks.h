@@ -7,9 +7,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "attribute/innermost_match.h"
 #include "attribute/rules.h"
 #include "attribute/wrappers.h"
-#include "model/catalog.h"
+#include "model/stacks.h"
 #include "symbols/symbolizer.h"
 
 namespace memlog {
@@ -27,22 +28,19 @@ struct Call {
 
 class CallStacks {
  public:
-  CallStacks(const Catalog& catalog, Symbolizer& symbolizer, std::span<const Rule> rules)
+  CallStacks(const Catalog& catalog, Symbolizer& symbolizer, Rules& rules)
       : catalog_(catalog), symbolizer_(symbolizer), rules_(rules) {}
 
   /// Innermost first, and valid for this object's life. The C runtime's have no inlined functions or lines:
   /// it is on every stack, and unpacking its debug information would take as long as the rest of a report.
   std::span<const Call> calls_at(LocationId location);
 
-  /// The stack's calls, innermost first, until `wanted` holds for one. That one, or null.
+  /// The stack's calls, innermost first, until `wanted` holds for one. That one, or null. It passes over the
+  /// repeats of a location, which a folded stack doesn't know, so that folding changes no answer.
   template <class Predicate>
   const Call* find(StackId stack, Predicate wanted) {
-    for (; stack != StackId::empty; stack = catalog_.stacks[stack].caller) {
-      for (const Call& call : calls_at(catalog_.stacks[stack].location)) {
-        if (wanted(call)) return &call;
-      }
-    }
-    return nullptr;
+    return find_with_rest(stack,
+                          [&](const Call& call, const StackLocations& /*rest*/) { return wanted(call); });
   }
 
   /// The innermost call that is neither a wrapper nor part of one, or null.
@@ -56,9 +54,26 @@ class CallStacks {
   }
 
  private:
+  /// `rest` starts at the call's own location.
+  template <class Predicate>
+  const Call* find_with_rest(StackId stack, Predicate wanted) {
+    repeats_.start_stack();
+    for (StackLocations rest(catalog_, stack); rest != StackLocations::end(); ++rest) {
+      if (repeats_.meet(*rest)) continue;
+      for (const Call& call : calls_at(*rest)) {
+        if (wanted(call, rest)) return &call;
+      }
+    }
+    return nullptr;
+  }
+
+  bool may_reach_wrapper(const StackLocations& rest);
+
   const Catalog& catalog_;
   Symbolizer& symbolizer_;
-  std::span<const Rule> rules_;
+  Rules& rules_;
+  Repeats repeats_;
+  InnermostMatch known_frames_;
   std::deque<Symbol> inferred_;
   std::vector<std::vector<Call>> calls_;                         ///< By location.
   std::unordered_map<std::string_view, Wrapper> kinds_by_name_;  ///< For functions that weren't inlined.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "symbols/symbolizer.h"
 #include "text/glob.h"
 
 namespace memlog {
@@ -12,6 +13,23 @@ std::string_view unquoted(std::string_view text) {
   text = without_blanks(text);
   const bool quoted = text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
   return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+std::vector<Rule> read_rules(const Query& query) {
+  std::vector<Rule> rules;
+  for (const std::filesystem::path& file : query.rule_files) {
+    for (ConfigLine& line : read_config_lines(file)) rules.emplace_back(std::move(line));
+  }
+  for (const std::string& text : query.rule_lines) {
+    for (ConfigLine& line : split_config_lines(text, "--rule")) rules.emplace_back(std::move(line));
+  }
+  return rules;
+}
+
+std::vector<std::string_view> globs_of(const std::vector<Rule>& rules) {
+  std::vector<std::string_view> globs;
+  for (const Rule& rule : rules) globs.emplace_back(rule.glob());
+  return globs;
 }
 
 }  // namespace
@@ -55,14 +73,6 @@ bool Rule::uses_file() const {
   return std::ranges::any_of(parts_, [](const Part& part) { return part.field == Field::file; });
 }
 
-bool Rule::matches(const Symbol& symbol, std::string_view module_path) const {
-  if (symbol.file.empty() && uses_file()) return false;
-  const auto fits = [&](std::string_view name) { return !name.empty() && text::glob_matches(glob_, name); };
-  // A glob for a source folder must not catch a whole program that happens to have been built there.
-  return fits(symbol.function) || fits(symbol.file) || fits(file_name_of(symbol.file)) ||
-         fits(glob_.starts_with('/') ? module_path : file_name_of(module_path));
-}
-
 std::string Rule::tag(std::string_view function, std::string_view module, std::string_view file) const {
   std::string tag;
   for (const Part& part : parts_) {
@@ -76,15 +86,49 @@ std::string Rule::tag(std::string_view function, std::string_view module, std::s
   return tag;
 }
 
-std::vector<Rule> read_rules(const Query& query) {
-  std::vector<Rule> rules;
-  for (const std::filesystem::path& file : query.rule_files) {
-    for (ConfigLine& line : read_config_lines(file)) rules.emplace_back(std::move(line));
+Rules::Rules(const Query& query)
+    : rules_(read_rules(query)),
+      index_(globs_of(rules_), "*?"),
+      give_tags_(!std::ranges::all_of(rules_, &Rule::skips)),
+      has_matched_(rules_.size()) {}
+
+const std::vector<uint32_t>& Rules::places_matching(std::string_view text) {
+  if (const auto known = places_by_text_.find(text); known != places_by_text_.end()) return known->second;
+  std::vector<uint32_t> places = index_.candidates(text);
+  std::erase_if(places, [&](uint32_t place) {
+    return text.empty() || !text::glob_matches(rules_[place].glob(), text);
+  });
+  return places_by_text_[texts_.emplace_back(text)] = std::move(places);
+}
+
+std::vector<const Rule*> Rules::matching(std::string_view function, std::string_view file,
+                                         std::string_view module_path) {
+  std::vector<const Rule*> found;
+  if (rules_.empty()) return found;
+  const auto add = [&](uint32_t place) {
+    if (file.empty() && rules_[place].uses_file()) return;
+    found.push_back(&rules_[place]);
+    has_matched_[place] = true;
+  };
+  for (const std::string_view name : {function, file, file_name_of(file)}) {
+    for (const uint32_t place : places_matching(name)) add(place);
   }
-  for (const std::string& text : query.rule_lines) {
-    for (ConfigLine& line : split_config_lines(text, "--rule")) rules.emplace_back(std::move(line));
+  // A glob for a source folder must not catch a whole program that happens to have been built there.
+  for (const bool is_path : {false, true}) {
+    for (const uint32_t place : places_matching(is_path ? module_path : file_name_of(module_path))) {
+      if (rules_[place].glob().starts_with('/') == is_path) add(place);
+    }
   }
-  return rules;
+  std::ranges::sort(found);
+  return found;
+}
+
+std::vector<const Rule*> Rules::unmatched() const {
+  std::vector<const Rule*> unmatched;
+  for (size_t place = 0; place < rules_.size(); ++place) {
+    if (!has_matched_[place]) unmatched.push_back(&rules_[place]);
+  }
+  return unmatched;
 }
 
 }  // namespace memlog

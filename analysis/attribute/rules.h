@@ -2,13 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "attribute/config_lines.h"
+#include "attribute/pattern_index.h"
 #include "memlog/analysis/query.h"
-#include "symbols/symbolizer.h"
 
 namespace memlog {
 
@@ -21,7 +23,7 @@ class Rule {
   /// Whether the rule adds a wrapper instead of giving a tag.
   [[nodiscard]] bool skips() const { return parts_.empty(); }
   [[nodiscard]] bool uses_file() const;
-  [[nodiscard]] bool matches(const Symbol& symbol, std::string_view module_path) const;
+  [[nodiscard]] const std::string& glob() const { return glob_; }
   /// The tag, with its placeholders filled in.
   [[nodiscard]] std::string tag(std::string_view function, std::string_view module,
                                 std::string_view file) const;
@@ -40,7 +42,29 @@ class Rule {
   std::vector<Part> parts_;
 };
 
-/// The rules of the query's files, and then those given one by one. Throws Error.
-std::vector<Rule> read_rules(const Query& query);
+/// The rules of a query's files, and then those given one by one.
+class Rules {
+ public:
+  /// Throws Error.
+  explicit Rules(const Query& query);
+
+  [[nodiscard]] bool give_tags() const { return give_tags_; }
+
+  /// The rules that match a function, in order. `file` and `module_path` may be empty.
+  std::vector<const Rule*> matching(std::string_view function, std::string_view file,
+                                    std::string_view module_path);
+  /// Those that `matching` has never returned.
+  [[nodiscard]] std::vector<const Rule*> unmatched() const;
+
+ private:
+  const std::vector<uint32_t>& places_matching(std::string_view text);
+
+  std::vector<Rule> rules_;
+  PatternIndex index_;
+  bool give_tags_;
+  std::vector<bool> has_matched_;
+  std::deque<std::string> texts_;
+  std::unordered_map<std::string_view, std::vector<uint32_t>> places_by_text_;
+};
 
 }  // namespace memlog

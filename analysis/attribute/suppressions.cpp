@@ -33,6 +33,34 @@ constexpr std::string_view library_keepers =
 
 bool is_loader(std::string_view module_name) { return module_name.starts_with("ld-linux"); }
 
+std::vector<std::string> read_patterns(std::span<const std::filesystem::path> files) {
+  // LeakSanitizer's reports give this to the functions that it stands in for, and people copy it from there.
+  constexpr std::string_view interceptor_prefix = "__interceptor_";
+  std::vector<std::string> patterns;
+  for (const std::filesystem::path& file : files) {
+    for (const ConfigLine& line : read_config_lines(file)) {
+      const std::string_view text = line.text;
+      const size_t colon = text.find(':');
+      if (colon == std::string_view::npos || !is_keyword(without_blanks(text.substr(0, colon)), "leak")) {
+        line.reject("expected leak:PATTERN");
+      }
+      std::string_view pattern = without_blanks(text.substr(colon + 1));
+      if (pattern.empty()) line.reject("expected a pattern after 'leak:'");
+      if (pattern.starts_with(interceptor_prefix) && pattern != interceptor_prefix)
+        pattern.remove_prefix(interceptor_prefix.size());
+      patterns.emplace_back(pattern);
+    }
+  }
+  return patterns;
+}
+
+/// What follows a `$` counts for nothing.
+std::vector<std::string_view> significant_parts(const std::vector<std::string>& patterns) {
+  std::vector<std::string_view> parts;
+  for (const std::string_view pattern : patterns) parts.push_back(pattern.substr(0, pattern.find('$')));
+  return parts;
+}
+
 }  // namespace
 
 bool suppression_matches(std::string_view pattern, std::string_view name) {
@@ -52,23 +80,19 @@ bool suppression_matches(std::string_view pattern, std::string_view name) {
   return at_end ? name.ends_with(pattern) : name.find(pattern) != std::string_view::npos;
 }
 
-Suppressions::Suppressions(std::span<const std::filesystem::path> files) {
-  for (const std::filesystem::path& file : files) {
-    for (const ConfigLine& line : read_config_lines(file)) {
-      const std::string_view text = line.text;
-      const size_t colon = text.find(':');
-      if (colon == std::string_view::npos || !is_keyword(without_blanks(text.substr(0, colon)), "leak")) {
-        line.reject("expected leak:PATTERN");
-      }
-      patterns_.emplace_back(without_blanks(text.substr(colon + 1)));
-      if (patterns_.back().empty()) line.reject("expected a pattern after 'leak:'");
-    }
-  }
-}
+Suppressions::Suppressions(std::span<const std::filesystem::path> files)
+    : patterns_(read_patterns(files)), index_(significant_parts(patterns_), "*^") {}
 
 bool Suppressions::cover(std::string_view name) const {
-  return std::ranges::any_of(patterns_,
-                             [&](const std::string& pattern) { return suppression_matches(pattern, name); });
+  return std::ranges::any_of(index_.candidates(name),
+                             [&](uint32_t place) { return suppression_matches(patterns_[place], name); });
+}
+
+bool Suppressions::cover_entry(std::string_view name) const {
+  if (!name.starts_with("operator new")) return cover(name);
+  // Compilers differ on the space before the brackets.
+  const std::string function = name.ends_with("[]") ? "operator new[]" : "operator new";
+  return cover(function) || cover(function + "(unsigned long)");
 }
 
 bool is_runtime_block(CallStacks& stacks, StackId stack) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "attribute/call_stacks.h"
+#include "attribute/pattern_index.h"
 
 namespace memlog {
 
@@ -22,9 +23,12 @@ class Suppressions {
 
   [[nodiscard]] bool empty() const { return patterns_.empty(); }
   [[nodiscard]] bool cover(std::string_view name) const;
+  /// For the allocation function itself, which is frame 0 to LeakSanitizer.
+  [[nodiscard]] bool cover_entry(std::string_view name) const;
 
  private:
   std::vector<std::string> patterns_;
+  PatternIndex index_;
 };
 
 /// Whether a language's runtime made the block once, for itself. Only the calls that the runtime made below

@@ -37,6 +37,7 @@ constexpr WrapperRow wrapper_table[] = {
   {c_name, allocator, "free, munmap"},
   {cpp_name, allocator, "operator delete, operator delete[]"},
   {c_name, invoker,   "qsort, qsort_r"},
+  {c_name, allocator, "memlog_pool_alloc"},
   // Checked allocators, as in gnulib, libiberty, git and bash.
   {c_name, allocator, "x*alloc, xmallocz, xreallocarray, xmemdupz, xasprintf, xvasprintf, do_xmalloc, sh_x*alloc,"
                       "emalloc, ecalloc, erealloc"},
