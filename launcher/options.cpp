@@ -43,6 +43,8 @@ bool is_catchable_signal(std::string_view value) {
 using Value = std::string_view;
 constexpr Kind any_text{"a value", [](Value v) { return !v.empty(); }};
 constexpr Kind a_switch{"0 or 1", [](Value v) { return v == "0" || v == "1"; }};
+constexpr Kind a_folding{"auto, 0 or 1",
+                         [](Value v) { return a_switch.accepts(v) || text::equal_ignoring_case(v, "auto"); }};
 constexpr Kind a_time{"a time such as 10ms or 2s", [](Value v) { return text::parse_time_ns(v) > 0U; }};
 constexpr Kind a_size{"a size such as 512KiB or 2G",
                       [](Value v) { return text::parse_size_bytes(v).has_value(); }};
@@ -69,6 +71,8 @@ constexpr Flag flags[] = {
     {Use::setting, "file", "FILE", "The log (memory.log); %p is the pid, %h the host", "MEMLOG_FILE"},
     {Use::setting, "interval", "TIME", "Time between time marks (10ms)", "MEMLOG_INTERVAL", a_time},
     {Use::setting, "depth", "N", "Most frames kept per stack (128)", "MEMLOG_DEPTH", a_depth},
+    {Use::setting, "fold", "auto|0|1", "Fold recursion in stacks (auto: if they are many)", "MEMLOG_FOLD",
+     a_folding},
     {Use::setting, "max-size", "SIZE", "Stop recording at this size of the log", "MEMLOG_MAX_SIZE", a_size},
     {Use::setting, "children", "0|1", "Trace child processes too (1)", "MEMLOG_CHILDREN", a_switch},
     {Use::setting, "no-children", nullptr, "Trace the first process only", "MEMLOG_CHILDREN", {}, "0"},

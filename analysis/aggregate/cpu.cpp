@@ -121,17 +121,16 @@ class CpuTally {
     for (size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
       names.push_back(intern(path.substr(0, slash)));
     }
-    for (StackId stack = site.stack; stack != StackId::empty; stack = catalog.stacks[stack].caller) {
-      const std::string* tag = selection_.attributor().ruled_tag(catalog.stacks[stack].location);
+    for (const LocationId location : StackLocations(catalog, site.stack)) {
+      const std::string* tag = selection_.attributor().ruled_tag(location);
       if (tag != nullptr) names.push_back(intern(*tag));
     }
     return site.tag != NameId::none || names.size() > names_before;
   }
 
   void add_callers(StackId stack, std::vector<CpuName>& names) {
-    const Catalog& catalog = selection_.catalog();
-    for (; stack != StackId::empty; stack = catalog.stacks[stack].caller) {
-      const std::vector<CpuName>& more = names_at(catalog.stacks[stack].location);
+    for (const LocationId location : StackLocations(selection_.catalog(), stack)) {
+      const std::vector<CpuName>& more = names_at(location);
       names.insert(names.end(), more.begin(), more.end());
     }
   }
@@ -182,7 +181,7 @@ class CpuTally {
     std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.second.count; });
     std::vector<StackUsage> usages(std::min(ranked.size(), query_.stacks_per_row));
     for (size_t i = 0; i < usages.size(); ++i) {
-      usages[i].frames = frames.frames_of(ranked[i].first);
+      frames.describe(ranked[i].first, usages[i]);
       usages[i].cpu_samples = ranked[i].second.count;
       usages[i].cpu_time = ranked[i].second.cpu_time;
     }

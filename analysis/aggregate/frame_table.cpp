@@ -2,21 +2,28 @@
 
 namespace memlog {
 
-std::vector<uint32_t> FrameTable::frames_of(StackId stack) {
+void FrameTable::describe(StackId stack, StackUsage& usage) {
   const Catalog& catalog = selection_.catalog();
-  std::vector<uint32_t> indexes;
-  for (; stack != StackId::empty; stack = catalog.stacks[stack].caller) {
-    const LocationId location = catalog.stacks[stack].location;
-    const auto [entry, is_new] = index_ranges_.try_emplace(location);
-    auto& [first, end] = entry->second;
-    if (is_new) {
-      first = static_cast<uint32_t>(frames_.size());
-      for (Frame& frame : selection_.attributor().frames_at(location)) frames_.push_back(std::move(frame));
-      end = static_cast<uint32_t>(frames_.size());
-    }
-    for (uint32_t index = first; index < end; ++index) indexes.push_back(index);
+  usage.folded = catalog.stacks[stack].folded;
+  repeats_.start_stack();
+  std::vector<LocationId> shown;
+  for (const LocationId location : StackLocations(catalog, stack)) {
+    if (!usage.folded || !repeats_.meet(location)) shown.push_back(location);
   }
-  return indexes;
+  for (const LocationId location : shown)
+    add_frames(location, usage.folded && repeats_.has_repeated(location), usage);
+}
+
+void FrameTable::add_frames(LocationId location, bool folded, StackUsage& usage) {
+  index_ranges_.resize(2 * selection_.catalog().locations.size());
+  auto& [first, end] = index_ranges_[2 * index_of(location) + (folded ? 1 : 0)];
+  if (first == end) {
+    first = static_cast<uint32_t>(frames_.size());
+    for (Frame& frame : selection_.attributor().frames_at(location))
+      frames_.emplace_back(std::move(frame)).folded = folded;
+    end = static_cast<uint32_t>(frames_.size());
+  }
+  for (uint32_t index = first; index < end; ++index) usage.frames.push_back(index);
 }
 
 }  // namespace memlog

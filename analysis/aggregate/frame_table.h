@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "model/stacks.h"
 #include "replay/selection.h"
 
 namespace memlog {
@@ -14,13 +14,17 @@ class FrameTable {
  public:
   FrameTable(Selection& selection, std::vector<Frame>& frames) : selection_(selection), frames_(frames) {}
 
-  /// Innermost first, for StackUsage::frames.
-  std::vector<uint32_t> frames_of(StackId stack);
+  /// Sets the frames of `usage`, and whether it is folded.
+  void describe(StackId stack, StackUsage& usage);
 
  private:
+  void add_frames(LocationId location, bool folded, StackUsage& usage);
+
   Selection& selection_;
   std::vector<Frame>& frames_;
-  std::unordered_map<LocationId, std::pair<uint32_t, uint32_t>> index_ranges_;
+  /// By twice the location, plus one if it is folded.
+  std::vector<std::pair<uint32_t, uint32_t>> index_ranges_;
+  Repeats repeats_;
 };
 
 }  // namespace memlog

@@ -42,7 +42,7 @@ void RowStacks::fill(const Ranking& ranking, const std::function<StackUsage(uint
         contest, [&](const auto& a, const auto& b) { return outranks(a.first, b.first, query.sort); });
     contest.resize(std::min(contest.size(), query.stacks_per_row));
     for (const auto& [usage, index] : contest) {
-      report.rows[place].stacks.emplace_back(describe(index)).frames = frames.frames_of(pairs_[index].second);
+      frames.describe(pairs_[index].second, report.rows[place].stacks.emplace_back(describe(index)));
     }
   }
 }

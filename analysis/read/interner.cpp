@@ -5,8 +5,10 @@
 #include <deque>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "read/limits.h"
+#include "read/stack_interner.h"
 
 namespace memlog {
 namespace {
@@ -16,19 +18,13 @@ void move_entries(std::vector<Value>& from, Table<Id, Value>& to) {
   for (Value& value : from) to.add(std::move(value));
 }
 
-template <class High, class Low>
-uint64_t joined(High high, Low low) {
-  return uint64_t{index_of(high)} << 32 | index_of(low);
-}
-
 /// Ids count up in the order of first appearance, as the catalog's do. `on_new` is called for a new key.
 template <class Map, class OnNew>
 auto id_in(Map& ids, const typename Map::key_type& key, const char* what, OnNew on_new) {
   const auto [entry, is_new] = ids.try_emplace(key, static_cast<typename Map::mapped_type>(ids.size()));
   if (is_new && ids.size() > limits::max_table_entries) {
     ids.erase(entry);
-    throw limits::Exceeded("more than the limit of " + std::to_string(limits::max_table_entries) + " " +
-                           what);
+    throw limits::too_many(what);
   }
   if (is_new) on_new();
   return entry->second;
@@ -55,8 +51,7 @@ struct Interner::State {
   // Each table starts with the entry that the catalog's does.
   std::map<std::tuple<std::string, std::string, uint64_t, uint64_t>, ModuleId> modules{{{}, ModuleId::none}};
   absl::flat_hash_map<std::pair<uint64_t, ModuleId>, LocationId> locations;
-  absl::flat_hash_map<uint64_t, StackId> stacks{{UINT64_MAX, StackId::empty}};
-  absl::flat_hash_map<uint64_t, SiteId> sites{{0, SiteId::unknown}};
+  StackInterner stacks;
   absl::flat_hash_map<std::string_view, NameId> names{{"", NameId::none}};
   std::deque<std::string> name_texts{""};
   size_t names_bytes = 0;
@@ -79,15 +74,9 @@ LocationId Interner::location(Location location) {
                [&] { state_->changes.locations.push_back(location); });
 }
 
-StackId Interner::stack(StackNode node) {
-  return id_in(state_->stacks, joined(node.caller, node.location), "distinct stacks",
-               [&] { state_->changes.stacks.push_back(node); });
-}
+StackId Interner::stack(StackNode node) { return state_->stacks.stack(node, state_->changes.stacks); }
 
-SiteId Interner::site(Site site) {
-  return id_in(state_->sites, joined(site.tag, site.stack), "pairs of a stack and a tag",
-               [&] { state_->changes.sites.push_back(site); });
-}
+SiteId Interner::site(Site site) { return state_->stacks.site(site, state_->changes.sites); }
 
 NameId Interner::name(std::string_view text) {
   if (const auto known = state_->names.find(text); known != state_->names.end()) return known->second;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
+#include <string>
 
 namespace memlog::limits {
 
@@ -29,6 +30,9 @@ class Exceeded : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+inline Exceeded too_many(const char* what) {
+  return Exceeded("more than the limit of " + std::to_string(max_table_entries) + " " + what);
+}
 inline Exceeded too_large() { return Exceeded("a size is past the limit of 256 TiB"); }
 inline Exceeded too_late() { return Exceeded("a time is past the limit of 10 years"); }
 inline Exceeded too_deep() { return Exceeded("a stack is deeper than the limit of 1024 frames"); }

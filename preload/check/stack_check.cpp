@@ -2,12 +2,38 @@
 
 #include <unwind.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <iterator>
+
+#include "recorder/process.h"
 
 namespace memlog {
 namespace {
 
 std::atomic<uint64_t> checked_count;
+
+/// What each id of the latest sets stands for. The tracer's own order of defining and using an id orders
+/// these.
+struct Noted {
+  std::atomic<StackIds::Set> set;
+  std::atomic<uint64_t> hash;
+};
+Noted noted[4][StackIds::most_ids + 1];
+
+Noted& noted_for(StackIds::Set set, uint32_t id) {
+  return noted[static_cast<size_t>(set) % std::size(noted)][id];
+}
+
+/// By the definition of folding, and not by the tracer's way of doing it.
+StackHash folded_hash(const char* entry, unwind::Frames frames) {
+  StackHash hash(entry);
+  for (auto frame = frames.begin(); frame != frames.end(); ++frame) {
+    if (std::find(frames.begin(), frame, *frame) != frame) continue;
+    hash.add(*frame | (std::find(frame + 1, frames.end(), *frame) != frames.end() ? StackHash::repeats : 0));
+  }
+  return hash;
+}
 
 struct Backtrace {
   uintptr_t first_sp = 0;
@@ -42,6 +68,11 @@ void say_frames(std::string_view whose, unwind::Frames frames) {
 
 }  // namespace
 
+void note_stack(StackIds::Set set, uint32_t id, StackHash hash) {
+  noted_for(set, id).set = set;
+  noted_for(set, id).hash = hash.high;
+}
+
 void check_stack(Definitions& definitions, uint32_t stack, unwind::Caller caller) {
   // libgcc allocates under its own lock the first time that it searches frames registered at run time.
   if (os::module_range_at(reinterpret_cast<void*>(&_Unwind_Backtrace)).contains(caller.pc())) return;
@@ -50,7 +81,14 @@ void check_stack(Definitions& definitions, uint32_t stack, unwind::Caller caller
   Backtrace backtrace{caller.sp(), max_frames, 0, frames};
   _Unwind_Backtrace(add_frame, &backtrace);
   const unwind::Frames expected(frames, backtrace.count);
-  if (definitions.stack_ids().find(StackIds::hash_of(expected)) != stack) {
+  const Noted& meant = noted_for(definitions.stack_set(), stack);
+  const uint64_t hash = meant.hash;
+  if (meant.set > definitions.stack_set()) return;
+  const bool is_right = stack == 0 ? expected.empty()
+                                   : hash == StackHash(caller.entry, expected).high ||
+                                         (stack_ids.folds(settings.folding) &&
+                                          hash == folded_hash(caller.entry, expected).high);
+  if (!is_right) {
     os::say({"a stack differs from _Unwind_Backtrace's"});
     say_frames("libgcc ", expected);
     say_frames("walked ", definitions.walker().walk(caller));

@@ -84,6 +84,13 @@ constexpr Variable variables[] = {
      }},
     {"MEMLOG_DEPTH", "a number of frames from 0 to 1024",
      [](Settings& s, Value v) { return set_within(s.depth, parse_count(v), 0, format::max_stack_frames); }},
+    {"MEMLOG_FOLD", "auto, 0 or 1",
+     [](Settings& s, Value v) {
+       bool folds = false;
+       if (!set_switch(folds, v)) return is_any_of(v, {"auto"});
+       s.folding = folds ? Folding::always : Folding::never;
+       return true;
+     }},
     {"MEMLOG_MAX_SIZE", "a size of at least 4KiB, such as 500M",
      [](Settings& s, Value v) {
        return set_within(s.max_bytes, text::parse_size_bytes(v), format::block_bytes, INT64_MAX);

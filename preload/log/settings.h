@@ -7,10 +7,13 @@
 
 namespace memlog {
 
+enum class Folding : uint8_t { automatic, never, always };
+
 struct Settings {
   os::Path file;  ///< Empty if unset.
   uint64_t interval_ns = 10'000'000;
   uint32_t depth = 128;
+  Folding folding = Folding::automatic;
   uint64_t max_bytes = 0;  ///< 0 for the default guard.
   bool follows_children = true;
   bool starts_paused = false;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr uint64_t largest_chunk_bytes = 256 << 10;
 /// For the records that start_chunk repeats.
-constexpr size_t preamble_bytes = 16;
+constexpr size_t preamble_bytes = 32;
 
 }  // namespace
 
@@ -56,6 +56,11 @@ void Writer::set_thread(const format::Thread& thread) {
 void Writer::set_scope(uint32_t name) {
   write(format::Scope{name});
   scope_ = name;
+}
+
+void Writer::set_stack_set(const format::StackSet& set) {
+  write(set);
+  stack_set_ = set;
 }
 
 void Writer::seal() {
@@ -122,6 +127,7 @@ bool Writer::start_chunk(size_t needed_bytes) {
 
   if (is_stamping()) write(format::StampMode{1});
   if (scope_ != 0) write(format::Scope{scope_});
+  if (stack_set_.serial != 0) write(stack_set_);
   return true;
 }
 

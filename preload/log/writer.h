@@ -101,15 +101,17 @@ class Writer {
     return size_bytes < static_cast<size_t>(end_ - cursor_) || start_chunk(size_bytes);
   }
 
-  // These two are repeated at the start of each chunk.
+  // These are repeated at the start of each chunk.
   void set_thread(const format::Thread& thread);
   void set_scope(uint32_t name);
+  void set_stack_set(const format::StackSet& set);
 
   /// Checksums what has been written so far.
   void seal();
 
   /// In a forked child: whatever this still writes goes nowhere, since the stream is the parent's.
   void abandon();
+  [[nodiscard]] bool is_abandoned() const { return is_abandoned_; }
 
   [[nodiscard]] uint32_t chunk_count() const { return chunk_count_; }
   /// Whether `address` is in a part of the file that this may touch.
@@ -163,6 +165,7 @@ class Writer {
   uint32_t process_ = 0;
   uint32_t thread_ = 0;
   uint32_t scope_ = 0;
+  format::StackSet stack_set_{};
   uint32_t records_per_bid_ = fewest_records_per_bid;
   bool is_abandoned_ = false;
 };

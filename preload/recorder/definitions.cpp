@@ -2,82 +2,107 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 
-#include "unwind/modules.h"
+#include "recorder/stack_check.h"
+#include "recorder/threads.h"
 
 namespace memlog {
 namespace {
 
 /// A function span's stack has one frame even when MEMLOG_DEPTH is 0.
-size_t frame_room(uint32_t max_frames) { return std::max(max_frames, 1U); }
+uint32_t path_depth(uint32_t max_frames) { return std::max(max_frames, 1U); }
 
 }  // namespace
 
 size_t Definitions::storage_words(uint32_t max_frames) {
-  static_assert(format::max_varint_bytes <= 2 * sizeof(uintptr_t));
-  return unwind::Walker::storage_words(max_frames) + 3 * frame_room(max_frames);
+  return CallPath::storage_words(path_depth(max_frames)) + unwind::Walker::storage_words(max_frames) +
+         StackRecords::storage_words(path_depth(max_frames));
 }
 
 Definitions::Definitions(log::Writer& writer, uintptr_t* storage, uint32_t max_frames)
     : writer_(writer),
-      previous_frames_(storage),
-      encoded_frames_(reinterpret_cast<uint8_t*>(storage + frame_room(max_frames))),
-      walker_(storage + 3 * frame_room(max_frames), max_frames) {}
+      depth_(max_frames),
+      path_(storage, path_depth(max_frames)),
+      walker_(storage + CallPath::storage_words(path_depth(max_frames)), max_frames),
+      records_(writer,
+               storage + storage_words(max_frames) - StackRecords::storage_words(path_depth(max_frames))) {}
 
-uint32_t Definitions::learn_stack(unwind::Caller caller) {
-  const uint32_t id = stack_of(walker_.walk(caller));
+uint32_t Definitions::learn_walk(unwind::Caller caller) {
+  const uint32_t id = stack_of(walker_.walk(caller), caller.entry);
   if (walker_.is_repeatable()) walks_.remember(caller, walker_.slots_read(), id);
+  const auto is_hopeless = [&] { return walks_.take_overflow() || stack_ids.folds(Folding::automatic); };
+  if (choice_.note_miss(this_thread.allocations, is_hopeless) && resumed_.open(depth_)) walks_.release();
   return id;
 }
 
-uint32_t Definitions::stack_of(unwind::Frames frames) {
+uint32_t Definitions::resume_walk(unwind::Caller caller) {
+  const std::optional<uint32_t> kept = resumed_.walk(caller, walker_);
+  if (kept) {
+    path_.keep(*kept);
+    for (uint32_t place = *kept; place < resumed_.size(); ++place) path_.push(resumed_[place]);
+  }
+  if (choice_.note_rest(this_thread.allocations)) [[unlikely]]
+    resumed_.close();
+  return kept ? stack_of_path(caller.entry) : stack_of(walker_.walk(caller), caller.entry);
+}
+
+uint32_t Definitions::stack_of(unwind::Frames frames, const char* entry) {
   if (frames.empty()) return 0;
-  const StackIds::Hash hash = StackIds::hash_of(frames);
-  if (const uint32_t known = stack_ids_.find(hash)) return known;
-  if (stack_count_ == unwind::RememberedWalks::not_found - 1) return 0;
-  const uint32_t id = ++stack_count_;
-  write_stack(id, frames);
-  // One stack keeps one id for as long as either cache knows it.
-  if (!stack_ids_.add(hash, id)) walks_.forget_all();
+  if (set_ == stack_ids.set()) {
+    if (const uint32_t known = stack_ids.find(set_, StackHash(entry, frames))) return known;
+  }
+  resumed_.forget();
+  path_.assign(frames);
+  return stack_of_path(entry);
+}
+
+inline uint32_t Definitions::stack_of_path(const char* entry) {
+  bool is_folded = false;
+  const StackHash hash =
+      stack_ids.folds(settings.folding) ? path_.folded_hash(entry, is_folded) : path_.exact_hash(entry);
+  const uint32_t known = set_ == stack_ids.set() ? stack_ids.find(set_, hash) : 0;
+  return known != 0 ? known : define_stack(hash, is_folded, entry);
+}
+
+[[gnu::noinline]] uint32_t Definitions::define_stack(StackHash hash, bool is_folded, const char* entry) {
+  uint32_t id = 0;
+  while (id == 0) {
+    if (set_ != stack_ids.set()) {
+      join_latest_set();
+      if (const uint32_t known = stack_ids.find(set_, hash)) return known;
+    }
+    // The stream may have passed to a thread that has counted fewer.
+    const uint64_t counted = std::exchange(counted_allocations_, this_thread.allocations);
+    id = stack_ids.take_id(set_, this_thread.allocations - std::min(counted, this_thread.allocations));
+  }
+  writer_.order();
+  records_.write(id, path_, is_folded, name_of_entry(entry));
+  if constexpr (checks_stacks) note_stack(set_, id, hash);
+  // A signal handler may have forked meanwhile, and then the record went nowhere.
+  if (!writer_.is_abandoned()) stack_ids.add(set_, hash, id);
   return id;
 }
 
-void Definitions::write_stack(uint32_t id, unwind::Frames frames) {
-  size_t shared_count = 0;
-  const size_t most_shared = std::min(previous_count_, frames.size());
-  while (shared_count < most_shared &&
-         previous_frames_[shared_count] == frames[frames.size() - 1 - shared_count])
-    ++shared_count;
-  for (const uintptr_t frame : frames.first(frames.size() - shared_count)) announce_module_at(frame - 1);
-
-  format::Stack record = encoded(id, frames, shared_count);
-  writer_.reserve(format::record_bytes(format::body_bytes(record)));
-  if (writer_.chunk_count() != previous_chunk_) record = encoded(id, frames, 0);
-  writer_.write(record);
-  previous_chunk_ = writer_.chunk_count();
+/// The reader keeps only the latest set and those that streams are in, so a stream must join a set before any
+/// other joins the next.
+void Definitions::join_latest_set() {
+  walks_.forget_all();
+  do {
+    set_ = stack_ids.set();
+    writer_.order();
+    writer_.set_stack_set({static_cast<uint64_t>(set_), depth_});
+  } while (set_ != stack_ids.set());
 }
 
-format::Stack Definitions::encoded(uint32_t id, unwind::Frames frames, size_t shared_count) {
-  uint8_t* out = encoded_frames_;
-  for (size_t i = shared_count; i < frames.size(); ++i) {
-    previous_frames_[i] = frames[frames.size() - 1 - i];
-    out =
-        format::put_varint(out, format::zigzag(previous_frames_[i] - (i > 0 ? previous_frames_[i - 1] : 0)));
+uint32_t Definitions::name_of_entry(const char* entry) {
+  if (entry == nullptr) return 0;
+  for (const Entry& known : entries_) {
+    if (known.name == entry) return known.id;
   }
-  previous_count_ = frames.size();
-  return {id,
-          shared_count,
-          {reinterpret_cast<const char*>(encoded_frames_), static_cast<size_t>(out - encoded_frames_)}};
-}
-
-void Definitions::announce_module_at(uintptr_t pc) {
-  for (size_t i = 0; i < std::min(announced_count_, max_announced); ++i) {
-    if (announced_[i].contains(pc)) return;
-  }
-  format::Module module{};
-  if (!unwind::describe_module(pc, module_path_, module)) return;
-  writer_.write(module);
-  announced_[announced_count_++ % max_announced] = {module.start, module.size_bytes};
+  entries_[entry_count_++ % std::size(entries_)] = {entry, ++name_count_};
+  writer_.write(format::Name{name_count_, 0, entry});
+  return name_count_;
 }
 
 /// Outermost parts first, since a path refers to its parent.
@@ -111,15 +136,14 @@ bool Definitions::make_room_for_name(uint32_t index) {
 
 void Definitions::forget_code() {
   walks_.forget_all();
-  stack_ids_.forget_all();
-  previous_count_ = 0;
-  announced_count_ = 0;
+  resumed_.forget();
+  records_.forget_code();
 }
 
 void Definitions::release_caches() {
-  if (!walks_.has_grown()) return;
-  walks_.release();
-  stack_ids_.release();
+  if (walks_.has_grown()) walks_.release();
+  resumed_.close();
+  choice_ = {};
 }
 
 }  // namespace memlog

@@ -1,11 +1,13 @@
-// Gives stacks and names their ids within a stream, logging each, and the modules that it needs, once.
+// Gives a stream the ids of stacks and names, and logs those that are new.
 #pragma once
 
 #include "log/writer.h"
-#include "os/loaded_modules.h"
 #include "recorder/names.h"
 #include "recorder/stack_ids.h"
+#include "recorder/stack_records.h"
+#include "recorder/walk_choice.h"
 #include "unwind/remembered_walks.h"
+#include "unwind/resumed_walks.h"
 
 namespace memlog {
 
@@ -20,12 +22,14 @@ class Definitions {
     return walks_.find(caller);
   }
 
+  /// These may log a definition, so the record that uses the id must take its place in the order afterwards.
   uint32_t stack_of(unwind::Caller caller) {
+    if (resumed_.is_open()) return resume_walk(caller);
     const uint32_t id = walks_.find(caller);
-    return id != unwind::RememberedWalks::not_found ? id : learn_stack(caller);
+    return id != unwind::RememberedWalks::not_found ? id : learn_walk(caller);
   }
   uint32_t stack_of(const ucontext_t& interrupted) { return stack_of(walker_.walk(interrupted)); }
-  uint32_t stack_of(unwind::Frames frames);
+  uint32_t stack_of(unwind::Frames frames, const char* entry = nullptr);
 
   /// 0 for null.
   uint32_t name_of(const Name* name) {
@@ -39,35 +43,39 @@ class Definitions {
   void release_caches();
 
   unwind::Walker& walker() { return walker_; }
-  [[nodiscard]] const StackIds& stack_ids() const { return stack_ids_; }
+  [[nodiscard]] StackIds::Set stack_set() const { return set_; }
 
  private:
-  uint32_t learn_stack(unwind::Caller caller);
-  void write_stack(uint32_t id, unwind::Frames frames);
-  format::Stack encoded(uint32_t id, unwind::Frames frames, size_t shared_count);
-  void announce_module_at(uintptr_t pc);
+  uint32_t learn_walk(unwind::Caller caller);
+  uint32_t resume_walk(unwind::Caller caller);
+  uint32_t stack_of_path(const char* entry);
+  uint32_t define_stack(StackHash hash, bool is_folded, const char* entry);
+  void join_latest_set();
+  uint32_t name_of_entry(const char* entry);
   uint32_t define_name(const Name* name);
   bool make_room_for_name(uint32_t index);
 
-  static constexpr size_t max_announced = 64;
+  struct Entry {
+    const char* name = nullptr;
+    uint32_t id = 0;
+  };
 
   unwind::RememberedWalks walks_;
   log::Writer& writer_;
   uint32_t* name_ids_ = nullptr;  ///< By Name::index.
   size_t name_capacity_ = 0;
   uint32_t name_count_ = 0;
-  uint32_t stack_count_ = 0;
-  StackIds stack_ids_;
+  StackIds::Set set_{};
+  uint32_t depth_;
+  uint64_t counted_allocations_ = 0;
 
-  uintptr_t* previous_frames_;  ///< Of the last Stack record, outermost first.
-  size_t previous_count_ = 0;
-  uint32_t previous_chunk_ = 0;
-  uint8_t* encoded_frames_;
-
-  os::AddressRange announced_[max_announced];
-  size_t announced_count_ = 0;
+  WalkChoice choice_;
+  unwind::ResumedWalks resumed_;  ///< While it is open, the path is its last walk, or it has none.
+  CallPath path_;
   unwind::Walker walker_;
-  os::Path module_path_;
+  Entry entries_[16];
+  size_t entry_count_ = 0;
+  StackRecords records_;
 };
 
 }  // namespace memlog

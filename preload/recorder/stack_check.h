@@ -11,7 +11,10 @@ constexpr bool checks_stacks = true;
 constexpr bool checks_stacks = false;
 #endif
 
-/// Aborts unless `stack` is the id of the frames that _Unwind_Backtrace finds. Only that build defines it.
+// Only that build defines these.
+
+void note_stack(StackIds::Set set, uint32_t id, StackHash hash);
+/// Aborts unless `stack` is the id of the frames that _Unwind_Backtrace finds, whole or folded.
 void check_stack(Definitions& definitions, uint32_t stack, unwind::Caller caller);
 
 }  // namespace memlog

@@ -1,67 +1,84 @@
 #include "recorder/stack_ids.h"
 
-#include <bit>
-#include <cstring>
+#include "os/memory.h"
 
 namespace memlog {
-namespace {
 
-constexpr size_t first_bytes = 4 << 10;
-constexpr size_t most_bytes = 4 << 20;
+constinit StackIds stack_ids;
 
-}  // namespace
-
-StackIds::Hash StackIds::hash_of(unwind::Frames frames) {
-  uint64_t a = frames.size();
-  uint64_t b = 0;
-  for (const uintptr_t frame : frames) {
-    a = std::rotl((a ^ frame) * 0x9e37'79b9'7f4a'7c15ULL, 31);
-    b = std::rotl((b + frame) * 0xc2b2'ae3d'27d4'eb4fULL, 27);
-  }
-  return {a, static_cast<uint32_t>(b ^ b >> 32)};
-}
-
-StackIds::Entry& StackIds::entry_for(Hash hash) const {
-  auto* entries = static_cast<Entry*>(memory_.start());
-  for (size_t i = hash.high;; ++i) {
-    Entry& entry = entries[i & (capacity() - 1)];
-    if (entry.id == 0 || (entry.high == hash.high && entry.low == hash.low)) return entry;
+/// An entry that a thread of the old set adds meanwhile only takes up room, since the set is part of its key.
+void StackIds::start_set() {
+  table_.store(cleared_table(0), std::memory_order_release);
+  allocations_.store(0, std::memory_order_relaxed);
+  uint64_t state = state_.load();
+  while (!state_.compare_exchange_weak(state, (state | UINT32_MAX) + 1)) {
   }
 }
 
-bool StackIds::add(Hash hash, uint32_t id) {
-  const bool has_room = count_ < capacity() / 4 * 3 || grow();
-  if (!has_room) forget_all();
-  if (capacity() != 0) {
-    entry_for(hash) = {hash.high, hash.low, id};
-    ++count_;
+uint32_t StackIds::take_id(Set set, uint64_t allocations) {
+  const uint64_t state = state_.fetch_add(1) + 1;
+  const auto id = static_cast<uint32_t>(state);
+  if (static_cast<Set>(state >> 32) != set) return 0;
+  if (id > most_ids) {
+    // Each thread that comes here starts one, as the first may never get further.
+    start_set();
+    return 0;
   }
-  return has_room;
-}
-
-bool StackIds::grow() {
-  const size_t wanted_bytes = capacity() == 0 ? first_bytes : memory_.size_bytes() * 4;
-  const auto larger =
-      wanted_bytes <= most_bytes ? unwind::CacheMemory::take(wanted_bytes, memory_) : unwind::CacheMemory{};
-  if (larger.start() == nullptr) return false;
-  const std::span<const Entry> entries(static_cast<Entry*>(memory_.start()), capacity());
-  unwind::CacheMemory outgrown = memory_;
-  memory_ = larger;
-  for (const Entry& entry : entries) {
-    if (entry.id != 0) entry_for({entry.high, entry.low}) = entry;
+  allocations_.fetch_add(allocations, std::memory_order_relaxed);
+  judge_pace(id);
+  for (unsigned level = 1; level < level_count; ++level) {
+    if (id == (first_size << (2 * (level - 1))) / 2) grow_to(level);
   }
-  outgrown.release();
-  return true;
+  return id;
 }
 
-void StackIds::forget_all() {
-  if (count_ != 0) std::memset(memory_.start(), 0, memory_.size_bytes());
-  count_ = 0;
+/// Folding blurs who called whom, so it waits until stacks are many and more than one allocation in eight has
+/// a new one, or until they are very many. A compiler's stay exact.
+void StackIds::judge_pace(uint32_t id) {
+  constexpr uint32_t many = 1 << 14;
+  constexpr uint32_t very_many = 1 << 17;
+  if (id % many == 0 && (id >= very_many || allocations_.load(std::memory_order_relaxed) / 8 < id))
+    makes_stacks_fast_.store(true, std::memory_order_relaxed);
 }
 
-void StackIds::release() {
-  memory_.release();
-  count_ = 0;
+void StackIds::add(Set set, StackHash hash, uint32_t id) {
+  const Key key(set, hash);
+  put(table_.load(std::memory_order_acquire), key.high, key.low << 32 | id);
+}
+
+void StackIds::put(Table table, uint64_t high, uint64_t value) {
+  size_t probe = 0;
+  while (probe + 1 < most_probes && table[high + probe].value.load(std::memory_order_relaxed) != 0) ++probe;
+  table[high + probe].check.store(high ^ value, std::memory_order_release);
+  table[high + probe].value.store(value, std::memory_order_release);
+}
+
+/// Null if there is no memory.
+StackIds::Table StackIds::cleared_table(unsigned level) {
+  char* entries = tables_[level].load(std::memory_order_acquire);
+  if (entries == nullptr) {
+    const size_t size_bytes = (first_size << (2 * level)) * sizeof(Entry);
+    auto* mapped = static_cast<char*>(os::map_private(size_bytes));
+    if (mapped == nullptr) return {};
+    if (tables_[level].compare_exchange_strong(entries, mapped, std::memory_order_acq_rel))
+      return {mapped + level};
+    os::unmap_private(mapped, size_bytes);
+  }
+  const Table table{entries + level};
+  for (size_t place = 0; place < table.size(); ++place)
+    table[place].value.store(0, std::memory_order_relaxed);
+  return table;
+}
+
+void StackIds::grow_to(unsigned level) {
+  const Table larger = cleared_table(level);
+  if (larger.tagged == nullptr) return;
+  // Published first, so that what other threads add meanwhile isn't lost.
+  const Table outgrown = table_.exchange(larger, std::memory_order_acq_rel);
+  for (size_t place = 0; place < outgrown.size() && outgrown.level() < level; ++place) {
+    if (const uint64_t value = outgrown[place].value.load(std::memory_order_acquire))
+      put(larger, outgrown[place].check.load(std::memory_order_acquire) ^ value, value);
+  }
 }
 
 }  // namespace memlog

@@ -99,6 +99,7 @@ class Stream {
     uint32_t generation = 0;
     Stream* next_of_thread = nullptr;
     Stream* next_of_process = nullptr;
+    Stream* next_leaving = nullptr;
     std::atomic<uint32_t> tid = 0;  ///< Changed by the one thread that finds the last one dead.
     std::atomic<bool> is_leaving = false;
   } tenancy;

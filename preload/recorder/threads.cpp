@@ -21,7 +21,10 @@ constexpr unsigned max_streams_per_thread = 4096;
 
 /// Only grows. Each release that adds a stream pairs with the acquire of a search.
 std::atomic<Stream*> all_streams;
-std::atomic<uint32_t> search_count;
+/// Those whose threads have begun to end. A thread takes the whole list to search it, so that no other can
+/// change it meanwhile. Each release that adds to it pairs with the acquire that takes it.
+std::atomic<Stream*> leaving_streams;
+std::atomic<Stream*> next_guess;  // Its release and acquire pass on those of all_streams.
 std::optional<pthread_key_t> end_key;
 const ThreadState* first_thread;
 
@@ -33,20 +36,51 @@ bool take_over_if_dead(Stream& stream, uint32_t tid) {
          !stream.tenancy.is_held;
 }
 
-Stream* take_dead_threads_stream(uint32_t tid) {
-  // A thread whose first event comes after its destructors never says that it is leaving, so a few other
-  // streams are asked after each time.
-  constexpr uint32_t one_in = 16;
-  constexpr uint32_t max_guesses = 8;
-  uint32_t turn = search_count.fetch_add(1, std::memory_order_relaxed);
-  uint32_t guesses = 0;
-  for (Stream* stream = all_streams.load(std::memory_order_acquire); stream != nullptr;
-       stream = stream->tenancy.next_of_process) {
-    const bool is_worth_asking = stream->tenancy.is_leaving.load(std::memory_order_relaxed) ||
-                                 (++turn % one_in == 0 && ++guesses <= max_guesses);
-    if (!is_worth_asking || !take_over_if_dead(*stream, tid)) continue;
-    stream->tenancy.is_leaving.store(false, std::memory_order_relaxed);
-    return stream;
+void add_to_leaving(Stream* list) {
+  for (Stream* none = nullptr;
+       list != nullptr && !leaving_streams.compare_exchange_strong(none, list, std::memory_order_release);
+       none = nullptr) {
+    Stream* other = leaving_streams.exchange(nullptr, std::memory_order_acquire);
+    // One of the two may be very long, so they are walked together until the shorter ends.
+    Stream** list_end = &list;
+    Stream** other_end = &other;
+    while (*list_end != nullptr && *other_end != nullptr) {
+      list_end = &(*list_end)->tenancy.next_leaving;
+      other_end = &(*other_end)->tenancy.next_leaving;
+    }
+    if (*list_end == nullptr) {
+      *list_end = other;
+    } else {
+      *other_end = list;
+      list = other;
+    }
+  }
+}
+
+Stream* take_leaving_stream(uint32_t tid) {
+  Stream* list = leaving_streams.exchange(nullptr, std::memory_order_acquire);
+  Stream** link = &list;
+  while (*link != nullptr && !take_over_if_dead(**link, tid)) link = &(*link)->tenancy.next_leaving;
+  Stream* const taken = *link;
+  if (taken != nullptr) {
+    *link = std::exchange(taken->tenancy.next_leaving, nullptr);
+    taken->tenancy.is_leaving.store(false, std::memory_order_release);
+  }
+  add_to_leaving(list);
+  return taken;
+}
+
+/// A thread whose first event comes after its destructors never says that it is leaving, so a few other
+/// streams are asked after each time, in turn.
+Stream* take_guessed_stream(uint32_t tid) {
+  constexpr unsigned guess_count = 4;
+  for (unsigned guess = 0; guess < guess_count; ++guess) {
+    Stream* stream = next_guess.load(std::memory_order_acquire);
+    if (stream == nullptr) stream = all_streams.load(std::memory_order_acquire);
+    if (stream == nullptr) break;
+    next_guess.store(stream->tenancy.next_of_process, std::memory_order_release);
+    if (!stream->tenancy.is_leaving.load(std::memory_order_relaxed) && take_over_if_dead(*stream, tid))
+      return stream;
   }
   return nullptr;
 }
@@ -66,7 +100,8 @@ Stream* add_stream_to_thread() {
   ThreadState::InProcess& own = this_thread.own;
   // A vfork child's tid dies while its parent's thread, whose stream this will be, lives on.
   const uint32_t tid = is_vfork_child() ? 0 : os::thread_id();
-  Stream* stream = take_dead_threads_stream(tid);
+  Stream* stream = take_leaving_stream(tid);
+  if (stream == nullptr) stream = take_guessed_stream(tid);
   if (stream == nullptr) stream = create_stream(tid);
   if (stream == nullptr) return nullptr;
   stream->tenancy.next_of_thread = std::exchange(own.streams, stream);
@@ -101,7 +136,7 @@ void on_thread_end(void* /*value*/) {
   if (++own.destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) pthread_setspecific(*end_key, &this_thread);
   for (Stream* stream = own.streams; stream != nullptr; stream = stream->tenancy.next_of_thread) {
     stream->tenancy.tid.store(os::thread_id(), std::memory_order_relaxed);
-    stream->tenancy.is_leaving.store(true, std::memory_order_relaxed);
+    if (!stream->tenancy.is_leaving.exchange(true, std::memory_order_acquire)) add_to_leaving(stream);
   }
   if (own.destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) return;
 
@@ -146,6 +181,9 @@ void watch_thread_ends() {
 
 void abandon_parents_streams() {
   all_streams.store(nullptr, std::memory_order_relaxed);
+  leaving_streams.store(nullptr, std::memory_order_relaxed);
+  next_guess.store(nullptr, std::memory_order_relaxed);
+  stack_ids.start_set();
   for (Stream* stream = this_thread.own.streams; stream != nullptr; stream = stream->tenancy.next_of_thread) {
     stream->abandon();
   }

@@ -11,6 +11,7 @@ namespace memlog::unwind {
 struct Caller {
   /// The hook's frame record: the caller's frame pointer, then the return address.
   const uintptr_t* record;
+  const char* entry;  ///< The hook's name.
   [[no_unique_address]] arch::CallerSp callers_sp;
 
   [[nodiscard]] uintptr_t sp() const { return callers_sp.above(record); }
@@ -23,6 +24,6 @@ inline void keep_frame() { asm volatile("" ::: "memory"); }
 }  // namespace memlog::unwind
 
 /// For use in the exported function itself. It makes the compiler give that function a frame record.
-#define MEMLOG_CALLER()                                                                \
-  (::memlog::unwind::Caller{static_cast<const uintptr_t*>(__builtin_frame_address(0)), \
+#define MEMLOG_CALLER()                                                                          \
+  (::memlog::unwind::Caller{static_cast<const uintptr_t*>(__builtin_frame_address(0)), __func__, \
                             ::memlog::arch::CallerSp(MEMLOG_CALLER_SP())})

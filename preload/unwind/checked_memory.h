@@ -18,8 +18,9 @@ class CheckedMemory {
     floor_ = 0;
   }
 
-  void begin_walk(uintptr_t sp) {
-    other_page_ = 0;
+  /// Its page is taken to be readable if `sp` is the present stack pointer.
+  void begin_walk(uintptr_t sp, bool is_present = true) {
+    other_page_ = is_present ? sp | (granule_bytes - 1) : 0;
     if (sp < own_low_ && sp > floor_ && own_low_ - sp < longest_step_bytes) [[unlikely]]
       extend_to(sp);
   }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "unwind/cache_memory.h"
 #include "unwind/caller.h"
@@ -33,6 +34,8 @@ class RememberedWalks {
 
   /// `slots` are the addresses that a walk from `caller` has just read.
   void remember(Caller caller, std::span<const uintptr_t> slots, uint32_t id);
+  /// Whether it has forgotten everything for want of room since the last call.
+  bool take_overflow() { return std::exchange(has_overflowed_, false); }
 
   [[nodiscard]] bool has_grown() const { return memory_.size_bytes() > CacheMemory::guaranteed_bytes; }
   void forget_all();
@@ -69,7 +72,9 @@ class RememberedWalks {
     // Where hooks' frames differ in size, the record's address alone doesn't fix the stack pointer.
     const auto record = reinterpret_cast<uintptr_t>(caller.record);
     const uintptr_t rest_of_frame_bytes = caller.sp() - reinterpret_cast<uintptr_t>(caller.record + 2);
-    return {record | rest_of_frame_bytes << value_bits, caller.pc()};
+    // One indirect call can reach several hooks. All their names lie within 64 KiB.
+    return {record | rest_of_frame_bytes << value_bits,
+            caller.pc() ^ reinterpret_cast<uintptr_t>(caller.entry) << value_bits};
   }
 
   /// A slot that a run reads twice can differ only the first time, so the slot says where the stack left the
@@ -115,6 +120,7 @@ class RememberedWalks {
   uint32_t runs_left_ = 0;
   uint32_t word_count_ = 0;
   uint32_t word_capacity_ = 0;
+  bool has_overflowed_ = false;
   CacheMemory memory_;
 };
 

@@ -66,7 +66,7 @@ Frames Walker::walk(Caller caller) {
 Frames Walker::walk(const ucontext_t& interrupted) {
   frame_count_ = 0;
   arch::load_context(interrupted, registers_);
-  memory_.begin_walk(registers_.values[arch::sp_register]);
+  memory_.begin_walk(registers_.values[arch::sp_register], false);
   bool is_interrupted = true;
   bool has_tried_rules = false;
   while (frame_count_ < max_frames_) {
@@ -172,11 +172,6 @@ inline bool Walker::read(uintptr_t slot, uintptr_t& word) {
   }
   slots_[slot_count_++] = slot;
   return true;
-}
-
-inline FrameRule Walker::rule_for(uintptr_t return_address) {
-  const FrameRule rule = cached_rule(return_address);
-  return rule.kind != FrameRule::unknown ? rule : learn_rule(return_address);
 }
 
 [[gnu::noinline]] FrameRule Walker::learn_rule(uintptr_t return_address) {

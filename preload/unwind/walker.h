@@ -39,6 +39,12 @@ class Walker {
   /// Where the caller's own frame ends: the same at every call that it makes. 0 if unknown.
   uintptr_t frame_end(Caller caller);
 
+  FrameRule rule_for(uintptr_t return_address) {
+    const FrameRule rule = cached_rule(return_address);
+    return rule.kind != FrameRule::unknown ? rule : learn_rule(return_address);
+  }
+  CheckedMemory& memory() { return memory_; }
+
  private:
   static constexpr size_t max_slots_per_frame = 3;
 
@@ -48,7 +54,6 @@ class Walker {
   bool step_out_of_trampoline(arch::Registers& registers);
   bool is_trampoline(uintptr_t pc);
   bool read(uintptr_t slot, uintptr_t& word);
-  FrameRule rule_for(uintptr_t return_address);
   FrameRule learn_rule(uintptr_t return_address);
 
   uintptr_t* frames_;

@@ -12,8 +12,8 @@ namespace memlog::format {
 static_assert(std::endian::native == std::endian::little, "logs are little-endian");
 
 inline constexpr char banner_prefix[] = "memlog heap trace, format version ";
-inline constexpr char banner[] = "memlog heap trace, format version 1. Read it with memlog-report.\n";
-inline constexpr uint32_t version = 1;
+inline constexpr char banner[] = "memlog heap trace, format version 2. Read it with memlog-report.\n";
+inline constexpr uint32_t version = 2;
 
 /// The header fills the first block, and every chunk is a whole number of blocks.
 inline constexpr uint32_t block_bytes = 4096;
@@ -23,6 +23,8 @@ inline constexpr uint32_t max_name_bytes = 1024;
 /// The tracer cuts longer paths and command lines.
 inline constexpr uint32_t max_text_bytes = 4096;
 inline constexpr uint32_t max_stack_frames = 1024;
+/// Of a stack together with the frames beyond its cut, which deep stacks keep in order to share them.
+inline constexpr uint32_t max_path_frames = 4 * max_stack_frames;
 
 /// Why events are missing from a log. FileHeader::losses is a set of these bits.
 enum Loss : uint32_t {
@@ -82,8 +84,8 @@ struct alignas(8) Seal {
 
 inline constexpr uint32_t chunk_magic = 0x4b'43'4c'4d;  // "MLCK"
 
-/// A stream is a sequence of chunks with one writer at a time, all in one process. The ids of stacks and
-/// names, and the module map, belong to the stream. Everything else restarts in each chunk.
+/// A stream is a sequence of chunks with one writer at a time, all in one process. The ids of names and
+/// the module map belong to the stream, and stack ids to a StackSet. Everything else restarts in each chunk.
 struct ChunkHeader {
   uint32_t magic;  ///< Stored last: a chunk without it was claimed and never used.
   uint32_t size_bytes;

@@ -127,7 +127,7 @@ struct Recording {
   MEMLOG_RECORD(13, on)
 };
 
-// Definitions. Each comes before its first use in the stream.
+// Definitions. Each comes before its first use.
 
 /// The code at [start, start + size_bytes), replacing any module of the stream that it overlaps.
 struct Module {
@@ -141,13 +141,33 @@ struct Module {
   MEMLOG_RECORD(14, start, size_bytes, load_bias, file_bytes, modified_ns, build_id, path)
 };
 
-/// Ids count up from 1 and are never defined twice; 0 is the empty stack. Equal stacks may have several ids.
-/// A frame is a return address, so its call is at the address less one. An exact address, as of an
-/// interrupted instruction, is stored plus one.
+/// The stack ids that follow are those of this set, which all streams of the process share. In a set, ids
+/// count up from 1 and are never defined twice; 0 is the empty stack. Equal stacks may have several ids.
+/// A process starts a new set when it has forgotten the old one, and no stream goes back to an earlier set.
+struct StackSet {
+  uint64_t serial;
+  uint64_t depth;  ///< Only this many innermost frames of a stack count, unless it is 0.
+  MEMLOG_RECORD(33, serial, depth)
+};
+
+/// Defines a stack by how it differs from the chunk's previous one. A frame is a return address, so its call
+/// is at the address less one. An exact address, as of an interrupted instruction, is stored plus one.
+struct NextStack {
+  /// The zigzag difference from the previous one's id, above a bit that is set if the stack is folded: it
+  /// then stands for all stacks whose addresses have the same order of innermost places, and the same repeat.
+  uint64_t id_step;
+  uint64_t dropped_frames;  ///< The previous one's innermost frames that this doesn't have.
+  uint64_t entry;           ///< The name of the allocation function that was called, or 0.
+  /// The new frames, outermost first: zigzag varints, each the difference from the frame before (at first,
+  /// 0).
+  std::string_view frames;
+  MEMLOG_RECORD(34, id_step, dropped_frames, entry, frames)
+};
+
+/// Format version 1 has this instead, and no StackSet: each stream's ids are its own.
 struct Stack {
   uint64_t id;
   uint64_t shared_frames;  ///< Outermost frames taken from the chunk's previous Stack.
-  /// The rest, outermost first: zigzag varints, each the difference from the frame before (at first, 0).
   std::string_view frames;
   MEMLOG_RECORD(15, id, shared_frames, frames)
 };

@@ -22,6 +22,7 @@ _memlog_complete_flag() {
     --sort) choices='peak at-peak allocated count live growth temporary' ;;
     --color) choices='auto always never' ;;
     --allocator) choices='glibc jemalloc tcmalloc mimalloc' ;;
+    --fold) choices='auto 0 1' ;;
     --children) choices='0 1' ;;
     --signal) choices='USR1 USR2' ;;
     *) if [[ $word == -* ]]; then choices="$1 $_memlog_shared_flags"; fi ;;
@@ -49,7 +50,7 @@ _memlog() {
     fi
   done
   if ((start > COMP_CWORD)); then
-    _memlog_complete_flag '--file --depth --max-size --children --no-children --paused --signal --spans
+    _memlog_complete_flag '--file --depth --fold --max-size --children --no-children --paused --signal --spans
       --cpu-hz --instructions --sample --allocator --no-report'
   elif declare -F _command_offset >/dev/null; then
     _command_offset "$start"

@@ -37,6 +37,7 @@ else
     '--file=[the log]:file:_files' \
     '--interval=[time between time marks]:time: ' \
     '--depth=[most frames kept per stack]:count: ' \
+    '--fold=[fold recursion in stacks]:when:(auto 0 1)' \
     '--max-size=[stop recording at this size of the log]:size: ' \
     '--children=[trace child processes too]:switch:(0 1)' \
     '--no-children[trace the first process only]' \

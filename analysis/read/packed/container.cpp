@@ -1,13 +1,15 @@
 #include "read/packed/container.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zstd_errors.h>
 
 #include <cstring>
 #include <new>
+#include <utility>
 
 #include "format/checksum.h"
 #include "memlog/analysis.h"
+#include "read/banner.h"
 
 namespace memlog::packed {
 namespace {
@@ -70,7 +72,8 @@ void Compressor::compress(std::string_view bytes, ZSTD_EndDirective directive) {
   }
 }
 
-Decompressor::Decompressor(const InputFile& file) : file_(file) {
+Decompressor::Decompressor(const InputFile& file)
+    : file_(file), is_version_1_(version_in(file.text_at(0, banner.size()), banner_prefix) == 1) {
   read_piece();
   if (piece_.size() < sizeof origin_) malformed();
   std::memcpy(&origin_, piece_.data(), sizeof origin_);

@@ -17,8 +17,8 @@ namespace memlog::packed {
 
 inline constexpr std::string_view banner_prefix = "memlog packed trace, format version ";
 inline constexpr std::string_view banner =
-    "memlog packed trace, format version 1. Read it with memlog-report.\n";
-inline constexpr uint64_t version = 1;
+    "memlog packed trace, format version 2. Read it with memlog-report.\n";
+inline constexpr uint64_t version = 2;
 inline constexpr size_t max_piece_bytes = size_t{64} << 10;
 
 struct PackedOrigin {
@@ -64,6 +64,7 @@ class Decompressor {
   explicit Decompressor(const InputFile& file);
 
   [[nodiscard]] const PackedOrigin& origin() const { return origin_; }
+  [[nodiscard]] bool is_version_1() const { return is_version_1_; }
   /// How much of the file has been read.
   [[nodiscard]] uint64_t offset() const { return offset_; }
 
@@ -79,6 +80,7 @@ class Decompressor {
   bool refill();
 
   const InputFile& file_;
+  bool is_version_1_;
   uint64_t offset_ = banner.size();
   PackedOrigin origin_;
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{nullptr, ZSTD_freeDCtx};

@@ -13,13 +13,14 @@ namespace {
 template <class Value, class Wanted>
 concept Is = std::is_same_v<std::remove_const_t<Value>, Wanted>;
 
-// The order of each structure's fields, for the encoder and the decoder alike.
+// The order of each structure's fields, for the encoder and the decoder alike. New fields go last: a
+// structure starts with its number of fields, and those that a log lacks keep their defaults.
 auto fields_of(Is<PassSummary> auto& v) {
   return std::tie(v.complete, v.lost_events, v.heap_untraced, v.warnings);
 }
 auto fields_of(Is<Module> auto& v) { return std::tie(v.path, v.build_id, v.file_bytes, v.modified_ns); }
 auto fields_of(Is<Location> auto& v) { return std::tie(v.module, v.address); }
-auto fields_of(Is<Site> auto& v) { return std::tie(v.stack, v.tag); }
+auto fields_of(Is<Site> auto& v) { return std::tie(v.stack, v.tag, v.entry); }
 auto fields_of(Is<ThreadInfo> auto& v) { return std::tie(v.process, v.tid, v.name); }
 auto fields_of(Is<ProcessInfo> auto& v) {
   return std::tie(v.pid, v.parent_pid, v.forked, v.command, v.allocator, v.ended, v.page_bytes,
@@ -30,6 +31,14 @@ auto fields_of(Is<Symbol> auto& v) {
 }
 auto fields_of(Is<LocationSymbols> auto& v) { return std::tie(v.symbols, v.listed); }
 auto fields_of(Is<ModuleProblems> auto& v) { return std::tie(v.with_functions, v.with_lines); }
+
+/// Version 1 doesn't store the numbers of fields.
+template <class Value>
+constexpr size_t fields_in_version_1 = Is<Value, ProcessInfo>                        ? 12
+                                       : Is<Value, Symbol>                           ? 6
+                                       : Is<Value, PassSummary> || Is<Value, Module> ? 4
+                                       : Is<Value, ThreadInfo>                       ? 3
+                                                                                     : 2;
 
 template <class Value>
 void put(std::string& out, const Value& value) {
@@ -44,6 +53,7 @@ void put(std::string& out, const Value& value) {
     put(out, value.size());
     for (const auto& element : value) put(out, element);
   } else {
+    put(out, std::tuple_size_v<decltype(fields_of(value))>);
     std::apply([&](const auto&... fields) { (put(out, fields), ...); }, fields_of(value));
   }
 }
@@ -69,8 +79,14 @@ Value get(Decompressor& in) {
       value.push_back(get<typename Value::value_type>(in));
     }
   } else {
-    std::apply([&]<class... Fields>(Fields&... fields) { ((fields = get<Fields>(in)), ...); },
-               fields_of(value));
+    uint64_t left = in.is_version_1() ? fields_in_version_1<Value> : in.varint();
+    const auto get_field = [&]<class Field>(Field& field) {
+      if (left == 0) return;
+      field = get<Field>(in);
+      --left;
+    };
+    std::apply([&](auto&... fields) { (get_field(fields), ...); }, fields_of(value));
+    if (left != 0) throw limits::Exceeded("it was packed by a later memlog: upgrade memlog");
   }
   return value;
 }
@@ -110,20 +126,31 @@ std::vector<LocationId> read_locations(Decompressor& in, Interner& interner) {
 std::vector<SiteId> read_sites(Decompressor& in, Interner& interner) {
   struct Stack {
     StackId id = StackId::empty;
-    uint32_t depth = 0;
+    uint32_t path_frames = 0;
+    uint32_t kept_frames = 0;
+    bool is_caller = true;
   };
   const std::vector<LocationId> locations = read_locations(in, interner);
   const auto stacks = get_table<Stack>(in, [&](const std::vector<Stack>& earlier) {
     if (earlier.empty()) return Stack{};
     const Stack caller = entry_at(earlier, earlier.size() - in.varint());
-    if (caller.depth == format::max_stack_frames) throw limits::too_deep();
-    return Stack{interner.stack({entry_at(locations, in.varint()), caller.id}), caller.depth + 1};
+    const LocationId location = entry_at(locations, in.varint());
+    const uint64_t shape = in.is_version_1() ? 0 : in.varint();
+    if (caller.path_frames == format::max_path_frames || shape / 2 > format::max_stack_frames)
+      throw limits::too_deep();
+    if (!caller.is_caller) malformed();
+    const StackNode node{location, caller.id, static_cast<uint16_t>(shape / 2), shape % 2 != 0};
+    const uint32_t path_frames = caller.path_frames + 1;
+    return Stack{interner.stack(node), path_frames, node.kept_frames != 0 ? node.kept_frames : path_frames,
+                 shape == 0};
   });
   const auto names =
       get_table<NameId>(in, [&](const auto& /*earlier*/) { return interner.name(get<std::string>(in)); });
   return get_table<SiteId>(in, [&](const auto& /*earlier*/) {
     const auto site = get<Site>(in);
-    return interner.site({entry_at(stacks, site.stack).id, entry_at(names, site.tag)});
+    const Stack stack = entry_at(stacks, site.stack);
+    if (stack.kept_frames > format::max_stack_frames) throw limits::too_deep();
+    return interner.site({stack.id, entry_at(names, site.tag), entry_at(names, site.entry)});
   });
 }
 
@@ -148,6 +175,7 @@ std::string encode_preface(const PassSummary& summary, const Catalog& catalog,
     const StackNode& node = catalog.stacks[static_cast<StackId>(i)];
     put(out, i - index_of(node.caller));  // Mostly 1.
     put(out, node.location);
+    put(out, 2 * node.kept_frames + (node.folded ? 1 : 0));
   }
   put(out, catalog.names);
   put(out, catalog.sites);

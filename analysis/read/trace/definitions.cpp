@@ -8,7 +8,12 @@
 
 namespace memlog {
 
-void Definitions::define(const format::Module& record) {
+void Definitions::start_chunk() {
+  path_.clear();
+  previous_id_ = 0;
+}
+
+bool Definitions::define(const format::Module& record) {
   const uint64_t end = record.start + std::min(record.size_bytes, UINT64_MAX - record.start);
   auto first = modules_.lower_bound(record.start);
   if (first != modules_.begin() && std::prev(first)->second.end > record.start) --first;
@@ -17,12 +22,25 @@ void Definitions::define(const format::Module& record) {
       {std::string(record.path), std::string(record.build_id), record.file_bytes, record.modified_ns});
   modules_[record.start] = {end, record.load_bias, module};
   resolved_steps_ = 0;
+  return true;
 }
 
-void Definitions::define(const format::Name& record) {
+bool Definitions::define(const format::Name& record) {
   NameId parent = names_[record.parent];
   if (record.parent != 0 && parent == NameId::none) parent = interner_.name("?");
   names_.define(record.id, interner_.scope(parent, record.text));
+  return true;
+}
+
+bool Definitions::define(const format::StackSet& record) {
+  if (record.depth > format::max_stack_frames) throw limits::too_deep();
+  if (record.serial == defined_->set.serial) return true;
+  const uint64_t latest_serial = latest_of_process_ ? latest_of_process_->set.serial : 0;
+  defined_ = latest_serial != 0 && record.serial == latest_serial ? latest_of_process_
+                                                                  : std::make_shared<DefinedStacks>();
+  defined_->set = record;
+  if (record.serial > latest_serial) latest_of_process_ = defined_;
+  return true;
 }
 
 LocationId Definitions::location_of(uint64_t return_address) {
@@ -35,27 +53,52 @@ LocationId Definitions::location_of(uint64_t return_address) {
   return interner_.location({ModuleId::none, address});
 }
 
-bool Definitions::define(const format::Stack& record) {
-  if (record.shared_frames > path_.size()) return false;
-  path_.resize(record.shared_frames);
-  resolved_steps_ = std::min(resolved_steps_, path_.size());
+bool Definitions::define(const format::NextStack& record) {
+  if (record.dropped_frames > path_.size() ||
+      !change_path(path_.size() - record.dropped_frames, record.frames))
+    return false;
+  previous_id_ += format::unzigzag(record.id_step >> 1);
+  defined_->stacks.define(previous_id_, {stack_of_path((record.id_step & 1) != 0), names_[record.entry]});
+  return true;
+}
 
-  const auto* at = reinterpret_cast<const uint8_t*>(record.frames.data());
-  for (const uint8_t* end = at + record.frames.size(); at != end;) {
+bool Definitions::define(const format::Stack& record) {
+  if (record.shared_frames > path_.size() || !change_path(record.shared_frames, record.frames)) return false;
+  defined_->stacks.define(record.id, {stack_of_path(false)});
+  return true;
+}
+
+bool Definitions::change_path(uint64_t shared_frames, std::string_view new_frames) {
+  path_.resize(shared_frames);
+  resolved_steps_ = std::min(resolved_steps_, path_.size());
+  const size_t most_frames = defined_->set.depth != 0 ? format::max_path_frames : format::max_stack_frames;
+  const auto* at = reinterpret_cast<const uint8_t*>(new_frames.data());
+  for (const uint8_t* end = at + new_frames.size(); at != end;) {
     uint64_t step = 0;
     at = format::get_varint(at, end, step);
     if (at == nullptr) return false;
-    if (path_.size() == format::max_stack_frames) throw limits::too_deep();
+    if (path_.size() >= most_frames) throw limits::too_deep();
     path_.push_back({(path_.empty() ? 0 : path_.back().frame) + format::unzigzag(step), StackId::empty});
   }
-
-  StackId stack = resolved_steps_ == 0 ? StackId::empty : path_[resolved_steps_ - 1].stack;
-  for (; resolved_steps_ < path_.size(); ++resolved_steps_) {
-    Step& step = path_[resolved_steps_];
-    stack = step.stack = interner_.stack({location_of(step.frame), stack});
-  }
-  stacks_.define(record.id, {.id = stack});
   return true;
+}
+
+StackId Definitions::stack_of_path(bool folded) {
+  if (path_.empty()) return StackId::empty;
+  const auto node_at = [&](size_t place) {
+    return StackNode{location_of(path_[place].frame), place == 0 ? StackId::empty : path_[place - 1].stack};
+  };
+  // One that has just the full depth is marked as cut too, or it would differ from the same with more beyond.
+  const uint64_t depth = defined_->set.depth;
+  const bool is_cut = depth != 0 && path_.size() >= depth;
+  const size_t plain_steps = path_.size() - (is_cut || folded ? 1 : 0);
+  for (; resolved_steps_ < plain_steps; ++resolved_steps_)
+    path_[resolved_steps_].stack = interner_.stack(node_at(resolved_steps_));
+  if (plain_steps == path_.size()) return path_.back().stack;
+  StackNode innermost = node_at(plain_steps);
+  innermost.kept_frames = static_cast<uint16_t>(is_cut ? depth : 0);
+  innermost.folded = folded;
+  return interner_.stack(innermost);
 }
 
 }  // namespace memlog

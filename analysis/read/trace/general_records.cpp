@@ -15,8 +15,9 @@ constexpr bool is_one_of = (std::is_same_v<Record, Kinds> || ...);
 
 /// Records that write no event, and so may come before their process is announced or their thread named.
 template <class Record>
-constexpr bool is_silent = is_one_of<Record, Stamp, StampMode, Time, format::Process, format::Thread,
-                                     Profiling, Notice, format::Module, Name, Stack, Scope>;
+constexpr bool is_silent =
+    is_one_of<Record, Stamp, StampMode, Time, format::Process, format::Thread, Profiling, Notice,
+              format::Module, Name, StackSet, NextStack, Stack, Scope>;
 
 void check_text(uint64_t /*number*/, size_t /*limit_bytes*/) {}
 void check_text(std::string_view text, size_t limit_bytes) {
@@ -27,7 +28,7 @@ void check_text(std::string_view text, size_t limit_bytes) {
 
 template <class Record>
 void check_limits(const Record& record, uint64_t time_ns) {
-  if constexpr (!is_one_of<Record, Stack>) {
+  if constexpr (!is_one_of<Record, NextStack, Stack>) {
     constexpr size_t limit_bytes = is_one_of<Record, Name, format::Mark> ? max_name_bytes : max_text_bytes;
     record.visit([](const auto&... fields) { (check_text(fields, limit_bytes), ...); });
   }
@@ -158,10 +159,8 @@ StreamReader::Outcome StreamReader::take(RecordBody body) {
   if constexpr (requires { record.step_ns; }) {
     if (!reach_time(time_ns_ + record.step_ns)) return Outcome::too_late;
   }
-  if constexpr (is_one_of<Record, Stack>) {
+  if constexpr (requires { definitions_.define(record); }) {
     if (!definitions_.define(record)) return Outcome::malformed;
-  } else if constexpr (is_one_of<Record, format::Module, Name>) {
-    definitions_.define(record);
   } else {
     apply(record);
   }
@@ -174,11 +173,11 @@ StreamReader::Outcome StreamReader::dispatch(uint8_t kind, RecordBody body) {
     (void)((kind == Records::kind && (outcome = take<Records>(body), true)) || ...);
     return outcome;
   };
-  return take_among(Stamp{}, StampMode{}, Time{}, Rss{}, format::Process{}, format::Thread{}, ThreadEnd{},
-                    Exit{}, Exec{}, ExecFailed{}, Spawn{}, ChildKilled{}, Notice{}, Recording{},
-                    format::Module{}, Stack{}, Name{}, Scope{}, WideAllocation{}, WideFree{}, Map{}, Unmap{},
-                    RemapFrom{}, RemapTo{}, PoolAllocation{}, PoolFree{}, format::Mark{}, Profiling{},
-                    ScopeBegin{}, FunctionBegin{}, SpanEnd{}, CpuSample{});
+  return take_among(NextStack{}, StackSet{}, Stamp{}, StampMode{}, Time{}, Rss{}, format::Process{},
+                    format::Thread{}, ThreadEnd{}, Exit{}, Exec{}, ExecFailed{}, Spawn{}, ChildKilled{},
+                    Notice{}, Recording{}, format::Module{}, Stack{}, Name{}, Scope{}, WideAllocation{},
+                    WideFree{}, Map{}, Unmap{}, RemapFrom{}, RemapTo{}, PoolAllocation{}, PoolFree{},
+                    format::Mark{}, Profiling{}, ScopeBegin{}, FunctionBegin{}, SpanEnd{}, CpuSample{});
 }
 
 bool StreamReader::read_general() {

@@ -53,7 +53,7 @@ void StreamMerge::finish_first() {
   turns_.pop_back();
   if (!pass_.index.is_live()) readers_[stream].reset();
   ProcessTracker::Process& process = pass_.processes.process(pass_.index.streams()[stream].process);
-  --process.unread_streams;
+  if (--process.unread_streams == 0 && !pass_.index.is_live()) pass_.latest_stacks.erase(process.serial);
   pass_.processes.end_if_over(process);
 }
 

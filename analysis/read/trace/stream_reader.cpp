@@ -15,7 +15,7 @@ StreamReader::StreamReader(const StreamChunks& stream, TracePass& pass)
     : stream_(stream),
       pass_(pass),
       process_(pass.processes.process(stream.process)),
-      definitions_(pass.out.interner()),
+      definitions_(pass.out.interner(), pass.latest_stacks[stream.process]),
       stamp_(stream.first_stamp) {}
 
 StreamReader::Stop StreamReader::read(uint64_t stamp_limit) {
@@ -24,7 +24,7 @@ StreamReader::Stop StreamReader::read(uint64_t stamp_limit) {
     if (has_ahead()) write_ahead(stamp_limit);
     if (has_ahead()) return Stop::at_stamp_limit;
     const bool has_record = find_record();
-    if (!has_record || stamp_ > stamp_limit) {
+    if (!has_record || next_stamp() > stamp_limit) {
       // A process that has done nothing but start has started all the same.
       if (process_.is_described && !process_.has_started && !get_ready()) break;
       stop = has_record ? Stop::at_stamp_limit : Stop::at_end;
@@ -35,7 +35,7 @@ StreamReader::Stop StreamReader::read(uint64_t stamp_limit) {
     } else if (!is_ready_ && !get_ready()) {
       break;
     } else if (is_stamped_) {
-      decode_ahead();
+      decode_ahead(stamp_limit);
     } else {
       write_unstamped();
     }
@@ -88,6 +88,7 @@ bool StreamReader::start_chunk(const ChunkPlace& place) {
 
   coder_ = {};
   stamp_ = header.stamp;
+  awaited_stamp_ = 0;
   time_ns_ = header.time_ns;
   thread_serial_ = header.thread;
   scope_ = NameId::none;
@@ -162,17 +163,27 @@ void StreamReader::write_unstamped() {
   if (at > end) abandon_chunk();
 }
 
-void StreamReader::decode_ahead() {
+void StreamReader::decode_ahead(uint64_t stamp_limit) {
   format::HeapCoder coder = coder_;
   const uint8_t* at = at_;
   const uint8_t* const end = end_;
   uint64_t stamp = stamp_;
   size_t count = 0;
   do {
+    const uint8_t* const start = at;
+    const format::HeapCoder before = coder;
     at = decode_short(at, coder, ahead_[count]);
     uint64_t step = 0;
     at = format::get_varint(at, end, step);
     if (at == nullptr) break;
+    // Its stack may be defined by a record of another stream that the merge is yet to reach.
+    if (format::is_short_allocation(*start) && !definitions_.knows_stack(coder.stack) &&
+        stamp + step > stamp_limit) [[unlikely]] {
+      awaited_stamp_ = stamp + step;
+      coder = before;
+      at = start;
+      break;
+    }
     ahead_stamps_[count++] = stamp += step;
   } while (count != ahead_room && at < end && is_short(*at));
   coder_ = coder;

@@ -31,6 +31,7 @@ struct TracePass {
   EventWriter& out;
   ProcessTracker processes{index, out};
   Damage damage{};
+  std::map<uint32_t, std::shared_ptr<DefinedStacks>> latest_stacks{};  ///< By process serial.
   uint64_t time_limit_ns = 0;
   uint64_t next_time_ns = 0;  ///< The time that stopped a stream at the limit.
 };
@@ -44,7 +45,9 @@ class StreamReader {
   /// Writes the records with stamps up to `stamp_limit`.
   Stop read(uint64_t stamp_limit);
   /// No record to come has an earlier stamp.
-  [[nodiscard]] uint64_t next_stamp() const { return has_ahead() ? ahead_stamps_[ahead_next_] : stamp_; }
+  [[nodiscard]] uint64_t next_stamp() const {
+    return has_ahead() ? ahead_stamps_[ahead_next_] : std::max(stamp_, awaited_stamp_);
+  }
   /// Frees the chunk's bytes. Reading goes on from the same place.
   void release_chunk();
 
@@ -64,7 +67,7 @@ class StreamReader {
 
   const uint8_t* decode_short(const uint8_t* at, format::HeapCoder& coder, Event& event);
   void write_unstamped();
-  void decode_ahead();
+  void decode_ahead(uint64_t stamp_limit);
   void write_ahead(uint64_t stamp_limit);
 
   /// Before the first event of a chunk or a thread. False at the time limit.
@@ -95,6 +98,7 @@ class StreamReader {
 
   format::HeapCoder coder_;
   uint64_t stamp_;
+  uint64_t awaited_stamp_ = 0;  // Of the next record, if its stack was unknown when it was looked at.
   uint64_t time_ns_ = 0;
   uint64_t thread_serial_ = 0;
   ThreadId thread_{};

@@ -17,7 +17,6 @@
 #include "os/system_call.h"
 #include "recorder/event_counter.h"
 #include "recorder/names.h"
-#include "recorder/stack_ids.h"
 
 namespace memlog {
 namespace {
@@ -113,20 +112,6 @@ TEST(Names, StopAtTheDepthLimit) {
   for (int depth = 0; depth < max_scope_depth; ++depth) name = intern_name(name, std::to_string(depth), "");
   EXPECT_EQ(name->depth, max_scope_depth);
   EXPECT_EQ(intern_name(name, "deeper", ""), nullptr);
-}
-
-TEST(StackIds, KeepEveryIdAsTheyGrowAndStartAgainWhenFull) {
-  StackIds ids;
-  const auto hash = [](uintptr_t number) {
-    return StackIds::hash_of(std::vector<uintptr_t>{number % 100, number / 100});
-  };
-  uint32_t count = 0;
-  for (; count < 100'000; ++count) ASSERT_TRUE(ids.add(hash(count), count + 1));
-  for (uint32_t i = 0; i < count; ++i) ASSERT_EQ(ids.find(hash(i)), i + 1);
-  while (ids.add(hash(count), count + 1)) ASSERT_LT(++count, 1'000'000U);
-  EXPECT_EQ(ids.find(hash(0)), 0U);
-  EXPECT_EQ(ids.find(hash(count)), count + 1);
-  ids.release();
 }
 
 // Page faults stand in for instructions, which virtual machines often can't count.

@@ -127,8 +127,8 @@ TEST(Versions, NewerOnesAreRefused) {
   EXPECT_THAT(refusal_of({scratch.write("a", "memlog heap trace, format version 12. Anything.")}),
               HasSubstr("a: its format version, 12, is newer"));
   LogBuilder log;
-  log.header().version = 2;
-  EXPECT_THAT(refusal_of({log.file()}), HasSubstr("version, 2, is newer"));
+  log.header().version = 3;
+  EXPECT_THAT(refusal_of({log.file()}), HasSubstr("version, 3, is newer"));
 }
 
 TEST(Limits, AreAllowedAndOneMoreIsRefused) {

@@ -145,12 +145,12 @@ TEST_F(LongPacked, CutOrDamagedGivesWhatComesBeforeAndAWarning) {
 
 TEST(Packed, ANewerVersionAndHugeClaimsAreRefused) {
   const Scratch scratch;
-  EXPECT_THAT(refusal_of({scratch.write("a", "memlog packed trace, format version 2.")}),
-              HasSubstr("2, is newer"));
+  EXPECT_THAT(refusal_of({scratch.write("a", "memlog packed trace, format version 3.")}),
+              HasSubstr("3, is newer"));
   std::ostringstream log;
   packed::write_start(log, {});
   packed::Compressor compressor(log);
-  std::string preface("\1\0\0\0", 4);
+  std::string preface("\4\1\0\0\0", 5);
   packed::append_varint(preface, uint64_t{1} << 40);
   compressor.write(preface);
   compressor.finish();
