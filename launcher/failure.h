@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "output/escape.h"
+#include "base/escape.h"
 
 namespace memlog::launcher {
 

@@ -10,7 +10,7 @@
 #include <system_error>
 
 #include "base/text_decoder.h"
-#include "memlog/analysis.h"
+#include "memlog/analysis/error.h"
 
 namespace memlog {
 namespace {

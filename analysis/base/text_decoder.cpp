@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "memlog/analysis.h"
+#include "memlog/analysis/error.h"
 
 namespace memlog {
 namespace {

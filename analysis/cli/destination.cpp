@@ -13,7 +13,7 @@
 #include <cstring>
 #include <utility>
 
-#include "memlog/analysis.h"
+#include "memlog/analysis/error.h"
 
 namespace memlog::cli {
 namespace {

@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "aggregate/follower.h"
+#include "base/escape.h"
 #include "cli/full_screen.h"
-#include "output/escape.h"
 #include "output/wording.h"
 
 namespace memlog::cli {

@@ -7,12 +7,12 @@
 #include <cstdio>
 #include <new>
 
+#include "base/escape.h"
 #include "cli/destination.h"
 #include "cli/follow.h"
 #include "cli/gate.h"
 #include "cli/options.h"
 #include "cli/progress.h"
-#include "output/escape.h"
 #include "workspace.h"
 
 namespace memlog::cli {

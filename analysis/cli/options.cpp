@@ -6,8 +6,8 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include "base/names.h"
 #include "cli/destination.h"
-#include "output/names.h"
 #include "text/quantities.h"
 #include "text/version.h"
 

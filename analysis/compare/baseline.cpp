@@ -9,11 +9,11 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include "base/names.h"
 #include "base/text_decoder.h"
+#include "base/units.h"
 #include "compare/snapshot.h"
 #include "memlog/analysis.h"
-#include "output/names.h"
-#include "output/units.h"
 #include "text/quantities.h"
 #include "workspace.h"
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "output/units.h"
+#include "base/units.h"
 
 namespace memlog {
 namespace {

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <map>
 
+#include "base/names.h"
 #include "compare/matching.h"
 #include "compare/snapshot.h"
-#include "memlog/analysis.h"
-#include "output/names.h"
+#include "memlog/analysis/error.h"
 
 namespace memlog {
 namespace {

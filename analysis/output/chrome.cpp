@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "aggregate/spans/tracker.h"
-#include "output/escape.h"
+#include "base/escape.h"
+#include "base/names.h"
+#include "base/units.h"
 #include "output/export_support.h"
-#include "output/names.h"
-#include "output/units.h"
 #include "output/wording.h"
 #include "replay/replay.h"
 

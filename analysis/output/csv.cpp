@@ -1,11 +1,11 @@
 // The CSV report: a line for each step and row of a memory view, or for each row of the others.
 #include <fmt/format.h>
 
+#include "base/escape.h"
+#include "base/names.h"
+#include "base/units.h"
 #include "compare/comparison.h"
-#include "output/escape.h"
-#include "output/names.h"
 #include "output/output.h"
-#include "output/units.h"
 
 namespace memlog {
 namespace {

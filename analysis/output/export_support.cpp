@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "output/names.h"
+#include "base/names.h"
 
 namespace memlog {
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "output/escape.h"
+#include "base/escape.h"
 #include "output/export_support.h"
 
 namespace memlog {

@@ -1,10 +1,10 @@
 // The JSON report. docs/reference.md lists its fields.
 #include <cmath>
 
+#include "base/names.h"
 #include "compare/comparison.h"
 #include "compare/snapshot.h"
 #include "output/json_writer.h"
-#include "output/names.h"
 #include "output/output.h"
 
 namespace memlog {

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "output/escape.h"
-#include "output/units.h"
+#include "base/escape.h"
+#include "base/units.h"
 
 namespace memlog {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
-#include "output/escape.h"
+#include "base/escape.h"
+#include "base/names.h"
 #include "output/export_support.h"
-#include "output/names.h"
 #include "output/wording.h"
 
 namespace memlog {

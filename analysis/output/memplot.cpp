@@ -5,9 +5,9 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "output/escape.h"
+#include "base/escape.h"
+#include "base/units.h"
 #include "output/export_support.h"
-#include "output/units.h"
 #include "replay/replay.h"
 
 namespace memlog {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <optional>
 
-#include "output/escape.h"
+#include "base/escape.h"
 #include "output/export_support.h"
 #include "replay/replay.h"
 

@@ -11,9 +11,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "output/escape.h"
+#include "base/escape.h"
+#include "base/names.h"
 #include "output/export_support.h"
-#include "output/names.h"
 #include "text/version.h"
 #include "workspace.h"
 

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/escape.h"
+#include "base/units.h"
 #include "output/chart_axis.h"
-#include "output/escape.h"
 #include "output/output.h"
 #include "output/palette.h"
 #include "output/text_width.h"
-#include "output/units.h"
 #include "output/wording.h"
 
 namespace memlog {

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "base/units.h"
 #include "compare/comparison.h"
 #include "output/output.h"
 #include "output/text/sections.h"
-#include "output/units.h"
 #include "output/wording.h"
 
 namespace memlog {

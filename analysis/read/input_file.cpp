@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "memlog/analysis.h"
+#include "memlog/analysis/error.h"
 
 namespace memlog {
 namespace {

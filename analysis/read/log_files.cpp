@@ -7,7 +7,7 @@
 #include <map>
 
 #include "base/text_decoder.h"
-#include "memlog/analysis.h"
+#include "memlog/analysis/error.h"
 #include "read/nit_source.h"
 #include "read/packed/packed_source.h"
 #include "read/spool.h"

@@ -4,19 +4,13 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <stdexcept>
 #include <vector>
 
+#include "memlog/analysis/error.h"
 #include "memlog/analysis/query.h"
 #include "memlog/analysis/report.h"
 
 namespace memlog {
-
-/// Unreadable input or a query that makes no sense. The message names the file and the cause.
-class Error : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 class Workspace;
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "base/names.h"
 #include "compare/comparison.h"
 #include "output/html/view_writer.h"
-#include "output/names.h"
 #include "text/version.h"
 #include "workspace.h"
 

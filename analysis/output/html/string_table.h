@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "output/escape.h"
+#include "base/escape.h"
 
 namespace memlog::html {
 

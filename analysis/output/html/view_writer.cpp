@@ -5,9 +5,9 @@
 #include <functional>
 #include <utility>
 
+#include "base/names.h"
 #include "output/html/call_tree.h"
 #include "output/html/stack_list.h"
-#include "output/names.h"
 
 namespace memlog::html {
 namespace {

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <span>
 
+#include "base/names.h"
+#include "base/units.h"
 #include "compare/comparison.h"
-#include "output/names.h"
 #include "output/text/sections.h"
 #include "output/text/table.h"
-#include "output/units.h"
 
 namespace memlog {
 namespace {

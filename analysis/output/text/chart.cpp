@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/units.h"
 #include "output/chart_axis.h"
 #include "output/text/sections.h"
 #include "output/text_width.h"
-#include "output/units.h"
 
 namespace memlog {
 namespace {

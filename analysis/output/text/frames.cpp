@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "base/units.h"
 #include "output/text/sections.h"
 #include "output/text_width.h"
-#include "output/units.h"
 
 namespace memlog {
 namespace {

@@ -6,9 +6,9 @@
 #include <numeric>
 #include <utility>
 
+#include "base/units.h"
 #include "output/text/sections.h"
 #include "output/text/table.h"
-#include "output/units.h"
 #include "output/wording.h"
 
 namespace memlog {

@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
+#include "base/names.h"
+#include "base/units.h"
 #include "output/chart_axis.h"
-#include "output/names.h"
 #include "output/text/sections.h"
 #include "output/text/table.h"
 #include "output/text_width.h"
-#include "output/units.h"
 #include "output/wording.h"
 
 namespace memlog {

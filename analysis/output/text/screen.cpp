@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "output/escape.h"
+#include "base/escape.h"
 #include "output/text_width.h"
 
 namespace memlog {

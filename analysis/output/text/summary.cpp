@@ -6,8 +6,8 @@
 #include <iterator>
 #include <set>
 
+#include "base/units.h"
 #include "output/text/sections.h"
-#include "output/units.h"
 #include "output/wording.h"
 
 namespace memlog {

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "output/names.h"
+#include "base/names.h"
+#include "base/units.h"
 #include "output/text/sections.h"
 #include "output/text/table.h"
-#include "output/units.h"
 
 namespace memlog {
 namespace {

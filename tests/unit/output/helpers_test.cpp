@@ -4,11 +4,11 @@
 #include <cmath>
 #include <sstream>
 
-#include "output/escape.h"
+#include "base/escape.h"
+#include "base/units.h"
 #include "output/formats.h"
 #include "output/json_writer.h"
 #include "output/text_width.h"
-#include "output/units.h"
 
 namespace memlog {
 namespace {

@@ -226,6 +226,9 @@ struct Report {
   std::vector<Stretch> rss_unknown;
   bool peak_rss_is_partial = false;  ///< The peak may have come while RSS was not read.
   bool filter_unmatched = false;     ///< A tag, process or thread filter matched nothing.
+
+  bool frees_unrecorded = false;  ///< A Nit log has allocations and, from its start to its end, no free.
+  bool was_paused = false;        ///< A process paused before the window's end, in the window or not.
 };
 
 }  // namespace memlog

@@ -1,4 +1,4 @@
-#include "output/escape.h"
+#include "base/escape.h"
 
 #include <fmt/format.h>
 #include <utf8proc.h>
