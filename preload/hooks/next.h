@@ -39,6 +39,7 @@ namespace memlog {
   X(void*, mmap, void*, size_t, int, int, int, off_t)                                                \
   X(int, munmap, void*, size_t)                                                                      \
   X(void*, mremap, void*, size_t, size_t, int, ...)                                                  \
+  X(int, mlockall, int)                                                                              \
   X(int, execve, const char*, char* const*, char* const*)                                            \
   X(int, execv, const char*, char* const*)                                                           \
   X(int, execvp, const char*, char* const*)                                                          \
@@ -66,6 +67,8 @@ namespace memlog {
   X(int, close, int)                                                                                 \
   X(int, close_range, unsigned, unsigned, int)                                                       \
   X(void, closefrom, int)                                                                            \
+  X(int, fcntl, int, int, ...)                                                                       \
+  X(int, dup, int)                                                                                   \
   X(int, dup2, int, int)                                                                             \
   X(int, dup3, int, int, int)                                                                        \
   X(int, sigaction, int, const struct sigaction*, struct sigaction*)                                 \

@@ -15,9 +15,7 @@ namespace {
 
 /// A store to a log that someone has truncated raises SIGBUS.
 bool on_bus_error(int /*signal*/, const siginfo_t& info, const ucontext_t& /*context*/) {
-  const bool is_in_log =
-      info.si_code > 0 && (log::file.header_contains(info.si_addr) || thread_has_mapped(info.si_addr));
-  if (!is_in_log || !os::detach_pages(info.si_addr)) return false;
+  if (info.si_code <= 0 || !os::detach_shared(info.si_addr)) return false;
   // The header may be gone too, and a fault in this handler would be fatal.
   if (!os::is_readable(reinterpret_cast<uintptr_t>(&log::file.header())))
     os::detach_pages(&log::file.header());

@@ -92,7 +92,10 @@ bool LogFile::is_creator() const {
   return ours == creators || ours == 0 || creators == 0;
 }
 
-bool LogFile::follow_fork() { return run().follows_children != 0 && !has_failed() && move_to_own_file(); }
+bool LogFile::follow_fork() {
+  descriptor_.forget_uses();
+  return run().follows_children != 0 && !has_failed() && move_to_own_file();
+}
 
 bool LogFile::start_run(const Settings& settings, format::StampSource stamp_source) {
   block_ = {};
@@ -200,6 +203,7 @@ std::span<uint8_t> LogFile::claim(size_t needed_bytes, size_t wanted_bytes) {
     return std::span<uint8_t>();
   };
   if (has_failed()) return {};
+  const os::HiddenDescriptor::Use use(descriptor_);
   const int held = descriptor();
   if (held == -ENOENT || held == -ESTALE) return failure(format::loss_file_removed);
   if (held < 0) return failure(format::loss_file_unreachable, held);

@@ -40,9 +40,6 @@ class LogFile {
   [[nodiscard]] bool has_failed() const { return has_failed_.load(std::memory_order_relaxed); }
   void (*on_loss)() = nullptr;
 
-  [[nodiscard]] bool header_contains(const void* address) const {
-    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(header_) < format::block_bytes;
-  }
   /// The mapped header, for the fields that change.
   [[nodiscard]] format::FileHeader& header() const { return *header_; }
   [[nodiscard]] format::Board& board() const { return reinterpret_cast<FirstBlock*>(header_)->board; }

@@ -62,14 +62,19 @@ int HiddenDescriptor::adopt_again(int descriptor, bool remember) {
 }
 
 int HiddenDescriptor::get() const {
-  const int descriptor = number_.load(std::memory_order_relaxed);
+  const int descriptor = number_;
   return is_same_file(descriptor) ? descriptor : -1;
 }
 
 void HiddenDescriptor::vacate(int descriptor, bool remember) {
   if (!is(descriptor)) return;
   const int copy = copy_out_of_the_way(descriptor);
-  if (remember) number_.store(copy, std::memory_order_relaxed);
+  if (remember) number_ = copy;
+  // Not for ever: a handler of a fault may have jumped out of a use.
+  constexpr timespec pause{0, 100'000};
+  for (int tries = 0; remember && use_count_ != 0 && tries < 20'000; ++tries)
+    call(SYS_nanosleep, &pause, nullptr);
+  os::close(descriptor);
 }
 
 void HiddenDescriptor::close() {

@@ -14,8 +14,8 @@ inline constexpr int inherited_numbers[] = {1023, 1022, 1021, 511, 510, 253, 127
 /// A close-on-exec copy with a high number, or -1.
 int high_copy_of(int descriptor);
 
-/// The hooks on close and dup2 spare it, but a raw system call can still close or replace it, so it is
-/// checked before each use.
+/// The hooks on close, dup2 and their kin spare it, but a raw system call can still close or replace it, so
+/// it is checked before each use.
 class HiddenDescriptor {
  public:
   enum class Across : bool { fork, exec };
@@ -41,12 +41,29 @@ class HiddenDescriptor {
 
   void close();
 
+  /// While one exists, vacate waits, so that a number from get() can't become the program's in mid-use. Its
+  /// thread must have signals blocked.
+  class Use {
+   public:
+    explicit Use(HiddenDescriptor& descriptor) : count_(descriptor.use_count_) { ++count_; }
+    ~Use() { --count_; }
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+
+   private:
+    std::atomic<int>& count_;
+  };
+  /// In a forked child, which has none of its parent's other threads.
+  void forget_uses() { use_count_ = 0; }
+
  private:
   [[nodiscard]] bool is_same_file(int descriptor) const;
   [[nodiscard]] int copy_out_of_the_way(int descriptor) const;
 
   Across survives_;
-  std::atomic<int> number_{-1};  // Orders nothing: the kernel is asked about the file at each use.
+  // Sequentially consistent: either vacate sees a use, or the use sees the new number.
+  std::atomic<int> number_{-1};
+  std::atomic<int> use_count_{0};
   dev_t device_ = 0;
   ino_t inode_ = 0;
 };

@@ -3,8 +3,12 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cstring>
 
+#include "os/own_mappings.h"
+#include "os/slabs.h"
 #include "os/system_call.h"
 
 namespace memlog::os {
@@ -26,9 +30,28 @@ void count(std::atomic<int64_t>& counter, int64_t change_bytes) {
   if (on_own_memory_change != nullptr) on_own_memory_change();
 }
 
-void* map(uintptr_t start, size_t size_bytes, int flags, int descriptor = -1, uint64_t offset = 0) {
-  const long result = call(SYS_mmap, start, size_bytes, PROT_READ | PROT_WRITE, flags, descriptor, offset);
-  return result < 0 ? nullptr : reinterpret_cast<void*>(result);
+/// Kernels before 5.14 refuse it, and take a fault for each page, which costs far more.
+bool populate(void* start, size_t size_bytes) {
+  return call(SYS_madvise, start, size_bytes, MADV_POPULATE_WRITE) == 0;
+}
+
+void* map_large(size_t size_bytes) {
+  const OwnMapping* mapping = OwnMapping::create(size_bytes);
+  if (mapping == nullptr) return nullptr;
+  // Large tables are read at random, and would miss the TLB every time.
+  constexpr size_t huge_page_bytes = 2 << 20;
+  if (size_bytes >= huge_page_bytes) call(SYS_madvise, mapping->start(), size_bytes, MADV_HUGEPAGE);
+  return mapping->start();
+}
+
+/// A few threads map just their own chunks, which takes the least address space. A crowd would use up
+/// vm.max_map_count, so its mappings reach on over chunks yet to be claimed: the more there are, the further.
+size_t window_bytes() {
+  constexpr uint32_t most_exact_mappings = 64;
+  constexpr uint32_t mappings_per_doubling = 64;
+  const uint32_t count = OwnMapping::file_count();
+  if (count < most_exact_mappings) return 0;
+  return size_t{1} << std::min(20 + (count - most_exact_mappings) / mappings_per_doubling, 32U);
 }
 
 int64_t in_whole_pages(size_t size_bytes) {
@@ -40,53 +63,59 @@ int64_t in_whole_pages(size_t size_bytes) {
 size_t page_bytes() { return getauxval(AT_PAGESZ); }
 
 void* map_private(size_t size_bytes) {
-  constexpr size_t huge_page_bytes = 2 << 20;
-  const bool is_huge = size_bytes >= huge_page_bytes;
   count_touched(in_whole_pages(size_bytes));
-  void* start = map(0, size_bytes, MAP_PRIVATE | MAP_ANONYMOUS | (is_huge ? 0 : MAP_POPULATE));
-  if (start != nullptr && is_huge) {
-    // Large tables are read at random, and would miss the TLB every time.
-    call(SYS_madvise, start, size_bytes, MADV_HUGEPAGE);
-    call(SYS_madvise, start, size_bytes, MADV_POPULATE_WRITE);
+  void* start = size_bytes <= largest_slab_run_bytes ? take_slab_run(size_bytes) : map_large(size_bytes);
+  if (start == nullptr) {
+    count_touched(-in_whole_pages(size_bytes));
+  } else if (!populate(start, size_bytes)) {
+    std::memset(start, 0, size_bytes);
   }
-  if (start == nullptr) count_touched(-in_whole_pages(size_bytes));
   return start;
 }
 
 void unmap_private(void* start, size_t size_bytes) {
   if (start == nullptr) return;
-  unmap_reserved(start, size_bytes);
+  if (size_bytes <= largest_slab_run_bytes) {
+    give_back_slab_run(start, size_bytes);
+  } else {
+    OwnMapping::at(start)->release();
+  }
   count_touched(-in_whole_pages(size_bytes));
-}
-
-void* reserve_private(size_t size_bytes) {
-  void* start = map(0, size_bytes, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
-  if (start != nullptr) call(SYS_madvise, start, size_bytes, MADV_NOHUGEPAGE);
-  return start;
 }
 
 void count_touched(int64_t change_bytes) { count(private_bytes, change_bytes); }
 
-void unmap_reserved(void* start, size_t size_bytes) { call(SYS_munmap, start, size_bytes); }
-
 void* map_shared(int descriptor, uint64_t offset, size_t size_bytes) {
   const size_t lead_bytes = offset % page_bytes();
-  auto* pages =
-      static_cast<char*>(map(0, lead_bytes + size_bytes, MAP_SHARED, descriptor, offset - lead_bytes));
-  if (pages == nullptr) return nullptr;
-  count(shared_bytes, in_whole_pages(lead_bytes + size_bytes));
-  // One call is far cheaper than a fault per page. Kernels before 5.14 refuse it, and take the faults.
-  call(SYS_madvise, pages, lead_bytes + size_bytes, MADV_POPULATE_WRITE);
+  offset -= lead_bytes;
+  const auto whole_bytes = static_cast<size_t>(in_whole_pages(lead_bytes + size_bytes));
+  const size_t wide_bytes = offset != 0 ? window_bytes() : 0;
+  const OwnMapping* mapping = nullptr;
+  if (wide_bytes != 0)
+    mapping = OwnMapping::use(
+        [=](const OwnMapping& other) { return other.find_part(offset, whole_bytes) != nullptr; });
+  if (mapping == nullptr && wide_bytes > whole_bytes)
+    mapping = OwnMapping::create(wide_bytes, descriptor, offset);
+  if (mapping == nullptr) mapping = OwnMapping::create(whole_bytes, descriptor, offset);
+  if (mapping == nullptr) return nullptr;
+  char* pages = mapping->find_part(offset, whole_bytes);
+  count(shared_bytes, static_cast<int64_t>(whole_bytes));
+  populate(pages, whole_bytes);
   return pages + lead_bytes;
 }
 
 void unmap_shared(void* start, size_t size_bytes) {
   const size_t lead_bytes = reinterpret_cast<uintptr_t>(start) % page_bytes();
-  call(SYS_munmap, static_cast<char*>(start) - lead_bytes, lead_bytes + size_bytes);
-  count(shared_bytes, -in_whole_pages(lead_bytes + size_bytes));
+  const int64_t whole_bytes = in_whole_pages(lead_bytes + size_bytes);
+  OwnMapping& mapping = *OwnMapping::at(start);
+  if (mapping.size_bytes() > static_cast<size_t>(whole_bytes))
+    call(SYS_madvise, static_cast<char*>(start) - lead_bytes, whole_bytes, MADV_DONTNEED);
+  mapping.release();
+  count(shared_bytes, -whole_bytes);
 }
 
 void forget_shared_pages() {
+  for (OwnMapping& mapping : OwnMapping::all()) mapping.retire();
   on_own_memory_change = nullptr;
   shared_bytes.store(0, std::memory_order_relaxed);
   peak_bytes.store(own_resident_bytes(), std::memory_order_relaxed);
@@ -94,8 +123,13 @@ void forget_shared_pages() {
 
 bool detach_pages(const void* start, size_t size_bytes) {
   const size_t lead_bytes = reinterpret_cast<uintptr_t>(start) % page_bytes();
-  return map(reinterpret_cast<uintptr_t>(start) - lead_bytes, lead_bytes + size_bytes,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED) != nullptr;
+  return call(SYS_mmap, reinterpret_cast<uintptr_t>(start) - lead_bytes, lead_bytes + size_bytes,
+              PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1) >= 0;
+}
+
+bool detach_shared(const void* address) {
+  const OwnMapping* mapping = OwnMapping::at(address);
+  return mapping != nullptr && mapping->is_of_file() && detach_pages(mapping->start(), mapping->size_bytes());
 }
 
 uint64_t own_resident_bytes() {

@@ -8,23 +8,23 @@ namespace memlog::os {
 
 size_t page_bytes();
 
-/// Zeroed, resident pages, or null.
+/// Zeroed, resident pages, or null. These two take no lock.
 void* map_private(size_t size_bytes);
 void unmap_private(void* start, size_t size_bytes);
 
-/// Zeroed pages that take memory only when touched, or null. The caller counts those that it touches.
-void* reserve_private(size_t size_bytes);
+/// For memory in the library's own image.
 void count_touched(int64_t change_bytes);
-void unmap_reserved(void* start, size_t size_bytes);
 
-/// A resident part of a file, at any offset, or null.
+/// A resident part of the log, at any offset, or null.
 void* map_shared(int descriptor, uint64_t offset, size_t size_bytes);
 void unmap_shared(void* start, size_t size_bytes);
-/// A forked child inherits the shared mappings, but none of their pages.
+/// A forked child inherits the shared mappings, but none of their pages, and may move to a log of its own.
 void forget_shared_pages();
 
 /// Puts throwaway memory in place of the pages that hold these bytes.
 bool detach_pages(const void* start, size_t size_bytes = 1);
+/// The same for all of the shared mapping at `address`. False if the tracer has none there.
+bool detach_shared(const void* address);
 
 uint64_t own_resident_bytes();
 uint64_t own_peak_bytes();

@@ -2,6 +2,8 @@
 
 #include <linux/perf_event.h>
 
+#include <utility>
+
 #include "os/hidden_descriptor.h"
 #include "os/system_call.h"
 
@@ -35,6 +37,8 @@ uint64_t EventCounter::read() const {
   if (is_still_ours()) os::call(SYS_read, descriptor_, &count, sizeof count);
   return count;
 }
+
+void EventCounter::vacate() { os::close(std::exchange(descriptor_, os::high_copy_of(descriptor_))); }
 
 void EventCounter::close() {
   if (is_still_ours()) os::close(descriptor_);

@@ -17,6 +17,10 @@ class EventCounter {
   [[nodiscard]] uint64_t read() const;
   void close();
 
+  [[nodiscard]] bool has(int descriptor) const { return descriptor == descriptor_ && is_still_ours(); }
+  /// Moves to another descriptor, and leaves its own to the program.
+  void vacate();
+
  private:
   [[nodiscard]] bool is_still_ours() const;
 

@@ -143,11 +143,12 @@ TEST(Linking, exports_only_the_hooks) {
       _ZdlPvSt11align_val_t _ZdlPvmSt11align_val_t _ZdlPvSt11align_val_tRKSt9nothrow_t
       _ZdaPv _ZdaPvm _ZdaPvRKSt9nothrow_t
       _ZdaPvSt11align_val_t _ZdaPvmSt11align_val_t _ZdaPvSt11align_val_tRKSt9nothrow_t
-      mmap mmap64 mremap munmap
+      mmap mmap64 mremap munmap mlockall
       _exit _Exit _Fork daemon clone posix_spawn posix_spawnp system popen pthread_setname_np
       execve execv execvp execvpe fexecve execveat execl execlp execle
       wait waitpid wait3 wait4 waitid
-      close close_range closefrom dup2 dup3 sigaction signal __sysv_signal sigwait sigwaitinfo sigtimedwait
+      close close_range closefrom dup dup2 dup3 fcntl fcntl64
+      sigaction signal __sysv_signal sigwait sigwaitinfo sigtimedwait
       pthread_create thrd_create __cyg_profile_func_enter __cyg_profile_func_exit confstr __asan_default_options
   )");
   EXPECT_THAT(inspect_tracer(R"(nm -D --defined-only "$0" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }')"),

@@ -1,0 +1,67 @@
+// Every mapping that the tracer has made, in a table that any thread or signal handler may use without a
+// lock.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace memlog::os {
+
+/// It is unmapped when its last user releases it.
+class OwnMapping {
+ public:
+  /// Zeroed memory that is not yet resident, or with a descriptor a part of that file. Null if there is no
+  /// room.
+  static OwnMapping* create(size_t size_bytes, int descriptor = -1, uint64_t offset = 0);
+
+  /// One that is `wanted`, with the caller as one more user, or null.
+  template <class Wanted>
+  static OwnMapping* use(Wanted wanted) {
+    for (OwnMapping& mapping : all()) {
+      if (!wanted(mapping) || !mapping.add_user()) continue;
+      // Its place in the table may have gone to another meanwhile.
+      if (wanted(mapping)) return &mapping;
+      mapping.release();
+    }
+    return nullptr;
+  }
+
+  /// For a caller that is a user of the mapping, if there is one.
+  static OwnMapping* at(const void* address);
+
+  /// Free places have no bytes.
+  static std::span<OwnMapping> all();
+  static uint32_t file_count();
+
+  /// After mlockall(MCL_FUTURE), new mappings take some trouble to stay out of the program's RLIMIT_MEMLOCK.
+  static void avoid_locking();
+
+  void release();
+
+  [[nodiscard]] char* start() const { return start_.load(std::memory_order_relaxed); }
+  [[nodiscard]] size_t size_bytes() const { return size_bytes_.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool is_of_file() const { return is_of_file_.load(std::memory_order_relaxed); }
+
+  /// Where this part of the file is, or null.
+  [[nodiscard]] char* find_part(uint64_t offset, size_t part_bytes) const;
+  /// From now on find_part finds nothing.
+  void retire() { offset_.store(no_offset, std::memory_order_relaxed); }
+
+ private:
+  static constexpr uint32_t changing = UINT32_MAX;
+  static constexpr uint64_t no_offset = UINT64_MAX;
+
+  bool add_user();
+
+  /// 0 for a free place. Each store that ends a change is a release, which pairs with the next user's
+  /// acquire.
+  std::atomic<uint32_t> user_count_;
+  std::atomic<bool> is_of_file_;
+  std::atomic<char*> start_;
+  std::atomic<size_t> size_bytes_;
+  std::atomic<uint64_t> offset_;
+};
+
+}  // namespace memlog::os
