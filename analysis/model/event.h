@@ -35,6 +35,13 @@ enum class EventKind : uint8_t {
   /// nanoseconds. Alone of all events it may follow process_end, since a parent learns it by waiting.
   rss_peak,
   rss_watch,  ///< value: 1 if every change of the process's RSS is an event from here on, 0 if no longer
+  reserve,    ///< address, value: size. As map, but the pages can't be touched, and so are no memory yet.
+  commit,     ///< address, value: size, site. The reserved pages of the range can now be touched.
+  decommit,   ///< address, value: size. The known pages of the range are only reserved again.
+  /// address: a shared memory object's number, value: an offset. The thread's next map or reserve shows that
+  /// part of the object, whose pages count once however often the process maps them.
+  share,
+  detach,  ///< address. An unmap of the System V segment that was attached there.
 };
 
 struct Event {

@@ -202,7 +202,7 @@ struct WideFree {
   MEMLOG_RECORD(19, address)
 };
 
-/// The program mapped anonymous memory, in place of whatever those pages held.
+/// The program mapped memory that no disk backs, in place of whatever those pages held.
 struct Map {
   uint64_t address;
   uint64_t size_bytes;
@@ -230,6 +230,42 @@ struct RemapTo {
   uint64_t size_bytes;
   uint64_t stack;
   MEMLOG_RECORD(23, address, size_bytes, stack)
+};
+
+/// As Map, but the pages can't be touched (PROT_NONE), and so are no memory yet.
+struct Reserve {
+  uint64_t address;
+  uint64_t size_bytes;
+  MEMLOG_RECORD(44, address, size_bytes)
+};
+
+/// The pages that the range touches can now be read, written or run. Those that were reserved become memory.
+struct Commit {
+  uint64_t address;
+  uint64_t size_bytes;
+  uint64_t stack;
+  MEMLOG_RECORD(45, address, size_bytes, stack)
+};
+
+/// They can no longer be touched. Those that were memory are reserved again.
+struct Decommit {
+  uint64_t address;
+  uint64_t size_bytes;
+  MEMLOG_RECORD(46, address, size_bytes)
+};
+
+/// The thread's next Map or Reserve shows a part of a shared memory object, which other mappings may show
+/// too.
+struct Share {
+  uint64_t object;  ///< Tells apart the objects that exist at one time. Never 0.
+  uint64_t offset;
+  MEMLOG_RECORD(47, object, offset)
+};
+
+/// shmdt, which is given no size: an Unmap of the segment that was attached at the address.
+struct Detach {
+  uint64_t address;
+  MEMLOG_RECORD(48, address)
 };
 
 struct PoolAllocation {

@@ -32,7 +32,7 @@ void check_limits(const Record& record, uint64_t time_ns) {
     constexpr size_t limit_bytes = is_one_of<Record, Name, format::Mark> ? max_name_bytes : max_text_bytes;
     record.visit([](const auto&... fields) { (check_text(fields, limit_bytes), ...); });
   }
-  if constexpr (is_one_of<Record, WideAllocation, Map, RemapTo, Rss>) {
+  if constexpr (is_one_of<Record, WideAllocation, Map, RemapTo, Commit, Rss>) {
     if (record.size_bytes > limits::max_size_bytes) throw limits::too_large();
   }
   if constexpr (requires { record.step_ns; }) {
@@ -113,6 +113,26 @@ void StreamReader::apply(const RemapTo& record) {
   write(EventKind::remap_to, record.address, record.size_bytes, definitions_.site(record.stack, scope_));
 }
 template <>
+void StreamReader::apply(const Reserve& record) {
+  write(EventKind::reserve, record.address, std::min(record.size_bytes, limits::max_size_bytes));
+}
+template <>
+void StreamReader::apply(const Commit& record) {
+  write(EventKind::commit, record.address, record.size_bytes, definitions_.site(record.stack, scope_));
+}
+template <>
+void StreamReader::apply(const Decommit& record) {
+  write(EventKind::decommit, record.address, std::min(record.size_bytes, limits::max_size_bytes));
+}
+template <>
+void StreamReader::apply(const Share& record) {
+  write(EventKind::share, record.object, record.offset);
+}
+template <>
+void StreamReader::apply(const Detach& record) {
+  write(EventKind::detach, record.address);
+}
+template <>
 void StreamReader::apply(const PoolAllocation& record) {
   // The size is whatever the program passed, and its mistake shouldn't cost the whole log.
   if (record.size_bytes > limits::max_size_bytes) {
@@ -176,8 +196,9 @@ StreamReader::Outcome StreamReader::dispatch(uint8_t kind, RecordBody body) {
   return take_among(NextStack{}, StackSet{}, Stamp{}, StampMode{}, Time{}, Rss{}, format::Process{},
                     format::Thread{}, ThreadEnd{}, Exit{}, Exec{}, ExecFailed{}, Spawn{}, ChildKilled{},
                     Notice{}, Recording{}, format::Module{}, Stack{}, Name{}, Scope{}, WideAllocation{},
-                    WideFree{}, Map{}, Unmap{}, RemapFrom{}, RemapTo{}, PoolAllocation{}, PoolFree{},
-                    format::Mark{}, Profiling{}, ScopeBegin{}, FunctionBegin{}, SpanEnd{}, CpuSample{});
+                    WideFree{}, Map{}, Unmap{}, RemapFrom{}, RemapTo{}, Reserve{}, Commit{}, Decommit{},
+                    Share{}, Detach{}, PoolAllocation{}, PoolFree{}, format::Mark{}, Profiling{},
+                    ScopeBegin{}, FunctionBegin{}, SpanEnd{}, CpuSample{});
 }
 
 bool StreamReader::read_general() {

@@ -57,10 +57,11 @@ inline Pass read_bytes(std::string_view bytes) {
 /// Each event as `KIND [@ADDRESS] [VALUE] [TAG]`, after its pid if that isn't the builder's default or 0.
 inline Lines lines_of(const Pass& pass, const Catalog& catalog) {
   static const char* const kinds[] = {
-      "allocate",   "free",     "allocate_by_tag", "free_by_tag", "map",  "unmap",
-      "remap_from", "remap_to", "pool_allocate",   "pool_free",   "time", "rss",
-      "mark",       "pause",    "resume",          "start",       "end",  "thread_end",
-      "span_begin", "span_end", "cpu_sample"};
+      "allocate",   "free",     "allocate_by_tag", "free_by_tag", "map",       "unmap",
+      "remap_from", "remap_to", "pool_allocate",   "pool_free",   "time",      "rss",
+      "mark",       "pause",    "resume",          "start",       "end",       "thread_end",
+      "span_begin", "span_end", "cpu_sample",      "rss_peak",    "rss_watch", "reserve",
+      "commit",     "decommit", "share",           "detach"};
   Lines lines;
   for (const Event& event : pass.events) {
     std::string line = kinds[static_cast<size_t>(event.kind)];
