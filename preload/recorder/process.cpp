@@ -4,6 +4,7 @@
 #include "os/loaded_modules.h"
 #include "os/memory.h"
 #include "os/system_call.h"
+#include "recorder/blind_spots.h"
 #include "recorder/cpu_samples.h"
 #include "recorder/spans.h"
 #include "recorder/threads.h"
@@ -47,6 +48,7 @@ void record_start(bool forked) {
       format::Process{process.pid, parent_pid, forked ? 1U : 0U, allocator_name.view(), command.view()});
   if (!heap_obstacle.view().empty())
     stream->notice(format::NoticeCode::heap_not_traced, heap_obstacle.view());
+  record_inherited_blind_spots(*stream);
   if (is_paused.load(std::memory_order_relaxed)) stream->write(format::Recording{0});
   if (!settings.span_globs.view().empty() || settings.cpu_hz != 0) record_profiling_settings(*stream);
   stream->record_rss();
