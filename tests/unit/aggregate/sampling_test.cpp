@@ -74,11 +74,11 @@ class Estimates {
   std::vector<double> errors_;
 };
 
-const Row& row_named(const Report& report, const std::string& name) {
+const Row& row_named(const Report& report, std::string_view name) {
   for (const Row& row : report.rows) {
     if (row.name == name) return row;
   }
-  throw std::runtime_error("no row is named " + name);
+  throw std::runtime_error("no row is named " + std::string(name));
 }
 
 TEST(Sampling, EstimatesAreUnbiasedAndTheirErrorsAreTrue) {
