@@ -18,11 +18,12 @@ libraries_of = $(shell $(PKG_CONFIG) --libs $(1) 2>/dev/null)
 sources_in = $(sort $(shell find $(1) -name '$(or $(2),*.cpp)' 2>/dev/null))
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(1))
 
-# A header of .make/precompiled/ more than halves the time that GCC takes per file. Clang goes without, as it
-# rejects one made with other flags where GCC ignores it, and so Clang notices a missing #include.
+# A header of .make/precompiled/ more than halves the time that GCC takes per file, but can hide a missing
+# #include. Clang goes without, as it rejects one made with other flags where GCC ignores it.
 IS_CLANG := $(findstring clang,$(shell $(CXX) --version 2>/dev/null))
-precompiled = $(if $(IS_CLANG),,$(BUILD)/precompiled/$(1).h.gch)
-use_precompiled = $(if $(IS_CLANG),,-fpch-preprocess -include $(BUILD)/precompiled/$(1).h)
+PRECOMPILE = $(if $(IS_CLANG),,yes)
+precompiled = $(if $(PRECOMPILE),$(BUILD)/precompiled/$(1).h.gch)
+use_precompiled = $(if $(PRECOMPILE),-fpch-preprocess -include $(BUILD)/precompiled/$(1).h)
 
 $(BUILD)/precompiled/%.h: .make/precompiled/%.h
 	@mkdir -p $(@D)

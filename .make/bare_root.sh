@@ -1,17 +1,22 @@
 #!/usr/bin/env bash
-# Runs a shell command in a clone of HEAD, inside a minimal system that has only `make` added, where nothing
-# installed by hand can hide a missing step: bare_root.sh FOLDER SUITE COMMAND
+# Runs a shell command in a copy of the checkout, inside a minimal system that has only `make` added, where
+# nothing installed by hand can hide a missing step: bare_root.sh FOLDER SUITE COMMAND
 #
 # SUITE is a release of this machine's distribution, or empty for its own. FOLDER/SUITE/pristine is made once by
 # debootstrap. Each run starts from a new copy of it, FOLDER/SUITE/root, unless BARE_KEEP asks to go on with the
 # last one's packages and build.
 set -euo pipefail
-((EUID == 0)) || { echo "debootstrap needs root: run this with sudo." >&2 && exit 1; }
+if ((EUID != 0)); then
+  command -v sudo >/dev/null || { echo "debootstrap needs root, and there is no sudo here." >&2 && exit 1; }
+  exec sudo --preserve-env=BARE_KEEP,http_proxy,https_proxy,no_proxy bash "$0" "$@"
+fi
 own_suite=$(. /etc/os-release && echo "$VERSION_CODENAME")
 suite=${2:-$own_suite}
 mkdir -p "$1/$suite"
 folder=$(realpath "$1/$suite")
 root=$folder/root
+exec 9>"$folder/lock"
+flock --nonblock 9 || { echo "Another run is using $folder. Set BARE_FOLDER to run beside it." >&2 && exit 1; }
 
 own_mirror() {
   apt-get indextargets --format '$(REPO_URI)' "Release: $own_suite" 'Component: main' | sed -n 1p
@@ -38,7 +43,13 @@ if [[ -z ${BARE_KEEP:-} || ! -d $clone/.git ]]; then
   cp -a "$folder/pristine" "$root"
   git init --quiet --initial-branch=main "$clone"
 fi
-git -C "$clone" fetch --quiet --update-shallow "file://$PWD" HEAD
+# The copy has uncommitted work too, and nothing that git ignores.
+snapshot() { git --git-dir="$folder/snapshot" --work-tree=. -c user.name=memlog -c user.email= "$@"; }
+rm -rf "$folder/snapshot"
+git init --quiet --bare --initial-branch=main "$folder/snapshot"
+snapshot add --all
+snapshot commit --quiet --no-verify --no-gpg-sign --message snapshot
+git -C "$clone" fetch --quiet "$folder/snapshot" main
 git -C "$clone" reset --quiet --hard FETCH_HEAD
 
 # The root reaches its packages the way this machine does.
@@ -68,5 +79,5 @@ exec unshare --mount --pid --fork --kill-child env -i "${environment[@]}" bash -
   mount --rbind /dev dev
   pivot_root . mnt && umount --lazy /mnt
   cd /root/memlog
-  bash -c "$2" </dev/null
+  bash -c "$2" </dev/null 9>&-
   echo "Passed in a bare root: $2"' bare_root "$root" "$3"

@@ -13,7 +13,7 @@ require_version() {
 }
 
 macros=$("$@" -std=c++20 -E -dM -x c++ - <<<'#include <version>') ||
-  refuse "a C++20 compiler, such as GCC 12 or Clang 14"
+  refuse "a C++20 compiler, such as GCC 11 or Clang 14"
 macro() { sed -n "s/^#define $1 //p" <<<"$macros"; }
 
 [[ -n $(macro __x86_64__)$(macro __aarch64__) ]] || refuse "an x86-64 or AArch64 processor"

@@ -1,12 +1,21 @@
 # `make lint-tidy LINT_FILES=analysis/read` checks only some files or folders.
-.PHONY: lint lint-format lint-tidy
+.PHONY: lint lint-layers lint-format lint-tidy lint-scripts
 
-LINT_FILES ?= src preload analysis launcher tests .make
+LINT_FILES ?= src preload analysis launcher tests .make .ci
 lint_files = $(filter-out $(PAGE_TESTS)/node_modules/%,$(foreach name,$(1),$(call sources_in,$(LINT_FILES),$(name))))
 # The programs that tests trace have no rule here: the tests compile them.
 TIDY_OBJECTS = $(call objects_of,$(filter-out tests/programs/% tests/bench/%,$(call lint_files,*.cpp)))
 
-lint: lint-format lint-tidy lint-page
+lint:
+	@$(PACKAGES) install build test slow lint
+	@+$(MAKE) --no-print-directory --keep-going lint-layers lint-format lint-scripts lint-page lint-tidy
+
+lint-layers:
+	@python3 -B .ci/layers.py
+
+lint-scripts:
+	@shellcheck --shell=bash --severity=warning .ci/run $(call lint_files,*.sh *.bash)
+	@pyflakes3 .ci $(call lint_files,*.py)
 
 lint-format:
 	@clang-format --dry-run --Werror $(call lint_files,*.c *.cpp *.h)

@@ -1,6 +1,7 @@
-# The tracer's other builds, which the tests run. CXXFLAGS may be for this processor and compiler alone.
-.PHONY: tracer-aarch64 tracer-clang
+# Other compilers, processors and systems.
+.PHONY: tracer-aarch64 tracer-clang check-compiler check-bare check-newer
 
+# The tracer's other builds, which the tests run. CXXFLAGS may be for this processor and compiler alone.
 tracer_with = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) CXX=$(2) CXXFLAGS='-O2 -g1' \
   $(addprefix $(BUILD)/$(1)/,libmemlog.so libmemlog-check.so)
 
@@ -11,3 +12,21 @@ tracer-aarch64:
 
 tracer-clang:
 	+$(call tracer_with,clang,clang++)
+
+# `make check-compiler CXX=g++-11` builds the product and parses the tests, with no warning allowed, and with no
+# precompiled header to hide a missing #include.
+check-compiler:
+	@$(PACKAGES) install build test
+	@+$(PARALLEL_MAKE) --keep-going BUILD=$(BUILD)/check-$(notdir $(firstword $(CXX))) CXXFLAGS=-O0 WERROR=-Werror \
+	  PRECOMPILE= PARSE_TESTS_ONLY=yes all test-objects
+
+BARE_FOLDER ?= /var/tmp/memlog-bare
+BARE_COMMAND ?= make demo && make test
+
+check-bare:
+	@$(PACKAGES) install bare
+	@BARE_KEEP='$(BARE_KEEP)' bash .make/bare_root.sh '$(BARE_FOLDER)' '$(BARE_SUITE)' '$(BARE_COMMAND)'
+
+# Debian 13's compiler and libraries.
+check-newer:
+	@+$(MAKE) --no-print-directory check-bare BARE_SUITE=trixie BARE_COMMAND='make check-compiler'

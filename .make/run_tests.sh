@@ -29,11 +29,11 @@ filter_for() {
 
 # rerun_hint SUITE LOG. A program that died names only the test that it began.
 rerun_hint() {
-  if [[ $1 == test-* ]]; then echo "Run it again with: make $1" && return; fi
+  if [[ $1 == test-* ]]; then echo "Run again with: make $1" && return; fi
   local tests
   tests=$(awk '/^\[ RUN      \] / { open[$4] } /^\[(       OK |  SKIPPED )\] / { delete open[$4] }
                END { for (name in open) print name }' "$2" | sort | paste -sd:)
-  echo "Run again with: $1${tests:+ --gtest_filter=\'$tests\'}"
+  echo "Run again with: ${REPORT_UNDER_TEST:+REPORT_UNDER_TEST=$REPORT_UNDER_TEST }$1${tests:+ --gtest_filter='$tests'}"
 }
 
 run_suite() {

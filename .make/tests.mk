@@ -1,7 +1,7 @@
 # Each tests/**/NAME_test.cpp is one program: `make build/tests/unit/read/nit_test` builds just that one.
 TEST_MODULES = gmock gtest_main
 TEST_INCLUDES := $(call includes_of,$(TEST_MODULES))
-TEST_FLAGS = $(ANALYSIS_FLAGS) $(TEST_INCLUDES) -Itests -O0 -g0
+TEST_FLAGS = $(ANALYSIS_FLAGS) $(TEST_INCLUDES) -Itests -O0 -g0 $(if $(PARSE_TESTS_ONLY),-fsyntax-only)
 TEST_PATHS = $(BUILD)/generated/test_paths.h
 QUICK_LINKER := $(if $(shell command -v ld.gold),-fuse-ld=gold)
 TEST_LIBS := $(call libraries_of,$(TEST_MODULES)) -lrapidcheck $(ANALYSIS_LIBS)
@@ -19,6 +19,10 @@ $(BUILD)/precompiled/tests.h.gch: $(BUILD)/precompiled/tests.h
 $(BUILD)/obj/tests/%.o: tests/%.cpp $(call precompiled,tests) $(TEST_PATHS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(TEST_FLAGS) $(call use_precompiled,tests) -include $(TEST_PATHS) -c $< -o $@
+
+# The programs that tests trace have no rule here: the tests compile them.
+.PHONY: test-objects
+test-objects: $(call objects_of,$(filter-out tests/programs/% tests/bench/% tests/page/%,$(call sources_in,tests)))
 
 $(BUILD)/libtest-support.a: $(call objects_of,$(call sources_in,tests/support))
 	rm -f $@

@@ -1,5 +1,5 @@
 # The targets that install what they lack and use every core.
-.PHONY: demo test test-slow test-all test-products slow-test-products check-bare
+.PHONY: demo test test-slow test-all test-products slow-test-products
 
 PARALLEL_MAKE = $(MAKE) --no-print-directory --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 DEMO_COMMAND = sqlite3 :memory: ".read tests/bench/workloads/orders.sql"
@@ -44,10 +44,3 @@ test-slow:
 test-all:
 	@$(PACKAGES) install build demo test slow deb
 	$(call run_tests,all,slow-test-products,$(call programs_of,$(SLOW_SOURCES) $(QUICK_SOURCES)),$(call only,test-page))
-
-BARE_FOLDER ?= /var/tmp/memlog-bare
-BARE_COMMAND ?= make demo && make test
-
-check-bare:
-	@$(PACKAGES) install bare
-	BARE_KEEP='$(BARE_KEEP)' bash .make/bare_root.sh '$(BARE_FOLDER)' '$(BARE_SUITE)' '$(BARE_COMMAND)'

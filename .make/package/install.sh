@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # install.sh install|uninstall, with the settings that install.mk passes. One list of files serves both.
 set -euo pipefail
+shopt -s globstar
 umask 022
 action=$1
 root=$DESTDIR${PREFIX/#\~\//$HOME/}
@@ -48,7 +49,7 @@ if [[ ${PREFIX%/} == /usr && -e /etc/debian_version ]]; then zsh_folder=vendor-c
 place 644 "src/install/completion.zsh" "share/zsh/$zsh_folder/_memlog"
 
 for library in libmemlog.so libmemlog-analysis.a; do place 644 "$BUILD/$library" "$LIBDIR/$library"; done
-for header in $(find src/include analysis/include -name '*.h'); do place 644 "$header" "${header#*/}"; done
+for header in {src,analysis}/include/**/*.h; do place 644 "$header" "${header#*/}"; done
 for name in memlog.pc memlog-analysis.pc; do place 644 "src/install/$name.in" "$LIBDIR/pkgconfig/$name"; done
 for name in memlog-config.cmake memlog-config-version.cmake; do
   place 644 "src/install/$name.in" "$LIBDIR/cmake/memlog/$name"

@@ -1,0 +1,39 @@
+# `make test-asan` runs the analyzer's quick tests under ASan and UBSan, and `make test-tsan` under TSan.
+#
+# The analyzer is built again in $(BUILD)/asan/ or $(BUILD)/tsan/, and the tests' own objects are reused. Unit
+# tests are linked with it, and end-to-end tests run its memlog-report.
+SANITIZERS = asan tsan
+.PHONY: $(SANITIZERS:%=test-%) $(SANITIZERS:%=%-analyzer)
+
+# Without NDEBUG_SANITIZER, Abseil's containers would differ in layout from those of its own libraries.
+FLAGS_asan = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS \
+  -DNDEBUG_SANITIZER
+FLAGS_tsan = -fsanitize=thread
+
+# The tracer is no part of the analyzer. allocations_test traces itself, and a sanitizer replaces malloc.
+SANITIZED_UNITS := $(filter-out tests/unit/preload/% %/allocations_test.cpp,$(call sources_in,tests/unit,*_test.cpp))
+SANITIZED_REPORTS := $(call sources_in,tests/end_to_end/report,*_test.cpp) tests/end_to_end/time_test.cpp
+sanitized_programs = $(patsubst $(BUILD)/%,$(BUILD)/$(1)/%,$(call programs_of,$(SANITIZED_UNITS))) \
+  $(call programs_of,$(SANITIZED_REPORTS))
+
+$(SANITIZERS:%=%-analyzer): %-analyzer:
+	+$(MAKE) --no-print-directory BUILD=$(BUILD)/$* CXXFLAGS='-Og -g1 $(FLAGS_$*)' LDFLAGS='$(FLAGS_$*)' \
+	  $(BUILD)/$*/memlog-report
+
+# The whole analyzer comes first, so that of an inline function the linker keeps the instrumented copy.
+define sanitized_link
+$(BUILD)/$(1)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(BUILD)/libtest-support.a $(1)-analyzer
+	@mkdir -p $$(@D)
+	$$(LINK) $$(QUICK_LINKER) $(FLAGS_$(1)) -Wl,--whole-archive $(BUILD)/$(1)/libmemlog-analysis.a \
+	  -Wl,--no-whole-archive $$(filter %.o %.a,$$^) $$(TEST_LIBS) -o $$@
+endef
+$(foreach sanitizer,$(SANITIZERS),$(eval $(call sanitized_link,$(sanitizer))))
+
+# A finding aborts, as the sanitizers' usual status of 1 is one that tests expect of memlog-report.
+$(SANITIZERS:%=test-%): export ASAN_OPTIONS = abort_on_error=1:detect_stack_use_after_return=1
+$(SANITIZERS:%=test-%): export UBSAN_OPTIONS = abort_on_error=1:print_stacktrace=1
+$(SANITIZERS:%=test-%): export TSAN_OPTIONS = abort_on_error=1:halt_on_error=1
+$(SANITIZERS:%=test-%): export REPORT_UNDER_TEST = $(abspath $(BUILD))/$(@:test-%=%)/memlog-report
+$(SANITIZERS:%=test-%): test-%:
+	@$(PACKAGES) install build demo test
+	$(call run_tests,quick,test-products $*-analyzer,$(call sanitized_programs,$*))
