@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <iterator>
+#include <utility>
 
 #include "hooks/next.h"
 #include "recorder/spans.h"
@@ -39,6 +40,14 @@ const Name* name_for(const Name* parent, const char* text) {
   return name;
 }
 
+/// About the context that the thread has entered last.
+struct Visit {
+  uint32_t outer_span_count;
+  /// Scopes up to this depth came with it. Their tokens count the spans of another time or thread.
+  uint32_t carried_depth;
+};
+constinit thread_local Visit visit [[gnu::tls_model("initial-exec")]];
+
 memlog_token enter(const char* text) {
   const memlog_token token{this_thread.scope, this_thread.scope_depth++, this_thread.own.span_count};
   if (text == nullptr || *text == '\0') return token;
@@ -54,7 +63,33 @@ void leave(memlog_token token) {
   if (token.depth_ >= this_thread.scope_depth) return;
   this_thread.scope = static_cast<const Name*>(token.scope_);
   this_thread.scope_depth = token.depth_;
-  if (this_thread.own.span_count > token.spans_) end_spans_above(token.spans_);
+  if (token.depth_ < visit.carried_depth) [[unlikely]] {
+    visit.carried_depth = token.depth_;
+    if (wants_spans()) end_spans_outside_path(this_thread.scope, visit.outer_span_count);
+  } else if (this_thread.own.span_count > token.spans_) {
+    end_spans_above(token.spans_);
+  }
+}
+
+memlog_context current_context() { return {this_thread.scope, this_thread.scope_depth}; }
+
+/// Returns the one that it replaces.
+memlog_context set_context(memlog_context context) {
+  return {std::exchange(this_thread.scope, static_cast<const Name*>(context.scope_)),
+          std::exchange(this_thread.scope_depth, context.depth_)};
+}
+
+/// A span is one stretch on one thread, so those of the context begin anew.
+memlog_visit enter_context(memlog_context context) {
+  const Visit outer = std::exchange(visit, {this_thread.own.span_count, context.depth_});
+  if (wants_spans()) begin_spans_of_path(static_cast<const Name*>(context.scope_), this_thread.scope);
+  return {set_context(context), outer.outer_span_count, outer.carried_depth};
+}
+
+memlog_context leave_context(memlog_visit entered) {
+  if (this_thread.own.span_count > visit.outer_span_count) end_spans_above(visit.outer_span_count);
+  visit = {entered.spans_, entered.carried_depth_};
+  return set_context(entered.outer_);
 }
 
 void pool_alloc(uintptr_t address, size_t size, const char* tag) {
@@ -91,6 +126,9 @@ constexpr memlog_tracer_ functions = {
     [] {
       return memlog_counters{this_thread.allocations, this_thread.frees, this_thread.allocated_bytes};
     },
+    current_context,
+    enter_context,
+    leave_context,
 };
 
 }  // namespace

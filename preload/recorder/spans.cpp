@@ -8,7 +8,7 @@
 
 namespace memlog {
 
-/// For a scope, all zero.
+/// For a scope, `call_site` is its Name and the rest is zero.
 struct OpenSpan {
   const void* function;
   const void* call_site;
@@ -108,6 +108,12 @@ class SpanEditor {
   HeldStream stream_;
 };
 
+/// The first `depth` parts of a path, or all of a shorter one.
+const Name* part_of(const Name* path, uint32_t depth) {
+  while (path != nullptr && path->depth > depth) path = path->parent;
+  return path;
+}
+
 /// The clock, the counter and the encoding, twice: the best of a few tries.
 uint64_t measure_span_cost_ns() {
   constexpr uint64_t spans_per_try = 16;
@@ -144,11 +150,27 @@ void record_profiling_settings(Stream& stream) {
 void begin_scope_span(const Name& name) {
   if (!is_recording()) return;
   const SpanEditor editor;
-  if (editor) editor.begin<format::ScopeBegin>(editor.definitions().name_of(&name), {});
+  if (editor) editor.begin<format::ScopeBegin>(editor.definitions().name_of(&name), {nullptr, &name, 0, 0});
 }
 
 void end_spans_above(uint32_t count) {
   if (const SpanEditor editor; editor) editor.end_above(count);
+}
+
+void begin_spans_of_path(const Name* scope, const Name* open) {
+  for (uint32_t depth = 1; scope != nullptr && depth <= scope->depth; ++depth) {
+    const Name* part = part_of(scope, depth);
+    if (part->is_span && part != part_of(open, depth)) begin_scope_span(*part);
+  }
+}
+
+void end_spans_outside_path(const Name* scope, uint32_t count) {
+  const SpanEditor editor;
+  const std::span<const OpenSpan> open = SpanEditor::open();
+  for (size_t i = count; editor && i < open.size(); ++i) {
+    const auto* name = static_cast<const Name*>(open[i].call_site);
+    if (open[i].function == nullptr && name != part_of(scope, name->depth)) return editor.end_above(i);
+  }
 }
 
 void begin_function_span(const void* function, const void* call_site, unwind::Caller caller) {

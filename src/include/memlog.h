@@ -15,6 +15,20 @@ typedef struct memlog_token {
   uint32_t spans_;
 } memlog_token;
 
+/* The scopes that are open in a thread, fiber or coroutine. Copy it freely: it owns nothing and never
+ * expires. All zero, it has no scope. Its members are private. */
+typedef struct memlog_context {
+  const void* scope_;
+  uint32_t depth_;
+} memlog_context;
+
+/* What memlog_leave_context needs. Its members are private. */
+typedef struct memlog_visit {
+  memlog_context outer_;
+  uint32_t spans_;
+  uint32_t carried_depth_;
+} memlog_visit;
+
 /* The calling thread's heap calls since it started, whether recorded, paused or sampled. */
 typedef struct memlog_counters {
   uint64_t allocations;
@@ -33,6 +47,9 @@ typedef struct memlog_tracer_ {
   void (*mark)(const char* name);
   void (*set_paused)(int paused);
   memlog_counters (*read_counters)(void);
+  memlog_context (*current_context)(void);
+  memlog_visit (*enter_context)(memlog_context context);
+  memlog_context (*leave_context)(memlog_visit visit);
 } memlog_tracer_;
 
 /* Private: the name that the tracer answers in confstr. */
@@ -105,6 +122,34 @@ MEMLOG_INLINE_ memlog_token memlog_enter(const char* name) {
 MEMLOG_INLINE_ void memlog_leave(memlog_token token) {
   const memlog_tracer_* tracer = memlog_find_();
   if (tracer) tracer->leave(token);
+}
+
+/* Private: an older tracer has no contexts. */
+MEMLOG_INLINE_ const memlog_tracer_* memlog_find_contexts_(void) {
+  const memlog_tracer_* tracer = memlog_find_();
+  return tracer && tracer->size_bytes > offsetof(memlog_tracer_, leave_context) ? tracer : MEMLOG_NULL_;
+}
+
+/* The scopes that are open now, for work that will run later or on another thread. */
+MEMLOG_INLINE_ memlog_context memlog_current_context(void) {
+  const memlog_tracer_* tracer = memlog_find_contexts_();
+  const memlog_context none = {MEMLOG_NULL_, 0};
+  return tracer ? tracer->current_context() : none;
+}
+
+/* Sets this thread's scopes aside, and puts the context's in their place. */
+MEMLOG_INLINE_ memlog_visit memlog_enter_context(memlog_context context) {
+  const memlog_tracer_* tracer = memlog_find_contexts_();
+  const memlog_visit none = {{MEMLOG_NULL_, 0}, 0, 0};
+  return tracer ? tracer->enter_context(context) : none;
+}
+
+/* Brings back what was set aside; call it on the thread that entered. Returns the scopes that were open,
+ * which a suspended fiber or coroutine enters again when it resumes. */
+MEMLOG_INLINE_ memlog_context memlog_leave_context(memlog_visit visit) {
+  const memlog_tracer_* tracer = memlog_find_contexts_();
+  const memlog_context none = {MEMLOG_NULL_, 0};
+  return tracer ? tracer->leave_context(visit) : none;
 }
 
 /* One object of your own pool or collector. With a null tag it is tagged as a heap block would be. */
