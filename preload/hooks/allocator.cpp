@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "hooks/next.h"
+#include "hooks/optional.h"
 
 namespace memlog {
 
@@ -11,12 +12,20 @@ constinit thread_local bool is_inside_malloc [[gnu::tls_model("initial-exec")]];
 namespace {
 
 void* (*unknown_malloc)(size_t);
+void (*unknown_free)(void*);
 
 void* call_unknown_malloc(size_t size_bytes) {
   is_inside_malloc = true;
   void* block = unknown_malloc(size_bytes);
   is_inside_malloc = false;
   return block;
+}
+
+void call_unknown_free(void* block) {
+  if (is_inside_malloc) return unknown_free(block);
+  is_inside_malloc = true;
+  unknown_free(block);
+  is_inside_malloc = false;
 }
 
 bool is_defined_in(const link_map* module, std::string_view name) {
@@ -47,6 +56,10 @@ bool has_sanitizer() {
 
 }  // namespace
 
+bool is_inner_call(uintptr_t pc) {
+  return is_inside_malloc || next_functions.allocator_code.contains(pc) || is_in_allocator(pc);
+}
+
 Allocator find_allocator() {
   Next& found = next_functions;
   const os::Definition first = os::find_definition("malloc", os::first_module());
@@ -67,8 +80,10 @@ Allocator find_allocator() {
   }
   if (first.module != os::own_module()) allocator.name = allocator_name(first.module);
   found.sees_heap = allocator.obstacle.empty();
-  if (found.sees_heap && known_allocator_name(real.module).empty())
+  if (found.sees_heap && known_allocator_name(real.module).empty()) {
     unknown_malloc = std::exchange(found.malloc, call_unknown_malloc);
+    unknown_free = std::exchange(found.free, call_unknown_free);
+  }
   return allocator;
 }
 

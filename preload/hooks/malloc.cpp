@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "hooks/allocator.h"
+#include "hooks/loader.h"
 #include "hooks/next.h"
 #include "recorder/heap.h"
 
@@ -35,10 +36,8 @@ MEMLOG_EXPORT void free(void* block) noexcept {
 
 MEMLOG_EXPORT void* calloc(size_t count, size_t size) noexcept {
   const memlog::unwind::Caller caller = MEMLOG_CALLER();
-  // The loader callocs its record of a module before it maps the module. Wrapping dlclose would miss the
-  // C library's own unloading, of character sets and name services.
   if (next().loader_code.contains(caller.pc())) [[unlikely]]
-    memlog::check_for_unloaded_modules();
+    memlog::on_loaders_calloc(size);
   return noting_unless_inner(count * size, caller,
                              [=] { return memlog::next_functions.calloc(count, size); });
 }

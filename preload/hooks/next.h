@@ -28,14 +28,17 @@ namespace memlog {
   X(void*, memalign, size_t, size_t)                                                                 \
   X(void*, valloc, size_t)                                                                           \
   X(void*, pvalloc, size_t)                                                                          \
-  X(size_t, malloc_usable_size, void*)                                                               \
-  X(void*, mallocx, size_t, int)                                                                     \
-  X(void*, rallocx, void*, size_t, int)                                                              \
-  X(size_t, xallocx, void*, size_t, size_t, int)                                                     \
-  X(size_t, sallocx, const void*, int)                                                               \
-  X(size_t, nallocx, size_t, int)                                                                    \
-  X(void, dallocx, void*, int)                                                                       \
-  X(void, sdallocx, void*, size_t, int)                                                              \
+  X(void*, __libc_malloc, size_t)                                                                    \
+  X(void, __libc_free, void*)                                                                        \
+  X(void*, __libc_calloc, size_t, size_t)                                                            \
+  X(void*, __libc_realloc, void*, size_t)                                                            \
+  X(void*, __libc_memalign, size_t, size_t)                                                          \
+  X(void*, __libc_valloc, size_t)                                                                    \
+  X(void*, __libc_pvalloc, size_t)                                                                   \
+  X(void*, dlopen, const char*, int)                                                                 \
+  X(void*, dlmopen, long, const char*, int)                                                          \
+  X(void*, sbrk, intptr_t)                                                                           \
+  X(void*, __sbrk, intptr_t)                                                                         \
   X(void*, mmap, void*, size_t, int, int, int, off_t)                                                \
   X(int, munmap, void*, size_t)                                                                      \
   X(void*, mremap, void*, size_t, size_t, int, ...)                                                  \
@@ -81,7 +84,7 @@ namespace memlog {
   X(size_t, confstr, int, char*, size_t)
 // clang-format on
 
-/// Those that the process lacks, such as jemalloc's, are null.
+/// The C library has them all. optional.h is for those that a process may lack.
 struct Next {
   /// These two are never null, so their hooks need no test: at first they start the tracer.
   void* (*malloc)(size_t);

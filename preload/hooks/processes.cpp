@@ -9,6 +9,7 @@
 #include "arch/libc_versions.h"
 #include "format/layout.h"
 #include "hooks/next.h"
+#include "hooks/optional.h"
 #include "log/log_file.h"
 #include "os/system_call.h"
 #include "recorder/process.h"
@@ -97,6 +98,40 @@ int spawn(char* const* environment, Function real, pid_t* pid, const char* path,
   return error;
 }
 
+/// 0 without /proc, or once the child has been waited for.
+uint32_t pid_of(int pidfd) {
+  memlog::os::Text<63> path;
+  path << "/proc/self/fdinfo/" << static_cast<uint64_t>(pidfd);
+  const int file = memlog::os::open(path.c_str(), O_RDONLY);
+  char buffer[256];
+  std::string_view text = memlog::os::read_start(file, buffer);
+  if (file >= 0) memlog::os::close(file);
+  constexpr std::string_view label = "\nPid:\t";
+  const size_t at = text.find(label);
+  if (at == std::string_view::npos) return 0;
+  text.remove_prefix(at + label.size());
+  return static_cast<uint32_t>(memlog::os::take_number(text));
+}
+
+using memlog::Word;
+
+/// pidfd_spawn and pidfd_spawnp, which came with glibc 2.39.
+template <size_t Row>
+Word spawn_with_pidfd(Word pidfd, Word path, Word actions, Word attributes, Word argv, Word envp) {
+  auto* environment = reinterpret_cast<char* const*>(envp);
+  const Inheritance inheritance(environment);
+  const Word result = memlog::process_hooks()[Row].real(pidfd, path, actions, attributes, argv, envp);
+  if (static_cast<int>(result) != 0 || !memlog::is_tracing()) return result;
+  const uint32_t pid = pidfd != 0 ? pid_of(*reinterpret_cast<int*>(pidfd)) : 0;
+  // A child without a pid is taken to be untraced.
+  if (pid != 0 || !will_be_traced(environment))
+    memlog::record_spawn(pid, path_text(reinterpret_cast<const char*>(path)));
+  return result;
+}
+
+constinit memlog::OptionalHook optional_hooks[] = {{"pidfd_spawn", spawn_with_pidfd<0>},
+                                                   {"pidfd_spawnp", spawn_with_pidfd<1>}};
+
 /// The C library starts the shell by itself and keeps its pid, so only one that won't be traced is logged.
 void prepare_for_shell(const char* command) {
   if (will_be_traced(environ)) {
@@ -122,6 +157,8 @@ int run_cloned(void* data) {
 }
 
 }  // namespace
+
+std::span<memlog::OptionalHook> memlog::process_hooks() { return optional_hooks; }
 
 extern "C" {
 

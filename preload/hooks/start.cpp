@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "hooks/allocator.h"
+#include "hooks/loader.h"
 #include "hooks/next.h"
 #include "hooks/preload_variable.h"
 #include "lifecycle/lifecycle.h"
@@ -46,7 +47,7 @@ void start() {
   }
   found.is_from_environment = find_variable(os::environment(), "LD_PRELOAD") != nullptr;
   make_preload_absolute();
-  start_tracing(allocator, os::environment());
+  if (start_tracing(allocator, os::environment())) look_over_first_modules();
 }
 
 }  // namespace memlog

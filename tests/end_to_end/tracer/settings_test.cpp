@@ -136,7 +136,8 @@ TEST(Linking, needs_only_libc) {
 TEST(Linking, exports_only_the_hooks) {
   const std::set<std::string> expected = words_of(R"(
       malloc calloc realloc reallocarray free posix_memalign aligned_alloc memalign valloc pvalloc
-      mallocx rallocx xallocx dallocx sdallocx sallocx nallocx
+      __libc_malloc __libc_free __libc_calloc __libc_realloc __libc_memalign __libc_valloc __libc_pvalloc
+      dlopen dlmopen sbrk __sbrk
       _Znwm _ZnwmRKSt9nothrow_t _ZnwmSt11align_val_t _ZnwmSt11align_val_tRKSt9nothrow_t
       _Znam _ZnamRKSt9nothrow_t _ZnamSt11align_val_t _ZnamSt11align_val_tRKSt9nothrow_t
       _ZdlPv _ZdlPvm _ZdlPvRKSt9nothrow_t

@@ -1,0 +1,164 @@
+// The hooks on allocators' own functions, made from the rows of allocator_functions.inc.
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "hooks/allocator.h"
+#include "hooks/optional.h"
+#include "recorder/blind_spots.h"
+#include "recorder/heap.h"
+
+namespace memlog {
+namespace {
+
+using Arguments = std::array<Word, 6>;
+
+/// What a function does, and where among its arguments each thing is.
+struct Shape {
+  enum class Kind : uint8_t { allocates, copies_text, resizes, resizes_in_place, frees, unseen };
+  static constexpr uint8_t none = UINT8_MAX;
+
+  Kind kind;
+  uint8_t block = none;
+  uint8_t size = none;
+  uint8_t count = none;
+  uint8_t buffer = none;
+  bool frees_on_failure = false;
+  bool is_indirect = false;
+
+  [[nodiscard]] consteval Shape times(uint8_t place) const { return with(&Shape::count, place); }
+  /// It allocates nothing if the caller brings a buffer.
+  [[nodiscard]] consteval Shape unless_given(uint8_t place) const { return with(&Shape::buffer, place); }
+  [[nodiscard]] consteval Shape or_frees() const { return with(&Shape::frees_on_failure, true); }
+  /// The first argument points to the block, and the result is 0 or an error.
+  [[nodiscard]] consteval Shape through_pointer() const { return with(&Shape::is_indirect, true); }
+
+  template <class Value>
+  [[nodiscard]] constexpr Shape with(Value Shape::*member, Value value) const {
+    Shape changed = *this;
+    changed.*member = value;
+    return changed;
+  }
+};
+
+using Kind = Shape::Kind;
+
+consteval Shape allocates(uint8_t size) { return {.kind = Kind::allocates, .size = size}; }
+consteval Shape copies_text() { return {.kind = Kind::copies_text}; }
+consteval Shape resizes(uint8_t block, uint8_t size) { return {Kind::resizes, block, size}; }
+consteval Shape resizes_in_place(uint8_t block, uint8_t size) {
+  return {Kind::resizes_in_place, block, size};
+}
+consteval Shape frees(uint8_t block) { return {Kind::frees, block}; }
+consteval Shape is_unseen() { return {Kind::unseen}; }
+
+/// One call of a real function.
+class Call {
+ public:
+  Call(const OptionalHook& hook, const Shape& shape, const Arguments& arguments)
+      : hook_(hook), shape_(shape), arguments_(arguments) {}
+
+  /// Makes the call, counts what it did, and returns its result.
+  Word count(unwind::Caller caller) {
+    const bool has_buffer = shape_.buffer != Shape::none && arguments_[shape_.buffer] != 0;
+    if (has_buffer || is_inner_call(caller.pc())) {
+      make();
+      return result_;
+    }
+    const auto call = [this] { return make(); };
+    switch (shape_.kind) {
+      case Kind::allocates: noting_allocation(size_bytes(), caller, call); break;
+      case Kind::copies_text: count_text(caller); break;
+      case Kind::resizes:
+        noting_resize(old_block(), size_bytes(), shape_.frees_on_failure || size_bytes() == 0, caller, call);
+        break;
+      case Kind::resizes_in_place: count_in_place(caller); break;
+      case Kind::frees: count_free(caller); break;
+      case Kind::unseen: record_blind_spot({"it called ", hook_.name, ", whose effect is not seen"}); make();
+    }
+    return result_;
+  }
+
+ private:
+  /// Returns the new block, if there is one.
+  void* make() {
+    const Arguments& a = arguments_;
+    result_ = hook_.real(a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (!shape_.is_indirect) return reinterpret_cast<void*>(result_);
+    return static_cast<int>(result_) == 0 ? pointed_to() : nullptr;
+  }
+
+  [[nodiscard]] void* pointed_to() const {
+    return arguments_[0] != 0 ? *reinterpret_cast<void**>(arguments_[0]) : nullptr;
+  }
+
+  [[nodiscard]] void* old_block() const {
+    return shape_.is_indirect ? pointed_to() : reinterpret_cast<void*>(arguments_[shape_.block]);
+  }
+
+  [[nodiscard]] size_t size_bytes() const {
+    const size_t count = shape_.count != Shape::none ? arguments_[shape_.count] : 1;
+    size_t total = 0;
+    return __builtin_mul_overflow(arguments_[shape_.size], count, &total) ? SIZE_MAX : total;
+  }
+
+  void count_text(unwind::Caller caller) {
+    InnerHooks::watch();
+    auto* text = static_cast<char*>(make());
+    if (text != nullptr && !InnerHooks::allocated(text)) note_allocation(text, std::strlen(text) + 1, caller);
+  }
+
+  /// As a resize to nothing, since the function may be built on the hooked free.
+  void count_free(unwind::Caller caller) {
+    noting_resize(old_block(), 0, true, caller, [this]() -> void* {
+      make();
+      return nullptr;
+    });
+  }
+
+  /// xallocx gives between its size and that plus the next argument, and returns what it gave. Success counts
+  /// as a realloc does.
+  void count_in_place(unwind::Caller caller) {
+    make();
+    if (result_ < size_bytes()) return;
+    const size_t extra_bytes = std::min(result_ - size_bytes(), arguments_[shape_.size + 1]);
+    note_allocation(note_free(old_block()), size_bytes() + extra_bytes, caller);
+  }
+
+  const OptionalHook& hook_;
+  const Shape& shape_;
+  const Arguments& arguments_;
+  Word result_ = 0;
+};
+
+[[gnu::noinline]] Word count_call(size_t row, Shape shape, const Arguments& arguments,
+                                  unwind::Caller caller) {
+  return Call(allocator_hooks()[row], shape, arguments).count(caller);
+}
+
+enum Row : uint8_t {
+#define MEMLOG_FUNCTION(name, shape) row_of_##name,
+#include "hooks/allocator_functions.inc"
+#undef MEMLOG_FUNCTION
+};
+
+namespace hook_on {
+#define MEMLOG_FUNCTION(name, shape)                                              \
+  Word name(Word a, Word b, Word c, Word d, Word e, Word f) {                     \
+    return count_call(row_of_##name, shape, {a, b, c, d, e, f}, MEMLOG_CALLER()); \
+  }
+#include "hooks/allocator_functions.inc"
+#undef MEMLOG_FUNCTION
+}  // namespace hook_on
+
+constinit OptionalHook hooks[] = {
+#define MEMLOG_FUNCTION(name, shape) {#name, hook_on::name},
+#include "hooks/allocator_functions.inc"
+#undef MEMLOG_FUNCTION
+};
+
+}  // namespace
+
+std::span<OptionalHook> allocator_hooks() { return hooks; }
+
+}  // namespace memlog

@@ -1,0 +1,18 @@
+// Noticing an allocator that is linked into a module under names of its own, so that no hook sees its heap.
+#pragma once
+
+#include <cstdint>
+
+namespace memlog {
+
+/// By its symbols alone, which costs next to nothing.
+void search_executable_for_allocator();
+
+/// The code at `pc` has taken memory from the kernel as an allocator would. Its module is searched once, for
+/// symbols and for the text that outlasts stripping.
+void search_module_for_allocator(uintptr_t pc);
+
+/// After an unloading, as another module may take the place.
+void forget_searched_modules();
+
+}  // namespace memlog

@@ -1,0 +1,132 @@
+#include "hooks/loader.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "hooks/linked_allocator.h"
+#include "hooks/next.h"
+#include "hooks/optional.h"
+#include "os/symbol_table.h"
+#include "recorder/blind_spots.h"
+#include "recorder/process.h"
+
+namespace memlog {
+namespace {
+
+// Only a thread that holds the loader's lock reaches these.
+size_t known_module_count;
+const r_debug_extended* namespaces;
+size_t first_namespace_count;  ///< The program's, and LD_AUDIT's.
+bool is_binding_deeply;        ///< The dlopen in progress has RTLD_DEEPBIND.
+
+/// Stands for the file that this thread last asked to bind deeply, or is 0. That call may have loaded
+/// nothing.
+constinit thread_local uint32_t deep_file [[gnu::tls_model("initial-exec")]];
+
+uint32_t hash_of_file_name(std::string_view path) {
+  uint32_t hash = 1;
+  for (const char c : os::file_name_of(path)) hash = hash * 33 + static_cast<unsigned char>(c);
+  return hash | 1;
+}
+
+void note_request(const char* path, int flags) {
+  deep_file = path != nullptr && (flags & RTLD_DEEPBIND) != 0 ? hash_of_file_name(path) : 0;
+}
+
+bool uses_heap(const os::ModuleImage& image) {
+  static constexpr std::string_view names[] = {"malloc",         "calloc",        "realloc",  "free",
+                                               "posix_memalign", "aligned_alloc", "memalign", "valloc"};
+  bool is_used = false;
+  image.for_each_reference([&](const os::ModuleImage::Reference& reference) {
+    is_used = is_used || std::ranges::find(names, std::string_view(reference.name)) != std::end(names);
+  });
+  return is_used;
+}
+
+/// Such a module, and those that come in with it, find the C library's malloc before the tracer's.
+void check_binding(const os::ModuleImage& image) {
+  const std::string_view path = image.module().l_name;
+  if (deep_file == hash_of_file_name(path)) {
+    is_binding_deeply = true;
+    deep_file = 0;
+  }
+  if (is_binding_deeply && uses_heap(image))
+    record_blind_spot({os::file_name_of(path), " was loaded with RTLD_DEEPBIND"});
+}
+
+/// Visits the first module of each namespace that has any.
+template <class Visit>
+void for_each_namespace(Visit visit) {
+  for (const r_debug_extended* at = namespaces; at != nullptr;
+       at = at->base.r_version >= 2 ? at->r_next : nullptr) {
+    if (at->base.r_map != nullptr) visit(*at->base.r_map);
+  }
+}
+
+/// A namespace has a C library of its own, and nothing preloaded.
+void check_namespaces() {
+  size_t count = 0;
+  for_each_namespace([&](const link_map& first) {
+    if (++count > first_namespace_count)
+      record_blind_spot({os::file_name_of(first.l_name), " was loaded by dlmopen, with a heap of its own"});
+  });
+}
+
+/// New modules are at the end of the list, and a cue comes between any unloading and the next loading.
+void look_over_new_modules() {
+  size_t count = 0;
+  os::for_each_module([&](const os::ModuleImage& image) {
+    if (++count <= known_module_count) return;
+    install_optional_hooks(image, Loaded::later);
+    if (next_functions.sees_heap) check_binding(image);
+  });
+  if (count <= known_module_count) is_binding_deeply = false;
+  if (count < known_module_count) {
+    forget_unloaded_hooks();
+    forget_searched_modules();
+  }
+  known_module_count = count;
+}
+
+}  // namespace
+
+void look_over_first_modules() {
+  // The executable may hold a copy of this variable, which the loader doesn't keep up to date.
+  namespaces =
+      static_cast<r_debug_extended*>(os::find_definition("_r_debug", os::own_module()->l_next).address);
+  for_each_namespace([](const link_map& /*first*/) { ++first_namespace_count; });
+  os::for_each_module([](const os::ModuleImage& image) {
+    ++known_module_count;
+    install_optional_hooks(image, Loaded::with_program);
+  });
+  if (next_functions.sees_heap) search_executable_for_allocator();
+}
+
+void on_loaders_calloc(size_t item_bytes) {
+  // A new thread's table of thread-locals is the one thing that the loader callocs without its lock.
+  constexpr size_t tls_entry_bytes = 2 * sizeof(void*);
+  if (item_bytes == tls_entry_bytes) return;
+  check_for_unloaded_modules();
+  if (!is_tracing()) return;
+  look_over_new_modules();
+  if (next_functions.sees_heap) check_namespaces();
+}
+
+}  // namespace memlog
+
+// Both end in a tail call, so that the loader sees the program as their caller.
+extern "C" {
+
+MEMLOG_EXPORT void* dlopen(const char* path, int flags) noexcept {
+  memlog::note_request(path, flags);
+  return memlog::next().dlopen(path, flags);
+}
+
+MEMLOG_EXPORT void* dlmopen(Lmid_t space, const char* path, int flags) noexcept {
+  memlog::note_request(path, flags);
+  return memlog::next().dlmopen(space, path, flags);
+}
+
+}  // extern "C"

@@ -1,0 +1,63 @@
+// Reads a loaded module's file, a little at a time. Reading the module itself would raise the program's RSS.
+#pragma once
+
+#include <link.h>
+
+#include <algorithm>
+#include <span>
+#include <string_view>
+
+namespace memlog::os {
+
+/// Empty if the file can't be read. Whatever lies outside a damaged file is left out.
+class ModuleFile {
+ public:
+  explicit ModuleFile(const link_map& module);
+  ~ModuleFile();
+  ModuleFile(const ModuleFile&) = delete;
+  ModuleFile& operator=(const ModuleFile&) = delete;
+
+  /// Visits the C string that names each function of its full symbol table.
+  template <class Visit>
+  void for_each_function(Visit visit) const {
+    const Symbols table = symbols();
+    for (size_t i = 0; i < table.entries.size(); ++i) {
+      const ElfW(Sym)& symbol = table.entries[i];
+      if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
+          symbol.st_name < table.names.size())
+        visit(table.names.data() + symbol.st_name);
+      if (i % symbols_per_part == symbols_per_part - 1) release_pages();
+    }
+  }
+
+  /// Visits the segment that holds its strings, in parts that overlap by more than a short string.
+  template <class Visit>
+  void for_each_part_of_constants(Visit visit) const {
+    const std::span<const char> all = constants();
+    for (size_t at = 0; at < all.size(); at += part_bytes - overlap_bytes) {
+      visit(std::string_view(all.data() + at, std::min(part_bytes, all.size() - at)));
+      release_pages();
+    }
+  }
+
+ private:
+  static constexpr size_t part_bytes = 512 << 10;
+  static constexpr size_t overlap_bytes = 256;
+  static constexpr size_t symbols_per_part = 2048;
+
+  struct Symbols {
+    std::span<const ElfW(Sym)> entries;
+    std::span<const char> names;  ///< Ends in a zero byte.
+  };
+  [[nodiscard]] Symbols symbols() const;
+  [[nodiscard]] std::span<const char> constants() const;
+  void release_pages() const;
+
+  template <class Item>
+  [[nodiscard]] std::span<const Item> items_at(uint64_t offset, uint64_t count) const;
+  [[nodiscard]] ElfW(Ehdr) header() const;
+
+  std::span<const char> bytes_;
+};
+
+}  // namespace memlog::os
