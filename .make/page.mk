@@ -37,7 +37,9 @@ slow-test-products: $(PAGE_TESTS)/node_modules/.package-lock.json
 
 .PHONY: test-page lint-page
 test-page: $(PAGE_TESTS)/node_modules/.package-lock.json $(BUILD)/libmemlog.so $(BUILD)/memlog-report
-	MEMLOG_BUILD_DIR='$(abspath $(BUILD))' node --test-reporter=tap $(PAGE_TESTS)/page_test.js
+	status=0; for file in $(PAGE_TESTS)/*_test.js; do \
+	  MEMLOG_BUILD_DIR='$(abspath $(BUILD))' node --test-reporter=tap $$file || status=1; \
+	done; exit $$status
 
 PAGE_TOOLS = $(PAGE_TESTS)/node_modules/.bin
 lint-page: $(PAGE_TESTS)/node_modules/.package-lock.json

@@ -3,15 +3,19 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cmath>
 
 namespace memlog {
 namespace {
 
-/// The thresholds are where rounding would add a digit.
-std::string three_digits(double value) {
-  const int decimals = value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
-  return fmt::format("{:.{}f}", value, decimals);
+/// Halves round up, as they do in page/format.js. Left to itself, fmt would round them to even.
+std::string fixed(double value, int decimals) {
+  const double scale = decimals == 2 ? 100 : decimals == 1 ? 10 : 1;
+  return fmt::format("{:.{}f}", std::round(value * scale) / scale, decimals);
 }
+
+/// The thresholds are where rounding would add a digit.
+std::string three_digits(double value) { return fixed(value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0); }
 
 template <size_t Count>
 std::string scaled(double value, double base, const std::array<const char*, Count>& units) {
@@ -63,7 +67,7 @@ std::string format_share(double part, double whole) {
   const double percent = 100 * part / whole;
   if (percent < 0.1) return "<0.1%";
   if (part < whole && percent >= 99.5) return ">99%";
-  return fmt::format("{:.{}f}%", percent, percent < 9.95 ? 1 : 0);
+  return fixed(percent, percent < 9.95 ? 1 : 0) + '%';
 }
 
 }  // namespace memlog

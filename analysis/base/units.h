@@ -1,4 +1,5 @@
 // Sizes, counts and times as people read them. None of these reads the locale.
+// page/format.js spells them in the same way, and the page's tests compare the two.
 #pragma once
 
 #include <cstdint>

@@ -13,6 +13,7 @@
 #include "cli/gate.h"
 #include "cli/options.h"
 #include "cli/progress.h"
+#include "output/wording.h"
 #include "workspace.h"
 
 namespace memlog::cli {
@@ -79,6 +80,8 @@ ExitStatus report(const Options& options) {
   progress->stop();
   if (repeat_warnings) say_warnings(job);
   warn_of_unused_filters(options);
+  // This format has no place for a comment.
+  if (options.format->write == write_folded && has_folded_stacks(answer)) say(std::string(folding_note));
 
   const std::vector<std::string> breaches = gate.breaches(job);
   for (const std::string& breach : breaches) say(breach);

@@ -145,6 +145,22 @@ class JsonBaseline {
     }
   }
 
+  static void read_certainty(const Json& json, Snapshot& snapshot) {
+    const auto count = [&](const char* name, uint64_t absent) {
+      return json.contains(name) && json[name].is_number() ? json[name].get<uint64_t>() : absent;
+    };
+    Report report;
+    report.view = snapshot.view;
+    report.lost_events = snapshot.lost_events;
+    report.heap_untraced = snapshot.heap_untraced;
+    report.sample_bytes = count("sample_bytes", 0);
+    report.peak_heap_bytes = count("peak_heap_bytes", snapshot.total.figures.peak_bytes);
+    report.was_paused = json.value("was_paused", json.contains("pauses") && !json["pauses"].empty());
+    report.frees_unrecorded = json.value("frees_unrecorded", false);
+    snapshot.certainty = certainty_of(report);
+    snapshot.sample_bytes = snapshot.certainty.is_estimate ? report.sample_bytes : 0;
+  }
+
   [[nodiscard]] Snapshot read(const Json& report, const Query& query) const {
     const Json& schema = member(report, "schema", "it");
     if (schema != json_schema) {
@@ -165,6 +181,7 @@ class JsonBaseline {
       }
     }
     snapshot.total = entry(member(report, "total", "it"), "");
+    read_certainty(report, snapshot);
     read_rows(report, snapshot);
     return snapshot;
   }

@@ -17,14 +17,20 @@ bool grew_too_much(const Change& change, const Measure& measure, NoiseFloor nois
   return static_cast<double>(after - before) * 100 > static_cast<double>(before) * max_percent;
 }
 
-std::string growth_of(const Change& change, const Measure& measure) {
+std::string growth_of(const Comparison& comparison, const Change& change, const Measure& measure) {
   const auto format = measure.is_bytes ? format_bytes : format_count;
   const uint64_t before = change.before.*measure.member;
   const uint64_t after = change.after.*measure.member;
-  if (before == 0) return fmt::format("{} {} (new)", measure.label, format(after));
-  return fmt::format("{} +{:.1f}% ({}{} to {})", measure.label,
+  const std::string_view label = comparison.knows(measure) ? measure.label : "bytes allocated so far";
+  const std::string now = comparison.after.about(format(after));
+  if (before == 0) {
+    const std::string_view zero = comparison.before.zero();
+    return fmt::format("{} {} ({})", label, now, zero.empty() ? "new" : fmt::format("{} before", zero));
+  }
+  return fmt::format("{} {}+{:.1f}% ({}{} to {})", label, comparison.is_estimate() ? "~" : "",
                      100 * static_cast<double>(after - before) / static_cast<double>(before),
-                     change.presence == Presence::unlisted ? "at most " : "", format(before), format(after));
+                     change.presence == Presence::unlisted ? "at most " : "",
+                     comparison.before.about(format(before)), now);
 }
 
 /// Rounding must not make a figure look equal to the limit that it breaks.
@@ -46,8 +52,20 @@ std::string largest_holders(const Report& report, uint64_t Usage::*bytes) {
   std::vector<std::string> holders;
   holders.reserve(rows.size());
   for (const Row* row : rows)
-    holders.push_back(fmt::format("{} ({})", row->name, format_bytes(row->usage.*bytes)));
+    holders.push_back(fmt::format("{} ({})", row->name, certainty_of(report).bytes(row->usage.*bytes)));
   return fmt::to_string(fmt::join(holders, ", "));
+}
+
+/// `what` is the figure's name, with `{}` for the figure.
+std::vector<std::string> breaches_of(const Report& report, uint64_t bytes, std::string what,
+                                     std::string_view flag, uint64_t max_bytes, uint64_t Usage::*held) {
+  if (bytes <= max_bytes) return {};
+  const Certainty certainty = certainty_of(report);
+  if (certainty.lacks_frees) what = "{} allocated, in a log that records no frees,";
+  return {fmt::format("{} is past {} {}; most {} by {}",
+                      fmt::format(fmt::runtime(what), certainty.about(bytes_beside(bytes, max_bytes))), flag,
+                      bytes_beside(max_bytes, bytes), certainty.lacks_frees ? "allocated" : "held",
+                      largest_holders(report, held))};
 }
 
 }  // namespace
@@ -60,7 +78,7 @@ std::vector<std::string> growth_breaches(const Comparison& comparison, double ma
       // What is left at exit is --max-leaked's to judge.
       if (measure.member == &Figures::live_bytes) continue;
       if (grew_too_much(change, measure, comparison.noise, max_percent)) {
-        growths.push_back(growth_of(change, measure));
+        growths.push_back(growth_of(comparison, change, measure));
       }
     }
     if (growths.empty()) return;
@@ -73,18 +91,14 @@ std::vector<std::string> growth_breaches(const Comparison& comparison, double ma
 }
 
 std::vector<std::string> peak_breaches(const Report& report, uint64_t max_bytes) {
-  const uint64_t bytes = report.total.usage.peak_bytes;
-  if (bytes <= max_bytes) return {};
-  return {fmt::format("the peak of {} is past --max-peak {}; most held by {}", bytes_beside(bytes, max_bytes),
-                      bytes_beside(max_bytes, bytes), largest_holders(report, &Usage::bytes_at_peak))};
+  const char* what = certainty_of(report).has_gaps ? "the recorded peak of {}" : "the peak of {}";
+  return breaches_of(report, report.total.usage.peak_bytes, what, "--max-peak", max_bytes,
+                     &Usage::bytes_at_peak);
 }
 
 std::vector<std::string> leak_breaches(const Report& report, uint64_t max_bytes) {
-  const uint64_t bytes = report.total.usage.live_bytes;
-  if (bytes <= max_bytes) return {};
-  return {fmt::format("{} never freed is past --max-leaked {}; most held by {}",
-                      bytes_beside(bytes, max_bytes), bytes_beside(max_bytes, bytes),
-                      largest_holders(report, &Usage::live_bytes))};
+  return breaches_of(report, report.total.usage.live_bytes, "{} " + live_label(report), "--max-leaked",
+                     max_bytes, &Usage::live_bytes);
 }
 
 }  // namespace memlog

@@ -87,6 +87,23 @@ std::vector<Change> changes_of_rows(const Snapshot& before, const Snapshot& afte
   return changes;
 }
 
+/// A figure of which nothing was sampled comes with no error, though it is no surer for that. Its error is
+/// what sampling would give if the row were still as `other` has it.
+void allow_for_unsampled(Change& change, const Figures& sampled, const Figures& other,
+                         uint64_t sample_bytes) {
+  if (sample_bytes == 0) return;
+  const auto allocations = static_cast<double>(std::max<uint64_t>(other.allocations, 1));
+  const double block_bytes = std::max(1.0, static_cast<double>(other.allocated_bytes) / allocations);
+  const double odds_of_a_miss = 1 / std::expm1(block_bytes / static_cast<double>(sample_bytes));
+  for (const Measure& measure : measures) {
+    if (sampled.*measure.member != 0) continue;
+    const double variance =
+        static_cast<double>(other.*measure.member) * (measure.is_bytes ? block_bytes : 1) * odds_of_a_miss;
+    uint64_t& error = change.error.*measure.member;
+    error = std::max(error, static_cast<uint64_t>(std::min(std::round(std::sqrt(variance)), 0x1p60)));
+  }
+}
+
 const Measure& measure_for(SortBy sort) {
   switch (sort) {
     case SortBy::peak:
@@ -148,12 +165,21 @@ Comparison compare(const Snapshot& before, const Snapshot& after, SortBy sort, N
   Comparison comparison;
   comparison.baseline = before.source;
   comparison.noise = noise;
+  comparison.before = before.certainty;
+  comparison.after = after.certainty;
+  comparison.live_label = after.live_label;
   comparison.warnings = warnings_about(before, after);
   comparison.total = change_between(before.total, after.total, Presence::both);
   comparison.total.name = "total";
   comparison.rows = changes_of_rows(with_lasting_names(before), with_lasting_names(after));
   comparison.unchanged_rows =
       std::erase_if(comparison.rows, [](const Change& change) { return change.before == change.after; });
+  const auto widen_error = [&](Change& change) {
+    allow_for_unsampled(change, change.before, change.after, before.sample_bytes);
+    allow_for_unsampled(change, change.after, change.before, after.sample_bytes);
+  };
+  widen_error(comparison.total);
+  std::ranges::for_each(comparison.rows, widen_error);
   sort_largest_first(comparison.rows, sort, noise);
   return comparison;
 }

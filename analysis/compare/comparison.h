@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/certainty.h"
+
 namespace memlog {
 
 /// The figures of a row that are compared.
@@ -74,10 +76,26 @@ struct NoiseFloor {
 struct Comparison {
   std::string baseline;  ///< Its path.
   Change total;
-  std::vector<Change> rows;  ///< Every row that changed, largest change first.
+  std::vector<Change> rows;  ///< Every row whose figures differ, largest change first.
   uint64_t unchanged_rows = 0;
   NoiseFloor noise;
   std::vector<std::string> warnings;
+  Certainty before;
+  Certainty after;
+  std::string live_label{never_freed};
+
+  [[nodiscard]] bool is_estimate() const { return before.is_estimate || after.is_estimate; }
+  /// Whether both runs have the figure.
+  [[nodiscard]] bool knows(const Measure& measure) const;
+  [[nodiscard]] std::string_view label_of(const Measure& measure) const;
+  /// Whether the figure is known, and differs by more than sampling explains.
+  [[nodiscard]] bool is_change(const Change& change, const Measure& measure) const;
+  /// The rows with such a figure.
+  [[nodiscard]] std::vector<const Change*> sure_changes() const;
+  /// `new` or `gone`, but only where a row's absence is a fact. Empty for a row that both runs have.
+  [[nodiscard]] std::string_view presence_of(const Change& change) const;
+  /// Sentences on what the comparison can't show.
+  [[nodiscard]] std::vector<std::string> caveats() const;
 };
 
 }  // namespace memlog

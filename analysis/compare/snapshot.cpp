@@ -36,6 +36,9 @@ Snapshot snapshot_of(const Report& report, const Query& query) {
   snapshot.complete = report.complete;
   snapshot.lost_events = report.lost_events;
   snapshot.heap_untraced = report.heap_untraced;
+  snapshot.certainty = certainty_of(report);
+  snapshot.sample_bytes = snapshot.certainty.is_estimate ? report.sample_bytes : 0;
+  snapshot.live_label = live_label(report);
   snapshot.modules = report.modules;
   snapshot.total = entry_of(report.total);
   for (const Row& row : report.rows) {

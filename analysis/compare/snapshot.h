@@ -28,6 +28,9 @@ struct Snapshot {
   bool complete = true;
   bool lost_events = false;
   bool heap_untraced = false;
+  Certainty certainty;
+  uint64_t sample_bytes = 0;  ///< If the figures are estimates.
+  std::string live_label{never_freed};
   std::vector<ModuleBuild> modules;
 
   Entry total;

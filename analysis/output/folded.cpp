@@ -41,7 +41,9 @@ uint64_t weight_of(const SpanRow& span, SortBy sort) {
 class StackFolder {
  public:
   StackFolder(const Report& report, Weights& weights) : report_(report), weights_(weights) {
-    for (const Frame& frame : report.frames) texts_.push_back(frame_text(frame.function));
+    for (const Frame& frame : report.frames) {
+      texts_.push_back(frame_text(frame.function) + (frame.folded ? " (folded)" : ""));
+    }
   }
 
   /// A row that is not one of the stack's functions, such as a scope or a thread, becomes its root.

@@ -45,6 +45,8 @@ class JsonReport {
     json_.field("lost_events", report_.lost_events);
     json_.field("heap_untraced", report_.heap_untraced);
     json_.field("still_running", report_.still_running);
+    if (report_.was_paused) json_.field("was_paused", true);
+    if (report_.frees_unrecorded) json_.field("frees_unrecorded", true);
     json_.field("warnings", report_.warnings);
     json_.field("view", name_of(report_.view));
     json_.field("by", name_of(report_.by));
@@ -153,6 +155,7 @@ class JsonReport {
       write(stack.usage);
     }
     if (stack.oldest_age) json_.field("oldest_age_ms", *stack.oldest_age);
+    if (stack.folded) json_.field("folded", true);
     json_.key("frames").array([&] {
       for (const uint32_t frame : stack.frames) json_.object([&] { write(report_.frames[frame]); });
     });
@@ -166,6 +169,7 @@ class JsonReport {
     json_.field("offset", frame.offset);
     if (frame.inlined) json_.field("inlined", true);
     if (frame.wrapper) json_.field("wrapper", true);
+    if (frame.folded) json_.field("folded", true);
   }
 
   void write(const SizeClass& size) {

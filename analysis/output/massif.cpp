@@ -64,8 +64,10 @@ class MassifWriter {
 
  private:
   void write_header() {
-    out_ << fmt::format("desc: memlog-report --view {} --by {}\ncmd: {}\ntime_unit: ms\n",
-                        name_of(report_.view), name_of(report_.by), line_text(title_of(report_)));
+    std::string note;
+    if (has_folded_stacks(report_)) note.append(". ").append(folding_note);
+    out_ << fmt::format("desc: memlog-report --view {} --by {}{}\ncmd: {}\ntime_unit: ms\n",
+                        name_of(report_.view), name_of(report_.by), note, line_text(title_of(report_)));
   }
 
   void write_snapshot(Duration time, uint64_t bytes, std::string_view tree_kind) {
@@ -136,7 +138,8 @@ class MassifWriter {
     const std::string place =
         frame.file.empty() ? "in " + frame.module
                            : fmt::format("{}:{}", frame.file.substr(frame.file.rfind('/') + 1), frame.line);
-    return line_text(fmt::format("0x{:X}: {} ({})", frame.offset, frame.function, place));
+    return line_text(fmt::format("0x{:X}: {}{} ({})", frame.offset, frame.function,
+                                 frame.folded ? " [folded]" : "", place));
   }
 
   void write_tree(uint64_t bytes, std::vector<Node> rows) {

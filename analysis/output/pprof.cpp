@@ -1,6 +1,7 @@
 // pprof's profile.proto, gzipped. The field numbers are those of github.com/google/pprof,
 // proto/profile.proto.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -11,9 +12,11 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/certainty.h"
 #include "base/escape.h"
 #include "base/names.h"
 #include "output/export_support.h"
+#include "output/wording.h"
 #include "text/version.h"
 #include "workspace.h"
 
@@ -56,6 +59,8 @@ enum class FunctionField : Field { id = 1, name = 2, filename = 4 };
 
 uint64_t nanoseconds(Duration duration) { return static_cast<uint64_t>(duration.count()); }
 
+using Label = std::pair<std::string_view, std::string>;
+
 struct ValueType {
   std::string_view type;
   std::string_view unit;
@@ -71,6 +76,8 @@ class Profile {
     string_index("");
     add_string_field(ProfileField::comment, fmt::format("memlog {}", text::version));
     for (const std::string& warning : report.warnings) add_string_field(ProfileField::comment, warning);
+    for (const Caveat& caveat : caveats_of(report)) add_string_field(ProfileField::comment, caveat.sentence);
+    if (has_folded_stacks(report)) add_string_field(ProfileField::comment, folding_note);
     if (start_realtime_ns != 0)
       profile_.add_uint64(ProfileField::time_nanos, start_realtime_ns + nanoseconds(report.from));
     profile_.add_int64(ProfileField::duration_nanos, (report.to - report.from).count());
@@ -92,9 +99,11 @@ class Profile {
   }
 
   /// A stack without frames, as in a Nit log, gets one that is named for its row.
-  void add_stack(std::span<const uint32_t> frames, std::initializer_list<uint64_t> values,
-                 const std::string& row) {
+  void add_stack(const StackUsage& stack, std::span<const uint32_t> frames,
+                 std::initializer_list<uint64_t> values, const std::string& row) {
     std::vector<uint64_t> locations;
+    std::vector<Label> labels{{name_of(report_.by), row}};
+    if (stack.folded) labels.emplace_back("folded", folded_functions(stack));
     while (!frames.empty()) {
       size_t size = 1;
       while (size < frames.size() && report_.frames[frames[size - 1]].inlined) ++size;
@@ -102,20 +111,25 @@ class Profile {
       frames = frames.subspan(size);
     }
     if (locations.empty()) locations.push_back(named_location_id(row));
-    add_sample(locations, values, name_of(report_.by), row);
+    add_sample(locations, values, labels);
   }
 
   /// `locations` are innermost first.
   void add_sample(const std::vector<uint64_t>& locations, std::initializer_list<uint64_t> values,
-                  std::string_view label_key, const std::string& label) {
-    const int64_t key_index = string_index(label_key);
-    const int64_t label_index = string_index(label);
+                  const std::vector<Label>& labels) {
+    std::vector<std::pair<int64_t, int64_t>> label_indexes;
+    for (const auto& [key, text] : labels) {
+      const int64_t key_index = string_index(key);
+      label_indexes.emplace_back(key_index, string_index(text));
+    }
     pbf_builder<SampleField> sample(profile_, ProfileField::sample);
     sample.add_packed_uint64(SampleField::location_id, locations.begin(), locations.end());
     sample.add_packed_uint64(SampleField::value, values.begin(), values.end());
-    pbf_builder<LabelField> entry(sample, SampleField::label);
-    entry.add_int64(LabelField::key, key_index);
-    entry.add_int64(LabelField::str, label_index);
+    for (const auto& [key_index, text_index] : label_indexes) {
+      pbf_builder<LabelField> entry(sample, SampleField::label);
+      entry.add_int64(LabelField::key, key_index);
+      entry.add_int64(LabelField::str, text_index);
+    }
   }
 
   uint64_t named_location_id(const std::string& name) {
@@ -131,6 +145,15 @@ class Profile {
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
 
  private:
+  /// A label names them, because a mark in a function's own name would split its sums in two.
+  [[nodiscard]] std::string folded_functions(const StackUsage& stack) const {
+    std::set<std::string_view> names;
+    for (const uint32_t frame : stack.frames) {
+      if (report_.frames[frame].folded) names.insert(report_.frames[frame].function);
+    }
+    return names.empty() ? "yes" : fmt::to_string(fmt::join(names, ", "));
+  }
+
   int64_t string_index(std::string_view text) {
     const auto [entry, is_new] = strings_.try_emplace(std::string(text), strings_.size());
     if (is_new) profile_.add_string(ProfileField::string_table, printable(text));
@@ -244,7 +267,7 @@ void add_memory(const Report& report, Profile& profile) {
   for (const Row& row : report.rows) {
     for (const StackUsage& stack : row.stacks) {
       const Usage& usage = stack.usage;
-      profile.add_stack(past_wrappers(report, stack),
+      profile.add_stack(stack, past_wrappers(report, stack),
                         {usage.allocations, usage.allocated_bytes, usage.live_blocks, usage.live_bytes},
                         row.name);
     }
@@ -257,7 +280,7 @@ void add_cpu(const Report& report, Profile& profile) {
   profile.set_period({"cpu", "nanoseconds"}, nanoseconds(cpu.cpu_time) / std::max<uint64_t>(cpu.samples, 1));
   for (const CpuRow& row : cpu.rows) {
     for (const StackUsage& stack : row.stacks) {
-      profile.add_stack(stack.frames, {stack.cpu_samples, nanoseconds(stack.cpu_time)}, row.name);
+      profile.add_stack(stack, stack.frames, {stack.cpu_samples, nanoseconds(stack.cpu_time)}, row.name);
     }
   }
 }
@@ -274,7 +297,7 @@ void add_spans(const Report& report, Profile& profile) {
     }
     profile.add_sample(locations,
                        {span.calls, nanoseconds(span.self), span.self_allocations, span.self_allocated_bytes},
-                       "tag", span.path);
+                       {{"tag", span.path}});
   });
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/certainty.h"
 #include "base/escape.h"
 #include "base/units.h"
 #include "output/chart_axis.h"
@@ -46,7 +47,7 @@ double grid_step_bytes(double top_bytes) {
 class SvgChart {
  public:
   SvgChart(const Report& report, std::ostream& out)
-      : report_(report), rows_(report.rows), axis_(report), out_(out) {
+      : report_(report), rows_(report.rows), axis_(report), certainty_(certainty_of(report)), out_(out) {
     const auto peak_bytes = static_cast<double>(report.total.usage.peak_bytes);
     // RSS far above the rows would flatten them.
     shows_rss_ = !axis_.along_events() && report.peak_rss_bytes != 0 && report.view != View::leaks &&
@@ -102,33 +103,41 @@ class SvgChart {
     return points;
   }
 
-  [[nodiscard]] std::string estimate(uint64_t bytes) const {
-    return (is_estimated(report_) ? "~" : "") + format_bytes(bytes);
+  [[nodiscard]] std::string figure_of(const Row& row) const {
+    if (certainty_.lacks_frees) return certainty_.bytes(row.usage.allocated_bytes);
+    if (report_.view == View::leaks) return certainty_.bytes(row.usage.live_bytes);
+    return "peak " + certainty_.bytes(row.usage.peak_bytes);
+  }
+
+  [[nodiscard]] std::string main_fact() const {
+    const uint64_t peak_bytes = report_.total.usage.peak_bytes;
+    if (certainty_.is_untraced) return "heap not traced";
+    if (certainty_.lacks_frees)
+      return "bytes allocated so far, as the log records no frees: " + figure_of(report_.total);
+    const std::string name = report_.view == View::leaks ? live_label(report_) : memory_name(report_.view);
+    if (peak_bytes == 0 && !certainty_.zero().empty()) return fmt::format("{}: {}", name, certainty_.zero());
+    const bool has_time = report_.view != View::leaks && peak_bytes != 0;
+    return fmt::format("{}{} {}{}", certainty_.has_gaps ? "recorded " : "", name, figure_of(report_.total),
+                       has_time ? " at " + format_duration(report_.total.peak_time) : "");
   }
 
   void write_heading() {
     text(left, 30, fitted(title_of(report_), (right - left) * 12 / 17), ink,
          R"(font-size="16" font-weight="bold")");
-    const Usage& usage = report_.total.usage;
-    std::string facts =
-        report_.view == View::leaks
-            ? "never freed " + estimate(usage.live_bytes)
-            : fmt::format("{} peak {} at {}", memory_name(report_.view), estimate(usage.peak_bytes),
-                          format_duration(report_.total.peak_time));
-    if (report_.view == View::heap && heap_is_unknown(report_)) facts = "heap not traced";
-    if (report_.peak_rss_bytes != 0) {
-      facts += fmt::format(" · RSS peak {}{}", format_bytes(report_.peak_rss_bytes),
-                           shows_rss_ ? " (dashed)" : "");
+    std::string facts = main_fact();
+    if (const std::string rss = peak_rss_text(report_); !rss.empty()) {
+      facts += fmt::format(" · RSS peak {}{}", rss, shows_rss_ ? " (dashed)" : "");
     }
-    facts += " · ran " + format_duration(report_.duration);
+    facts += (report_.still_running ? " · running for " : " · ran ") + duration_text(report_);
     if (!std::ranges::all_of(axis_.spikes(), std::logical_not{})) facts += " · grey lines are brief spikes";
-    if (is_estimated(report_)) facts += " · estimated from samples";
+    if (certainty_.is_estimate) facts += " · estimated from samples";
     if (!report_.complete) facts += " · incomplete log";
     text(left, 50, facts, faint_ink);
   }
 
   void write_grid() {
-    const double step = grid_step_bytes(top_bytes_);
+    // With nothing to draw, a scale of 0 to 1 B would pass for a measurement.
+    const double step = report_.total.usage.peak_bytes == 0 ? 2 * top_bytes_ : grid_step_bytes(top_bytes_);
     for (int line = 0; line * step <= top_bytes_; ++line) {
       const double y = y_at(line * step);
       path(fmt::format("M{},{:.1f}H{}", left, y, right),
@@ -167,8 +176,7 @@ class SvgChart {
       std::string commands = "M";
       for (const std::string& point : ceiling) commands += point;
       for (auto point = floor.rbegin(); point != floor.rend(); ++point) commands += *point;
-      path(commands + 'Z', fill_of(i),
-           fmt::format("{}: peak {}", rows_[i].name, estimate(rows_[i].usage.peak_bytes)));
+      path(commands + 'Z', fill_of(i), fmt::format("{}: {}", rows_[i].name, figure_of(rows_[i])));
       floor = std::move(ceiling);
     }
   }
@@ -235,14 +243,14 @@ class SvgChart {
       }
       path(fmt::format("M{},{}h12v12h-12Z", x, y - 10), fill_of(i));
       text(x + 18, y, fitted(rows_[i].name, column_width - 150), ink);
-      text(x + column_width - 32, y, "peak " + estimate(rows_[i].usage.peak_bytes), faint_ink,
-           R"(text-anchor="end")");
+      text(x + column_width - 32, y, figure_of(rows_[i]), faint_ink, R"(text-anchor="end")");
     }
   }
 
   const Report& report_;
   const std::vector<Row>& rows_;
   ChartAxis axis_;
+  Certainty certainty_;
   std::ostream& out_;
   bool shows_rss_ = false;
   double top_bytes_ = 1;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/certainty.h"
 #include "base/units.h"
 #include "compare/comparison.h"
 #include "output/output.h"
@@ -32,10 +33,11 @@ void write_pools(Screen& screen, const OutputJob& job) {
   if (pools.rows.empty()) return;
   const Usage& usage = pools.total.usage;
   screen.gap();
-  screen.list(screen.bold("pools") + "  ",
-              {fmt::format("peak {} at {}", screen.bold(format_bytes(usage.peak_bytes)),
-                           format_duration(pools.total.peak_time)),
-               format_count_of(usage.allocations, "object"), "inside the heap or mappings"});
+  screen.list(
+      screen.bold("pools") + "  ",
+      {fmt::format("{}peak {} at {}", certainty_of(pools).has_gaps ? "recorded " : "",
+                   screen.bold(format_bytes(usage.peak_bytes)), format_duration(pools.total.peak_time)),
+       format_count_of(usage.allocations, "object"), "inside the heap or mappings"});
   write_rows(screen, pools, query);
 }
 
@@ -55,12 +57,11 @@ void write_memory(Screen& screen, const OutputJob& job) {
 
 void write_hints(Screen& screen, const Report& report) {
   if (report.view != View::heap) return;
-  // Runtimes and loaders map a little in every program.
-  constexpr uint64_t notable_bytes = uint64_t{1} << 20;
-  if (report.peak_mapped_bytes > std::max(report.peak_heap_bytes, notable_bytes)) {
-    screen.paragraph(
-        "", fmt::format("Most of the memory is mapped by the program itself ({}): see --view mapped.",
-                        format_bytes(report.peak_mapped_bytes)));
+  if (is_mostly_mapped(report)) {
+    screen.paragraph("", fmt::format("{} mapped by the program itself ({}): see --view mapped.",
+                                     certainty_of(report).has_gaps ? "Most of the recorded memory is"
+                                                                   : "Most of the memory is",
+                                     format_bytes(report.peak_mapped_bytes)));
   }
   if (report.has_spans) screen.paragraph("", "The log has timed spans: see --view spans.");
   if (report.has_cpu_samples) screen.paragraph("", "The log has CPU samples: see --view cpu.");

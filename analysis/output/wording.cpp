@@ -1,6 +1,9 @@
 #include "output/wording.h"
 
 #include <algorithm>
+#include <cstring>
+
+#include "base/certainty.h"
 
 namespace memlog {
 namespace {
@@ -38,10 +41,47 @@ bool is_from_nit(const Report& report) {
   return std::ranges::find(report.processes, "nit", &Process::allocator) != report.processes.end();
 }
 
-bool is_estimated(const Report& report) {
-  return report.sample_bytes != 0 && report.view != View::mapped && report.view != View::pools;
+std::string ending_of(const Process& process, const Report& report) {
+  if (process.signal) {
+    const char* name = sigabbrev_np(*process.signal);
+    return "killed by " +
+           (name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(*process.signal));
+  }
+  if (process.exit_status.value_or(0) != 0) return "exit " + std::to_string(*process.exit_status);
+  if (end_is_known(process)) return "";
+  return report.still_running ? "running" : "end unknown";
 }
 
-bool heap_is_unknown(const Report& report) { return report.heap_untraced && report.peak_heap_bytes == 0; }
+std::string ending_of(const Report& report) {
+  const auto last_program = std::ranges::find_if(report.processes, [&](const Process& process) {
+    const Process& first = report.processes.front();
+    return process.pid == first.pid && process.pid_namespace == first.pid_namespace &&
+           process.ended != Ending::exec;
+  });
+  return report.still_running || last_program == report.processes.end() ? ""
+                                                                        : ending_of(*last_program, report);
+}
+
+bool is_mostly_mapped(const Report& report) {
+  // Runtimes and loaders map a little in every program.
+  constexpr uint64_t notable_bytes = uint64_t{1} << 20;
+  return report.peak_mapped_bytes > std::max(report.peak_heap_bytes, notable_bytes);
+}
+
+std::string why_no_spans(const Report& report) {
+  if (report.has_spans) return "None of the log's spans is in this part of the run.";
+  return "The log has no spans. Run with MEMLOG_SPANS='*' to time the program's scopes.";
+}
+
+std::string why_no_samples(const Report& report) {
+  if (report.cpu.requested_hz != 0 || report.has_cpu_samples)
+    return "There are no CPU samples in this part of the run.";
+  return "The log has no CPU samples. Run with MEMLOG_CPU_HZ=250 to take them.";
+}
+
+bool has_folded_stacks(const Report& report) {
+  const auto has_one = [](const auto& row) { return std::ranges::any_of(row.stacks, &StackUsage::folded); };
+  return std::ranges::any_of(report.rows, has_one) || std::ranges::any_of(report.cpu.rows, has_one);
+}
 
 }  // namespace memlog

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "memlog/analysis/report.h"
 
@@ -19,10 +20,24 @@ std::string memory_name(View view);
 /// Whether Nit wrote one of the logs.
 bool is_from_nit(const Report& report);
 
-/// Sampling leaves mappings and pools exact.
-bool is_estimated(const Report& report);
+/// `killed by SIGKILL`, `exit 3`, `running` or `end unknown`. Empty for an exec or a plain exit.
+std::string ending_of(const Process& process, const Report& report);
+/// The same for the first process, once the run is over.
+std::string ending_of(const Report& report);
 
-/// Whether zero would be a false answer.
-bool heap_is_unknown(const Report& report);
+/// Whether to point a reader of the heap view to the mapped one.
+bool is_mostly_mapped(const Report& report);
+
+/// A sentence for a view with nothing in it.
+std::string why_no_spans(const Report& report);
+std::string why_no_samples(const Report& report);
+
+/// Says what it means that a stack is folded.
+inline constexpr std::string_view folding_note =
+    "In a folded stack, repeats of a recursive call are left out, so a frame's neighbour may not be its "
+    "direct "
+    "caller. MEMLOG_FOLD=0 keeps every stack exact.";
+
+bool has_folded_stacks(const Report& report);
 
 }  // namespace memlog

@@ -1,4 +1,5 @@
 // A table of rows and their flame graph, tied together: picking a row shows its stacks, and it alone.
+import { page } from "./data.js";
 import { el, refill } from "./dom.js";
 import { Flame } from "./flame.js";
 import { boxesOf } from "./flame_tree.js";
@@ -7,7 +8,7 @@ import { Table } from "./table.js";
 import { card, choice, note, swatch } from "./widgets.js";
 
 /**
- * @import { PackedFlame, PackedStacks } from "./data.js"
+ * @import { FlameData, StacksData, Weight, Weights } from "./data.js"
  * @import { Child } from "./dom.js"
  * @import { Format } from "./format.js"
  * @import { Column } from "./table.js"
@@ -16,17 +17,17 @@ import { card, choice, note, swatch } from "./widgets.js";
 /**
  * @template Item
  * @typedef {object} BreakdownOptions
- * @property {{flame: PackedFlame, stacks: PackedStacks}} view
+ * @property {{flame: FlameData, stacks: StacksData}} view
  * @property {Item[]} rows
  * @property {Item} [total]
  * @property {string} nameTitle
  * @property {string} sortKey
- * @property {{title: string, weight: number, format: Format}[]} measures What stacks can be weighed by.
+ * @property {{title: string, weight: Weight, format: Format}[]} measures What stacks can be weighed by.
  * @property {(row: Item) => Child} [badge]
  * @property {() => void} [onPick]
  */
 
-/** @template {{index: number, name: string, isOther: boolean, colour?: number, weights: number[]}} Item */
+/** @template {{index: number, name: string, isOther: boolean, colour?: number} & Weights} Item */
 export class Breakdown {
   /** @type {Item | undefined} */
   picked;
@@ -56,6 +57,7 @@ export class Breakdown {
       [this.#flameChoice, this.#flame.search],
       help,
       this.#flame.element,
+      Boolean(options.view.flame.nodes.folded) && note("↻ marks a folded call. ", page.folding_note),
     );
     this.#drawFlame();
   }
@@ -74,7 +76,7 @@ export class Breakdown {
     const picked = row === this.picked ? undefined : row;
     this.picked = picked;
     const { measures, onPick } = this.#options;
-    const hasSome = (/** @type {{weight: number}} */ { weight }) => !picked || picked.weights[weight] > 0;
+    const hasSome = (/** @type {{weight: Weight}} */ { weight }) => !picked || Boolean(picked[weight]);
     if (!hasSome(measures[this.#measure])) this.#measure = Math.max(0, measures.findIndex(hasSome));
     this.#drawTable();
     this.#drawFlame();

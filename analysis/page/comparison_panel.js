@@ -1,134 +1,172 @@
 // What changed since the baseline.
-import { page } from "./data.js";
+import { page, recordsOf } from "./data.js";
 import { el } from "./dom.js";
-import { capitalized, formatBytes, formatCount, formatCountOf, formatShare, signed } from "./format.js";
-import { liveTitle, pluralOfBy } from "./memory_summary.js";
+import {
+  about,
+  capitalized,
+  estimated,
+  formatBytes,
+  formatCount,
+  formatCountOf,
+  formatShare,
+  formatShortCount,
+  signed,
+} from "./format.js";
+import { pluralOfBy } from "./memory_summary.js";
 import { Table } from "./table.js";
 import { card, choice, headline, note, tiles, warningList } from "./widgets.js";
 
 /**
- * @import { Change, Comparison } from "./data.js"
- * @import { Format } from "./format.js"
+ * @import { ChangeData, Columns, ComparedMeasure, Comparison } from "./data.js"
  * @import { Column } from "./table.js"
  */
 
-/** @typedef {Omit<Change, "name"> & {name: string}} NamedChange */
+/** @typedef {ReturnType<typeof changesOf>[number]} Change */
 
-/** @type {Record<string, string | undefined>} */
-const PRESENCE_BADGES = { added: "new", removed: "gone", unlisted: "not listed in the baseline" };
+/**
+ * An unlisted row's `before` is only the most that it can have had, so its difference is the least.
+ * @param {Columns<ChangeData>} columns
+ */
+function changesOf(columns) {
+  return recordsOf(columns).map((change) => ({
+    ...change,
+    name: page.strings[change.name],
+    presence: page.strings[change.presence],
+    difference: change.is_change ? change.after - change.before : 0,
+  }));
+}
+
+/** @param {Comparison} comparison */
+function isEstimate(comparison) {
+  return comparison.before_is_estimate || comparison.after_is_estimate;
+}
 
 /** @param {Comparison} comparison */
 export function comparisonPanel(comparison) {
-  const named = (/** @type {Change} */ change) => ({ ...change, name: page.strings[change.name] });
-  const total = named(comparison.total);
-  const items = comparison.rows.map(named);
-  // In the order of a change's figures.
-  const measures = [
-    { key: "peak", title: "Peak", format: formatBytes },
-    { key: "live", title: liveTitle(), format: formatBytes },
-    { key: "allocated", title: "Allocated", format: formatBytes },
-    { key: "count", title: "Allocations", format: formatCount },
-  ];
-  const drawName = (/** @type {NamedChange} */ { name, presence }) => {
-    const badge = PRESENCE_BADGES[presence];
-    return el(
+  const { measures, notes } = comparison;
+  const baseline = el("b", { class: "name" }, comparison.baseline);
+  if (measures.length === 0)
+    return el("div", {}, warningList(notes), headline("What changed since ", baseline, " is unknown."));
+
+  const drawName = (/** @type {Change} */ { name, presence }) =>
+    el(
       "span",
       { class: "row-name" },
       el("span", {}, name),
-      badge && el("span", { class: "badge" }, badge),
+      presence !== "" && el("span", { class: "badge" }, presence),
     );
-  };
   const table = new Table({ nameTitle: capitalized(page.question.by), sortKey: "", drawName, batch: 25 });
-  const draw = (/** @type {number} */ at) => {
-    const changed = items.filter((item) => item.before[at] !== item.after[at]);
-    const size = (/** @type {NamedChange} */ item) => Math.abs(sureChange(item, at));
+  const draw = (/** @type {number} */ index) =>
     table.show({
-      items: changed.sort((a, b) => size(b) - size(a)),
-      total,
-      columns: changeColumns(at, measures[at].format),
+      items: changesOf(measures[index].rows).sort((a, b) => Math.abs(b.difference) - Math.abs(a.difference)),
+      total: changesOf(measures[index].total)[0],
+      columns: changeColumns(comparison, measures[index]),
     });
-  };
   draw(0);
 
-  const figures = measures.map(({ key, title, format }, at) => ({
-    key,
-    label: title,
-    value: sureChange(total, at),
-    text: (total.error[at] > 0 ? "≈ " : "") + signed(format)(sureChange(total, at)),
-    detail: `${format(total.before[at])} → ${format(total.after[at])}`,
-  }));
-  const counts = `${formatCountOf(comparison.changed_rows, page.question.by, pluralOfBy())} changed, and ${formatCount(comparison.unchanged_rows)} did not.`;
+  const changed = formatCountOf(comparison.changed_rows, page.question.by, pluralOfBy());
+  const rest = formatCount(comparison.unchanged_rows + comparison.unsure_rows);
+  const counts = `${changed} changed, and ${rest} ${isEstimate(comparison) ? "stayed within the sampling error" : "did not"}.`;
   const cut =
-    items.length < comparison.changed_rows && ` The ${formatCount(items.length)} largest changes are listed.`;
-  const measureChoice = choice(
-    "Compare",
-    measures.map(({ title }) => title),
-    0,
-    draw,
-  );
+    comparison.listed_rows < comparison.changed_rows &&
+    ` The ${formatCount(comparison.listed_rows)} largest changes are listed.`;
+  const titles = measures.map(({ label }) => capitalized(label));
   return el(
     "div",
     {},
-    warningList(comparison.notes),
-    headline(...peakChange(total), " since ", el("b", { class: "name" }, comparison.baseline), "."),
-    tiles(figures),
-    card("rows", "What changed", [measureChoice, table.search], note(counts, cut), table.element),
+    warningList(notes),
+    headline(...storyOf(comparison, measures[0]), " since ", baseline, "."),
+    tiles(measures.map((measure) => tileOf(comparison, measure))),
+    card(
+      "rows",
+      "What changed",
+      [choice("Compare", titles, 0, draw), table.search],
+      note(counts, cut),
+      table.element,
+    ),
   );
 }
 
 /**
- * An unlisted row's `before` is only the most that it can have had, so only growth beyond that is known.
- * @param {NamedChange} change
- * @param {number} at
+ * @param {Comparison} comparison
+ * @param {ComparedMeasure} measure One of bytes.
  */
-function sureChange({ before, after, presence }, at) {
-  return presence === "unlisted" ? Math.max(0, after[at] - before[at]) : after[at] - before[at];
-}
-
-/** @param {NamedChange} total */
-function peakChange(total) {
-  const change = sureChange(total, 0);
-  if (change === 0) return ["The peak has not changed"];
-  const amount = el("b", {}, (total.error[0] > 0 ? "≈ " : "") + formatBytes(Math.abs(change)));
-  return [`The peak has ${change > 0 ? "grown" : "fallen"} by `, amount];
+function storyOf(comparison, measure) {
+  const [{ difference }] = changesOf(measure.total);
+  const subject = `The ${comparison.has_gaps ? "recorded " : ""}${measure.field === "peak_bytes" ? "peak" : "total allocated"}`;
+  if (difference === 0)
+    return [`${subject} has ${isEstimate(comparison) ? "stayed within the sampling error" : "not changed"}`];
+  const amount = el("b", {}, about(formatBytes, isEstimate(comparison))(Math.abs(difference)));
+  return [`${subject} has ${difference > 0 ? "grown" : "fallen"} by `, amount];
 }
 
 /**
- * @param {number} at
- * @param {Format} format
- * @returns {Column<NamedChange>[]}
+ * @param {Comparison} comparison
+ * @param {ComparedMeasure} measure
+ * @param {typeof formatCount} countFormat
  */
-function changeColumns(at, format) {
-  const ratio = (/** @type {NamedChange} */ item) =>
-    item.before[at] > 0 ? sureChange(item, at) / item.before[at] : 0;
-  /** @type {(sign: string, item: NamedChange, text: string) => string} */
-  const bounded = (sign, item, text) => (item.presence === "unlisted" ? `${sign} ${text}` : text);
-  const percent = signed((share) => formatShare(share, 1));
-  const change = (/** @type {NamedChange} */ item) =>
-    item.presence === "unlisted" && sureChange(item, at) === 0
-      ? "unknown"
-      : bounded("≥", item, signed(format)(sureChange(item, at)));
+function formatsOf(comparison, measure, countFormat) {
+  const format = measure.is_bytes ? formatBytes : countFormat;
+  const change = about(signed(format), isEstimate(comparison));
+  return {
+    before: estimated(format, comparison.before_is_estimate),
+    after: estimated(format, comparison.after_is_estimate),
+    change: (/** @type {number} */ value) =>
+      value === 0 && isEstimate(comparison) ? "within error" : change(value),
+  };
+}
+
+/**
+ * @param {Comparison} comparison
+ * @param {ComparedMeasure} measure
+ */
+function tileOf(comparison, measure) {
+  const [total] = changesOf(measure.total);
+  const { before, after, change } = formatsOf(comparison, measure, formatCount);
+  return {
+    key: measure.field,
+    label: capitalized(measure.label),
+    value: total.difference,
+    text: change(total.difference),
+    detail: `${before(total.before)} → ${after(total.after)}`,
+  };
+}
+
+/**
+ * @param {Comparison} comparison
+ * @param {ComparedMeasure} measure
+ * @returns {Column<Change>[]}
+ */
+function changeColumns(comparison, measure) {
+  const { before, after, change } = formatsOf(comparison, measure, formatShortCount);
+  const ratio = (/** @type {Change} */ item) => (item.before > 0 ? item.difference / item.before : 0);
+  /** @type {(sign: string, item: Change, text: string) => string} */
+  const bounded = (sign, item, text) => (item.is_unlisted ? `${sign} ${text}` : text);
+  const percent = (/** @type {Change} */ item) => {
+    const share = formatShare(Math.abs(item.difference), item.before);
+    return /^[<>]/.test(share) ? share : (item.difference > 0 ? "+" : "-") + share;
+  };
   return [
     {
       key: "before",
       title: "Baseline",
-      value: (item) => item.before[at],
-      draw: (item) => bounded("≤", item, format(item.before[at])),
+      value: (item) => item.before,
+      draw: (item) => bounded("≤", item, before(item.before)),
     },
-    { key: "after", title: "Now", value: (item) => item.after[at], format },
+    { key: "after", title: "Now", value: (item) => item.after, format: after },
     {
       key: "change",
       title: "Change",
-      value: (item) => sureChange(item, at),
-      draw: change,
-      error: (item) => item.error[at],
+      value: (item) => item.difference,
+      draw: (item) => bounded("≥", item, change(item.difference)),
+      error: (item) => item.error,
       bar: true,
     },
     {
       key: "ratio",
       title: "Relative",
       value: ratio,
-      draw: (item) => (ratio(item) === 0 ? "" : bounded("≥", item, percent(ratio(item)))),
+      draw: (item) => (ratio(item) === 0 ? "" : bounded("≥", item, percent(item))),
     },
   ];
 }

@@ -1,9 +1,9 @@
 // CPU samples, by function or by tag.
 import { Breakdown } from "./breakdown.js";
-import { page } from "./data.js";
+import { rowsOf } from "./data.js";
 import { el, refill } from "./dom.js";
 import { capitalized, formatCount, formatCountOf, formatDuration, formatShare } from "./format.js";
-import { card, choice, headline, note, PALETTE_SIZE, tiles, warningList } from "./widgets.js";
+import { card, choice, headline, note, PALETTE_SIZE, tiles, viewNotes } from "./widgets.js";
 
 /** @import { CpuView } from "./data.js" */
 
@@ -22,21 +22,14 @@ export function cpuPanel(views) {
  * @param {HTMLElement} groupingChoice
  */
 function cpuContent(view, groupingChoice) {
-  if (view.samples === 0) return [warningList(view.notes), headline("The log has no CPU samples.")];
-  const rows = view.rows.map(({ name, is_other = false, running, waiting }, index) => ({
-    index,
-    running,
-    waiting,
-    name: page.strings[name],
-    isOther: is_other,
-    weights: [running],
-    colour: index < PALETTE_SIZE && !is_other && running > 0 ? index : undefined,
-  }));
+  if (view.why_empty) return [viewNotes(view, false), headline(view.why_empty)];
+  const rows = rowsOf(view.rows);
+  for (const row of rows.slice(0, PALETTE_SIZE)) if (!row.isOther && row.running > 0) row.colour = row.index;
   const share = (/** @type {number} */ samples) => formatShare(samples, view.samples);
   const measures = [
     {
       title: "Samples",
-      weight: 0,
+      weight: /** @type {const} */ ("running"),
       format: (/** @type {number} */ samples) => formatCountOf(samples, "sample"),
     },
   ];
@@ -59,7 +52,7 @@ function cpuContent(view, groupingChoice) {
     "Running counts the samples in which it was innermost; Waiting, those in which it was on the stack at all.",
   );
   return [
-    warningList(view.notes),
+    viewNotes(view, false),
     headline(
       el("b", { class: "name" }, rows[0].name),
       " was running in ",

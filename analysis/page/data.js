@@ -1,10 +1,20 @@
 // The report's data, as ../html/page_data.cpp writes it. A number that stands for text indexes `strings`.
 
 /**
+ * A table, with an array for each field. Truth is 0 or 1.
+ * @template Item
+ * @typedef {{[Field in keyof Item]: Item[Field][]}} Columns
+ */
+
+/**
  * @typedef {object} PageData
  * @property {string} version
  * @property {boolean} complete
  * @property {number} duration_ms
+ * @property {string} duration_text
+ * @property {boolean} still_running
+ * @property {string} ending How the first process ended, unless it was plainly.
+ * @property {string} folding_note
  * @property {string[]} warnings
  * @property {Question} question
  * @property {Subject[]} subjects The whole run, then the largest processes.
@@ -23,13 +33,24 @@
  * @typedef {{pid?: number, heap: MemoryView, leaks?: MemoryView, mapped?: MemoryView, pools?: MemoryView,
  *   spans?: SpansView, cpu?: CpuView[]}} Subject
  *
- * @typedef {{pid: number, parent: number, command: number, ended: string, start_ms: number, end_ms: number,
- *   allocations: number, peak_bytes: number}} Process
+ * @typedef {{pid: number, parent: number, command: number, ended: string, ending: string,
+ *   end_is_known: boolean, start_ms: number, end_ms: number, allocations: number, peak_bytes: number}} Process
  *
- * @typedef {number[]} Changes A series, as pairs: steps since the last change, and the change.
+ * @typedef {object} Certainty What a view's figures can be taken for; see ../base/certainty.h.
+ * @property {boolean} is_estimate
+ * @property {boolean} is_untraced
+ * @property {boolean} has_gaps
+ * @property {boolean} lacks_frees
+ * @property {string} zero What a zero stands for, unless it is a fact.
+ * @property {string} live_label
+ * @property {number} sample_bytes
+ * @property {string[]} caveats
+ *
+ * @typedef {Columns<{gap: number, change: number}>} Changes A series; `gap` is in steps since the last change.
  *
  * @typedef {object} MemoryView
  * @property {string[]} notes
+ * @property {Certainty} certainty
  * @property {number} from_ms
  * @property {number} to_ms
  * @property {number} interval_ms
@@ -43,66 +64,91 @@
  * @property {Changes} rss_timeline
  * @property {number} peak_mapped_bytes
  * @property {number} peak_rss_bytes
+ * @property {string} peak_rss_text
+ * @property {Columns<{from_ms: number, to_ms: number}>} rss_unknown
+ * @property {boolean} is_mostly_mapped
  * @property {number} suppressed_bytes
- * @property {number} sample_bytes Not 0 when the figures are estimates.
  * @property {number} mark_count
  * @property {{name: number, time_ms: number, events: number}[]} marks
  * @property {{from_ms: number, to_ms: number, events: number}[]} pauses
- * @property {[number, number, number][]} sizes The largest size, allocations and bytes of each class.
- * @property {PackedRow} total
- * @property {PackedRow[]} rows
- * @property {PackedFlame} flame
- * @property {PackedStacks} stacks
+ * @property {Columns<SizeClass>} sizes
+ * @property {Columns<RowData>} total
+ * @property {Columns<RowData>} rows
+ * @property {FlameData} flame
+ * @property {StacksData} stacks
  *
- * @typedef {{name: number, is_other?: boolean, usage: number[], timeline: Changes, event_timeline?: Changes,
- *   growth?: number, error?: number[], oldest_age_ms?: number, grows_steadily?: boolean}} PackedRow
+ * @typedef {{up_to_bytes: number, allocations: number, allocated_bytes: number}} SizeClass
  *
- * @typedef {object} PackedFlame
- * @property {number[]} nodes From node 1 on, pairs: how far back its parent is, and its function.
- * @property {number[]} shares Groups: how far on its node is, its row, 1 if folded, then its weights.
+ * @typedef {"bytes_at_peak" | "live_bytes" | "allocated_bytes" | "blocks" | "running"} Weight
+ * @typedef {Partial<Record<Weight, number>>} Weights What stacks can be weighed by.
  *
- * @typedef {object} PackedStacks
- * @property {number[]} nodes From node 1 on, pairs: how far back its caller is, and its frame.
- * @property {number[]} frames Groups: function, file or module, line or offset, flags.
- * @property {number[][]} rows How many ranks are sure, then groups: the innermost node, and the weights.
+ * @typedef {{name: number, is_other: number, peak_bytes: number, bytes_at_peak: number, live_bytes: number,
+ *   live_blocks: number, allocated_bytes: number, blocks: number, temporary: number, start_bytes: number,
+ *   growth_bytes: number, timeline: Changes, event_timeline?: Changes, peak_error?: number,
+ *   live_error?: number, allocated_error?: number, blocks_error?: number, oldest_age_ms?: number,
+ *   grows_steadily?: number}} RowData
  *
- * @typedef {{notes: string[], span_count: number, span_cost_ms: number, spans: number[][]}} SpansView
+ * @typedef {object} FlameData Node 0 is the root, and isn't listed. A gap is a distance between nodes.
+ * @property {Columns<{parent_gap: number, function: number, folded?: number}>} nodes
+ * @property {Columns<{node_gap: number, row: number, is_cut: number} & Weights>} shares What ends in each.
  *
- * @typedef {{notes: string[], by: string, samples: number, requested_hz: number, achieved_hz: number,
- *   cpu_ms: number, rows: {name: number, is_other?: boolean, running: number, waiting: number}[],
- *   flame: PackedFlame, stacks: PackedStacks}} CpuView
+ * @typedef {object} StacksData Node 0 is the empty stack, and isn't listed.
+ * @property {Columns<{caller_gap: number, frame: number}>} nodes
+ * @property {Columns<{function: number, has_source: number, file_or_module: number, line_or_offset: number,
+ *   inlined: number, wrapper: number, folded: number}>} frames
+ * @property {number[]} sure_ranks For each row, how many of its heaviest stacks are sure to be listed.
+ * @property {Columns<{row: number, node: number, folded: number} & Weights>} listed
  *
- * @typedef {{name: number, presence: string, before: number[], after: number[], error: number[]}} Change
- * @typedef {{baseline: string, notes: string[], changed_rows: number, unchanged_rows: number,
- *   total: Change, rows: Change[]}} Comparison
+ * @typedef {{name: number, depth: number, calls: number, unfinished_calls: number, total_ms: number,
+ *   self_ms: number, allocations: number, self_allocations: number, allocated_bytes: number,
+ *   self_allocated_bytes: number, instructions: number | null}} SpanData
+ * @typedef {{notes: string[], certainty: Certainty, why_empty?: string, span_count: number,
+ *   span_cost_ms: number, spans: Columns<SpanData>}} SpansView
+ *
+ * @typedef {{notes: string[], certainty: Certainty, why_empty?: string, by: string, samples: number,
+ *   requested_hz: number, achieved_hz: number, cpu_ms: number, flame: FlameData, stacks: StacksData,
+ *   rows: Columns<{name: number, is_other: number, running: number, waiting: number}>}} CpuView
+ *
+ * @typedef {{name: number, presence: number, is_unlisted: number, before: number, after: number,
+ *   error: number, is_change: number}} ChangeData
+ * @typedef {{field: string, label: string, is_bytes: boolean, total: Columns<ChangeData>,
+ *   rows: Columns<ChangeData>}} ComparedMeasure
+ * @typedef {{baseline: string, notes: string[], changed_rows: number, listed_rows: number, unsure_rows: number,
+ *   unchanged_rows: number, before_is_estimate: boolean, after_is_estimate: boolean, has_gaps: boolean,
+ *   measures: ComparedMeasure[]}} Comparison
  */
 
 /** @type {PageData} */
 export const page = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
 /**
- * @param {PackedRow} packed
- * @param {number} index
+ * @template {object} Item
+ * @param {Columns<Item>} columns
+ * @returns {Item[]}
  */
-export function unpackRow(packed, index) {
-  const [peak, atPeak, live, liveBlocks, allocated, count, temporary, start] = packed.usage;
-  const [peakError, liveError, allocatedError, countError] = packed.error ?? [];
-  return {
-    index,
-    packed,
-    name: page.strings[packed.name],
-    isOther: packed.is_other ?? false,
-    ...{ peak, atPeak, live, liveBlocks, allocated, count, temporary, start },
-    growth: packed.growth ?? live,
-    ...{ peakError, liveError, allocatedError, countError },
-    /** In the order of a stack's weights. */
-    weights: [atPeak, live, allocated, count],
-    /** Its place in the palette, if the timeline draws it as a band of its own. */
-    colour: /** @type {number | undefined} */ (undefined),
-  };
+export function recordsOf(columns) {
+  const entries = /** @type {[string, unknown[]][]} */ (Object.entries(columns));
+  const recordAt = (/** @type {number} */ i) =>
+    Object.fromEntries(entries.map(([field, cells]) => [field, cells[i]]));
+  return entries[0][1].map((_, i) => /** @type {Item} */ (recordAt(i)));
 }
 
-/** @typedef {ReturnType<typeof unpackRow>} Row */
+/**
+ * @template {{name: number, is_other: number}} Item
+ * @param {Columns<Item>} columns
+ */
+export function rowsOf(columns) {
+  return recordsOf(columns).map((record, index) => ({
+    .../** @type {Omit<Item, "name">} */ (record),
+    index,
+    name: page.strings[record.name],
+    isOther: Boolean(record.is_other),
+    /** Its place in the palette, if it has a colour of its own. */
+    colour: /** @type {number | undefined} */ (undefined),
+  }));
+}
+
+/** @typedef {ReturnType<typeof rowsOf<RowData>>[number]} Row */
 
 /**
  * The value at each boundary between steps: `start`, then the value at the end of each step.
@@ -114,10 +160,10 @@ export function unpackSeries(changes, steps, start) {
   const series = new Float64Array(steps + 1);
   let boundary = 1;
   let value = 0;
-  for (let i = 0; i < changes.length; i += 2) {
-    series.fill(value, boundary, boundary + changes[i]);
-    boundary += changes[i];
-    value += changes[i + 1];
+  for (const { gap, change } of recordsOf(changes)) {
+    series.fill(value, boundary, boundary + gap);
+    boundary += gap;
+    value += change;
   }
   series.fill(value, boundary);
   series[0] = start;

@@ -71,7 +71,8 @@ export class Flame {
   #draw() {
     this.#elements.clear();
     this.#nextLevel = [];
-    if (this.#root.value === 0) return fill(this.#graph, el("p", { class: "empty" }, "Nothing to show."));
+    if (this.#root.value === 0)
+      return fill(this.#graph, el("p", { class: "empty" }, `Nothing to show: ${this.#format(0)}.`));
     const levels = [];
     for (let caller = this.#zoomed.parent; caller; caller = caller.parent) {
       levels.push(el("div", { class: "level callers" }, this.#drawBox(caller, 0, 1)));
@@ -114,11 +115,15 @@ export class Flame {
   #drawBox(box, left, width) {
     const tint = box.colour === undefined ? "" : `--tint: ${cssColour(box.colour)}`;
     const attributes = {
-      class: box.isFolded ? "box folded" : "box",
+      class: box.isCut ? "box cut" : "box",
       style: `left: ${100 * left}%; width: ${100 * width}%; ${tint}`,
       "data-value": box.value,
     };
-    const element = el("div", attributes, width >= NARROWEST_NAMED_BOX && box.name);
+    const element = el(
+      "div",
+      attributes,
+      width >= NARROWEST_NAMED_BOX && (box.isFolded ? `↻ ${box.name}` : box.name),
+    );
     this.#elements.set(box, element);
     this.#boxes.set(element, box);
     return element;
@@ -140,7 +145,7 @@ export class Flame {
 
   /** @param {Box} box */
   #amountOf(box) {
-    return `${this.#format(box.value)}, ${formatShare(box.value, this.#root.value)} of the graph`;
+    return `${this.#format(box.value)}, ${formatShare(box.value, this.#root.value)} of the graph${box.isFolded ? ", folded" : ""}`;
   }
 
   /** @param {Event} event */
@@ -181,5 +186,5 @@ export class Flame {
 
 /** @param {Box} box */
 function widestFirst(box) {
-  return box.children.sort((a, b) => Number(a.isFolded ?? 0) - Number(b.isFolded ?? 0) || b.value - a.value);
+  return box.children.sort((a, b) => Number(a.isCut ?? 0) - Number(b.isCut ?? 0) || b.value - a.value);
 }

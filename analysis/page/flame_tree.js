@@ -2,7 +2,7 @@
 import { page } from "./data.js";
 import { PALETTE_SIZE } from "./widgets.js";
 
-/** @import { PackedFlame } from "./data.js" */
+/** @import { FlameData, Weight } from "./data.js" */
 
 /**
  * @typedef {object} Box
@@ -11,7 +11,8 @@ import { PALETTE_SIZE } from "./widgets.js";
  * @property {Box[]} children
  * @property {Box} [parent]
  * @property {number} [colour]
- * @property {boolean} [isFolded] The sum of calls too small for the page to keep.
+ * @property {boolean} [isCut] The sum of calls too small for the page to keep.
+ * @property {boolean} [isFolded] In some stack, repeats of this call are left out.
  */
 
 /** A box takes a row's colour when at least this much of it belongs to the row. */
@@ -29,32 +30,31 @@ export function addBox(parent, fields) {
 }
 
 /**
- * @param {PackedFlame} flame
- * @param {{name: string, colour?: number, weights: number[]}[]} rows
- * @param {number} weight Which of the weights gives the widths.
+ * @param {FlameData} flame
+ * @param {{name: string, colour?: number}[]} rows
+ * @param {Weight} weight Which of the weights gives the widths.
  * @param {number | undefined} onlyRow
  * @returns {Box}
  */
 export function boxesOf({ nodes, shares }, rows, weight, onlyRow) {
-  const count = nodes.length / 2 + 1;
-  const parentOf = (/** @type {number} */ node) => node - nodes[2 * node - 2];
+  const count = nodes.function.length + 1;
+  const parentOf = (/** @type {number} */ node) => node - nodes.parent_gap[node - 1];
   const values = new Float64Array(count);
-  const folded = new Float64Array(count);
+  const cut = new Float64Array(count);
   const byColour = Array.from({ length: PALETTE_SIZE }, () => new Float64Array(count));
   /** @type {Box} */
   const root = { name: onlyRow === undefined ? "all" : rows[onlyRow].name, value: 0, children: [] };
 
-  const stride = 3 + (rows[0]?.weights.length ?? 0);
-  for (let i = 0, node = 0; i < shares.length; i += stride) {
-    node += shares[i];
-    const [row, isFolded, value] = [shares[i + 1], shares[i + 2], shares[i + 3 + weight]];
+  for (let i = 0, node = 0; i < shares.row.length; i++) {
+    node += shares.node_gap[i];
+    const row = shares.row[i];
+    const value = shares[weight]?.[i] ?? 0;
     if (value === 0 || (onlyRow !== undefined && row !== onlyRow)) continue;
     const { name, colour } = rows[row];
     values[node] += value;
     if (colour !== undefined) byColour[colour][node] += value;
-    if (isFolded) folded[node] += value;
-    else if (node === 0)
-      addBox(root, { name: nodes.length === 0 ? name : `${name} (no stack)`, value, colour });
+    if (shares.is_cut[i]) cut[node] += value;
+    else if (node === 0) addBox(root, { name: count === 1 ? name : `${name} (no stack)`, value, colour });
   }
   for (const sums of [values, ...byColour]) {
     for (let node = count - 1; node > 0; node--) sums[parentOf(node)] += sums[node];
@@ -67,11 +67,17 @@ export function boxesOf({ nodes, shares }, rows, weight, onlyRow) {
   for (let node = 0; node < count; node++) {
     const value = values[node];
     if (value === 0) continue;
-    if (node > 0)
-      boxes[node] = addBox(boxes[parentOf(node)], { name: page.strings[nodes[2 * node - 1]], value });
+    if (node > 0) {
+      const name = page.strings[nodes.function[node - 1]];
+      boxes[node] = addBox(boxes[parentOf(node)], {
+        name,
+        value,
+        isFolded: Boolean(nodes.folded?.[node - 1]),
+      });
+    }
     const colour = byColour.findIndex((sums) => sums[node] >= SHARE_FOR_COLOUR * value);
     if (colour >= 0) boxes[node].colour = colour;
-    if (folded[node] > 0) addBox(boxes[node], { name: "smaller calls", value: folded[node], isFolded: true });
+    if (cut[node] > 0) addBox(boxes[node], { name: "smaller calls", value: cut[node], isCut: true });
   }
   return root;
 }

@@ -1,6 +1,15 @@
-// Sizes, counts and times, spelled as the text report spells them.
+// Sizes, counts and times, spelled as ../base/units.h spells them for the text report.
 
 /** @typedef {(value: number) => string} Format */
+
+/**
+ * @param {number} value
+ * @param {number} decimals
+ */
+function fixed(value, decimals) {
+  const scale = 10 ** decimals;
+  return (Math.round(value * scale) / scale).toFixed(decimals);
+}
 
 /**
  * Three significant digits. The thresholds are where rounding would add one.
@@ -11,7 +20,7 @@
 function scaled(value, base, units) {
   let unit = 0;
   for (value /= base; value >= 999.5 && unit + 1 < units.length; unit++) value /= base;
-  return `${value.toFixed(value < 9.995 ? 2 : value < 99.95 ? 1 : 0)} ${units[unit]}`;
+  return `${fixed(value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0)} ${units[unit]}`;
 }
 
 /** @type {Format} */
@@ -32,6 +41,11 @@ export function formatCount(count) {
   return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
+/** @type {Format} */
+export function formatShortCount(count) {
+  return count < 100_000 ? formatCount(count) : scaled(count, 1000, ["k", "M", "G", "T", "P", "E"]);
+}
+
 /**
  * @param {number} count
  * @param {string} singular
@@ -45,7 +59,17 @@ export function formatCountOf(count, singular, plural = `${singular}s`) {
  * @returns {Format}
  */
 export function signed(format) {
-  return (value) => (value > 0 ? "+" : value < 0 ? "−" : "") + format(Math.abs(value));
+  return (value) => (value > 0 ? "+" : value < 0 ? "-" : "") + format(Math.abs(value));
+}
+
+/**
+ * For a figure that is worked out from others, and so may be zero whatever was sampled.
+ * @param {Format} format
+ * @param {boolean} isEstimate
+ * @returns {Format}
+ */
+export function about(format, isEstimate) {
+  return isEstimate ? (value) => `~${format(value)}` : format;
 }
 
 /**
@@ -54,14 +78,18 @@ export function signed(format) {
  * @returns {Format}
  */
 export function estimated(format, isEstimate) {
-  return isEstimate ? (value) => (value === 0 ? "" : "≈ ") + format(value) : format;
+  return (value) => (isEstimate && value === 0 ? "none sampled" : about(format, isEstimate)(value));
 }
 
 /** @type {Format} */
 export function formatDuration(ms) {
-  if (ms === 0) return "0 ms";
-  if (ms < 0.001) return `${Math.round(ms * 1e6)} ns`;
-  return ms < 99950 ? scaled(ms * 1e6, 1000, ["µs", "ms", "s"]) : formatInstant(Math.floor(ms / 1000) * 1000);
+  const ns = Math.round(ms * 1e6);
+  if (ns === 0) return "0 ms";
+  if (ns < 1000) return `${ns} ns`;
+  if (ns < 99.95e9) return scaled(ns, 1000, ["us", "ms", "s"]);
+  const seconds = Math.floor(ns / 1e9);
+  const [count, units] = seconds < 3600 ? [seconds, "ms"] : [Math.floor(seconds / 60), "hm"];
+  return `${Math.floor(count / 60)}${units[0]} ${String(count % 60).padStart(2, "0")}${units[1]}`;
 }
 
 /**
@@ -93,7 +121,7 @@ export function formatShare(part, whole) {
   const percent = (100 * part) / whole;
   if (percent < 0.1) return "<0.1%";
   if (part < whole && percent >= 99.5) return ">99%";
-  return `${percent.toFixed(percent < 9.95 ? 1 : 0)}%`;
+  return `${fixed(percent, percent < 9.95 ? 1 : 0)}%`;
 }
 
 /** @param {string} text */

@@ -1,17 +1,17 @@
 // What was run, what the report leaves out, and the light or dark theme.
 import { page } from "./data.js";
 import { el } from "./dom.js";
-import { formatCountOf, formatDuration, formatInstant, shortened } from "./format.js";
+import { formatCountOf, formatDuration, shortened } from "./format.js";
 
 export function runHeader() {
   const { question } = page;
   const command = page.command || "Memory report";
   document.title = `${shortened(command, 60)} · memlog`;
   const facts = [
-    formatDuration(page.duration_ms),
+    `${page.still_running ? "running for" : "ran"} ${page.duration_text}`,
     page.process_count > 1 && formatCountOf(page.process_count, "process", "processes"),
     page.allocator,
-    question.is_window && `only ${formatInstant(question.from_ms)} to ${formatInstant(question.to_ms)}`,
+    question.is_window && `only ${formatDuration(question.from_ms)} to ${formatDuration(question.to_ms)}`,
     question.tags.length > 0 && `only tags ${question.tags.join(", ")}`,
     question.processes.length > 0 && `only processes ${question.processes.join(", ")}`,
     question.threads.length > 0 && `only threads ${question.threads.join(", ")}`,
@@ -25,6 +25,7 @@ export function runHeader() {
       "ul",
       { class: "facts" },
       ...facts.map((fact) => Boolean(fact) && el("li", {}, fact)),
+      page.ending !== "" && el("li", { class: "badge" }, page.ending),
       !page.complete && el("li", { class: "badge" }, "incomplete"),
     ),
     themeButton(),

@@ -1,34 +1,36 @@
 // How many blocks, and how many bytes, each size class has.
+import { recordsOf } from "./data.js";
 import { el } from "./dom.js";
-import { estimated, formatBytes, formatCount, formatRoundBytes } from "./format.js";
+import { estimated, formatBytes, formatRoundBytes, formatShortCount } from "./format.js";
 import { tableCell } from "./table.js";
 
-/** @import { MemoryView } from "./data.js" */
+/** @import { MemoryView, SizeClass } from "./data.js" */
 
 /** @param {MemoryView} view */
-export function sizeHistogram({ sizes, sample_bytes }) {
-  const byLimit = new Map(sizes.map((size) => [size[0], size]));
-  const used = sizes.filter(([, count]) => count > 0).map(([limit]) => limit);
+export function sizeHistogram(view) {
+  const sizes = recordsOf(view.sizes);
+  const byLimit = new Map(sizes.map((size) => [size.up_to_bytes, size]));
+  const used = sizes.filter((size) => size.allocations > 0).map((size) => size.up_to_bytes);
   const classes = [];
   for (let limit = Math.min(...used); limit <= Math.max(...used); limit = Math.max(1, 2 * limit)) {
-    classes.push(byLimit.get(limit) ?? [limit, 0, 0]);
+    classes.push(byLimit.get(limit) ?? { up_to_bytes: limit, allocations: 0, allocated_bytes: 0 });
   }
-  const columns = [
-    { key: "count", title: "Blocks", at: 1, format: formatCount },
-    { key: "allocated", title: "Bytes", at: 2, format: formatBytes },
-  ].map(({ key, title, at, format }) => ({
+  const columns = /** @type {const} */ ([
+    { key: "count", title: "Blocks", field: "allocations", format: formatShortCount },
+    { key: "allocated", title: "Bytes", field: "allocated_bytes", format: formatBytes },
+  ]).map(({ key, title, field, format }) => ({
     key,
     title,
-    value: (/** @type {number[]} */ size) => size[at],
-    format: estimated(format, sample_bytes > 0),
-    widest: Math.max(1, ...sizes.map((size) => size[at])),
+    value: (/** @type {SizeClass} */ size) => size[field],
+    format: estimated(format, view.certainty.is_estimate),
+    widest: Math.max(1, ...view.sizes[field]),
   }));
 
   const rows = classes.map((size) =>
     el(
       "tr",
       {},
-      el("th", { scope: "row" }, `≤ ${formatRoundBytes(size[0])}`),
+      el("th", { scope: "row" }, `≤ ${formatRoundBytes(size.up_to_bytes)}`),
       ...columns.map((column) => tableCell(column, size, column.widest)),
     ),
   );

@@ -5,10 +5,10 @@ import { comparisonPanel } from "./comparison_panel.js";
 import { cpuPanel } from "./cpu_panel.js";
 import { page } from "./data.js";
 import { byId, el, fill, refill } from "./dom.js";
-import { formatBytes, formatCount, shortened } from "./format.js";
+import { formatCount, shortened } from "./format.js";
 import { runHeader } from "./header.js";
-import { MemoryPanel } from "./memory_panel.js";
-import { MEMORY_NAMES } from "./memory_summary.js";
+import { memoryPanel } from "./memory_panel.js";
+import { MEMORY_NAMES, tabFigure } from "./memory_summary.js";
 import { processesPanel } from "./processes_panel.js";
 import { spansPanel } from "./spans_panel.js";
 import { hideTooltip } from "./tooltip.js";
@@ -37,18 +37,18 @@ function tabsOf(subject) {
     ...kinds.map((kind) => {
       const view = subject[kind];
       if (!view) return undefined;
-      const detail = (view.sample_bytes > 0 ? "≈ " : "") + formatBytes(view.total.usage[0]);
+      if (kind === "leaks" && view.certainty.lacks_frees && page.question.view !== kind) return undefined;
       return {
         key: kind,
         title: MEMORY_NAMES[kind],
-        detail,
-        build: () => new MemoryPanel(kind, view, pid, openTab),
+        detail: tabFigure(kind, view),
+        build: () => memoryPanel(kind, view, pid, openTab),
       };
     }),
     spans && {
       key: "spans",
       title: "Spans",
-      build: () => ({ element: spansPanel(spans, subject.heap.sample_bytes > 0) }),
+      build: () => ({ element: spansPanel(spans) }),
     },
     cpu && { key: "cpu", title: "CPU", build: () => ({ element: cpuPanel(cpu) }) },
     comparison && {

@@ -1,7 +1,15 @@
 // The columns of a memory view's table: for the whole run, and for a window.
 import * as d3 from "./d3.js";
 import { page } from "./data.js";
-import { estimated, formatBytes, formatCount, formatDuration, formatShare, signed } from "./format.js";
+import {
+  about,
+  estimated,
+  formatBytes,
+  formatDuration,
+  formatShare,
+  formatShortCount,
+  signed,
+} from "./format.js";
 import { liveTitle } from "./memory_summary.js";
 import { highest } from "./steps.js";
 import { cssColour } from "./widgets.js";
@@ -19,17 +27,18 @@ import { cssColour } from "./widgets.js";
  * @returns {Column<Row>[]}
  */
 export function runColumns({ kind, view, total }, steps) {
-  const isSampled = view.sample_bytes > 0;
+  const isSampled = view.certainty.is_estimate;
   const bytes = estimated(formatBytes, isSampled);
-  const count = estimated(formatCount, isSampled);
+  const count = estimated(formatShortCount, isSampled);
+  const lacksFrees = view.certainty.lacks_frees;
   const shape = shapeColumn(steps, { from: 0, to: steps.count });
   /** @type {Column<Row>} */
   const live = {
     key: "live",
-    title: liveTitle(),
-    value: (row) => row.live,
+    title: liveTitle(view),
+    value: (row) => row.live_bytes,
     format: bytes,
-    error: (row) => row.liveError,
+    error: (row) => row.live_error,
   };
   if (kind === "leaks") {
     return [
@@ -38,61 +47,67 @@ export function runColumns({ kind, view, total }, steps) {
       {
         key: "share",
         title: "Share",
-        value: (row) => row.live,
-        format: (live) => formatShare(live, total.live),
+        value: (row) => row.live_bytes,
+        format: estimated((live) => formatShare(live, total.live_bytes), isSampled),
       },
-      { key: "count", title: "Blocks", value: (row) => row.liveBlocks, format: count },
+      { key: "count", title: "Blocks", value: (row) => row.live_blocks, format: count },
       {
         key: "age",
         title: "Oldest",
         hint: "The age of its oldest block at the end",
-        value: (row) => row.packed.oldest_age_ms ?? 0,
+        value: (row) => row.oldest_age_ms ?? 0,
         format: (ms) => (ms > 0 ? formatDuration(ms) : ""),
       },
     ];
   }
   /** @type {(Column<Row> | false)[]} */
-  const columns = [
-    shape,
+  const needFrees = [
     {
       key: "peak",
       title: "Own peak",
       hint: "The most that it ever held",
-      value: (row) => row.peak,
+      value: (row) => row.peak_bytes,
       format: bytes,
-      error: (row) => row.peakError,
+      error: (row) => row.peak_error,
       bar: true,
     },
     {
       key: "at-peak",
       title: "At peak",
       hint: "What it held when the total peaked",
-      value: (row) => row.atPeak,
+      value: (row) => row.bytes_at_peak,
       format: bytes,
     },
     live,
     (page.question.is_window || page.question.sort === "growth") &&
-      growthColumn(isSampled, (row) => row.growth),
+      growthColumn(isSampled, (row) => row.growth_bytes),
+  ];
+  /** @type {(Column<Row> | false)[]} */
+  const columns = [
+    shape,
+    ...(lacksFrees ? [] : needFrees),
     {
       key: "allocated",
       title: "Allocated",
-      value: (row) => row.allocated,
+      value: (row) => row.allocated_bytes,
       format: bytes,
-      error: (row) => row.allocatedError,
+      error: (row) => row.allocated_error,
+      bar: lacksFrees,
     },
     {
       key: "count",
       title: "Allocations",
-      value: (row) => row.count,
+      value: (row) => row.blocks,
       format: count,
-      error: (row) => row.countError,
+      error: (row) => row.blocks_error,
     },
-    !isSampled && {
-      key: "temporary",
-      title: "Temporary",
-      hint: "Blocks freed before their thread's next allocation",
-      value: (row) => row.temporary,
-    },
+    !isSampled &&
+      !lacksFrees && {
+        key: "temporary",
+        title: "Temporary",
+        hint: "Blocks freed before their thread's next allocation",
+        value: (row) => row.temporary,
+      },
   ];
   return columns.filter((column) => column !== false);
 }
@@ -104,9 +119,13 @@ export function runColumns({ kind, view, total }, steps) {
  * @returns {Column<Row>[]}
  */
 export function windowColumns({ view, rows, total }, steps, window) {
-  const isSampled = view.sample_bytes > 0;
+  const isSampled = view.certainty.is_estimate;
   const bytes = estimated(formatBytes, isSampled);
   const { from, to } = window;
+  const growth = growthColumn(isSampled, (row) => steps.seriesOf(row)[to] - steps.seriesOf(row)[from]);
+  if (view.certainty.lacks_frees) {
+    return [shapeColumn(steps, window), { ...growth, title: "Allocated", format: bytes, bar: true }];
+  }
   const most = new Map([total, ...rows].map((row) => [row, highest(steps.seriesOf(row), from, to)]));
   return [
     shapeColumn(steps, window),
@@ -119,7 +138,7 @@ export function windowColumns({ view, rows, total }, steps, window) {
       value: (row) => most.get(row) ?? 0,
       format: bytes,
     },
-    { ...growthColumn(isSampled, (row) => steps.seriesOf(row)[to] - steps.seriesOf(row)[from]), bar: true },
+    { ...growth, bar: true },
   ];
 }
 
@@ -129,7 +148,7 @@ export function windowColumns({ view, rows, total }, steps, window) {
  * @returns {Column<Row>}
  */
 function growthColumn(isSampled, value) {
-  return { key: "growth", title: "Growth", value, format: estimated(signed(formatBytes), isSampled) };
+  return { key: "growth", title: "Growth", value, format: about(signed(formatBytes), isSampled) };
 }
 
 /**
@@ -139,7 +158,7 @@ function growthColumn(isSampled, value) {
  */
 function shapeColumn(steps, { from, to }) {
   const draw = (/** @type {Row} */ row) => sparkline(steps.seriesOf(row).subarray(from, to + 1), row.colour);
-  return { key: "shape", title: "Shape", hint: "Its live bytes, on its own scale", draw };
+  return { key: "shape", title: "Shape", hint: "Its part of the timeline, on its own scale", draw };
 }
 
 /**

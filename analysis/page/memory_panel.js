@@ -1,23 +1,36 @@
 // One kind of memory: its timeline, its table, its flame graph and its sizes.
 import { Breakdown } from "./breakdown.js";
-import { page, unpackRow } from "./data.js";
+import { page, rowsOf } from "./data.js";
 import { el, fill, refill } from "./dom.js";
 import { capitalized, estimated, formatBytes, formatCount, formatCountOf } from "./format.js";
 import { sizeHistogram } from "./histogram.js";
 import { runColumns, windowColumns } from "./memory_columns.js";
-import { liveTitle, memorySummary, pluralOfBy } from "./memory_summary.js";
+import { hasDetails, liveTitle, memorySummary, pluralOfBy } from "./memory_summary.js";
 import { highest, Steps } from "./steps.js";
 import { Timeline } from "./timeline.js";
 import { card, choice, note, PALETTE_SIZE, swatch } from "./widgets.js";
 
 /**
- * @import { MemoryKind, MemoryView, Row } from "./data.js"
+ * @import { MemoryKind, MemoryView, Row, Weight } from "./data.js"
  * @import { Memory } from "./memory_summary.js"
  * @import { Window } from "./steps.js"
  * @import { Band } from "./timeline_chart.js"
  */
 
-export class MemoryPanel {
+/**
+ * @param {MemoryKind} kind
+ * @param {MemoryView} view
+ * @param {number | undefined} pid
+ * @param {(tab: string) => void} openTab
+ */
+export function memoryPanel(kind, view, pid, openTab) {
+  const memory = { kind, view, total: rowsOf(view.total)[0], rows: rowsOf(view.rows) };
+  // An empty chart would pass for a measurement.
+  if (!hasDetails(memory)) return { element: el("div", {}, ...memorySummary(memory, openTab)) };
+  return new MemoryPanel(memory, pid, openTab);
+}
+
+class MemoryPanel {
   /** @type {Window | undefined} */
   #window;
   #legend = el("div", { class: "legend" });
@@ -32,15 +45,13 @@ export class MemoryPanel {
   #pid;
 
   /**
-   * @param {MemoryKind} kind
-   * @param {MemoryView} view
+   * @param {Memory} memory
    * @param {number | undefined} pid
    * @param {(tab: string) => void} openTab
    */
-  constructor(kind, view, pid, openTab) {
-    const total = unpackRow(view.total, -1);
-    const rows = view.rows.map(unpackRow);
-    this.#memory = { kind, view, total, rows };
+  constructor(memory, pid, openTab) {
+    const { kind, view, total, rows } = memory;
+    this.#memory = memory;
     this.#pid = pid;
     this.#steps = new Steps(view, total, view.events_per_step > 0);
     colourLargest(rows, this.#steps);
@@ -51,12 +62,17 @@ export class MemoryPanel {
       nameTitle: capitalized(page.question.by),
       sortKey: this.#firstSortKey(),
       measures: measuresOf(this.#memory),
-      badge: (row) => row.packed.grows_steadily === true && el("span", { class: "badge" }, "grows steadily"),
+      badge: (row) => Boolean(row.grows_steadily) && el("span", { class: "badge" }, "grows steadily"),
       onPick: () => this.#drawTimeline(),
     });
 
     const { table, flameCard } = this.#breakdown;
-    const title = kind === "leaks" ? "When it was allocated" : "Live bytes";
+    const title =
+      kind === "leaks"
+        ? "When it was allocated"
+        : view.certainty.lacks_frees
+          ? "Bytes allocated so far"
+          : "Live bytes";
     const axisChoice = choice("Draw along", ["Events", "Time"], 0, (index) => this.#drawAlong(index === 0));
     const histogramNote = note(`Each class starts above the one before. All ${pluralOfBy()} together.`);
     this.element = el(
@@ -73,7 +89,8 @@ export class MemoryPanel {
       ),
       card("rows", this.#tableTitle, [table.search], this.#windowNote, table.element),
       flameCard,
-      view.sizes.length > 0 && card("sizes", "Block sizes", [], histogramNote, sizeHistogram(view)),
+      view.sizes.up_to_bytes.length > 0 &&
+        card("sizes", "Block sizes", [], histogramNote, sizeHistogram(view)),
     );
   }
 
@@ -84,6 +101,7 @@ export class MemoryPanel {
   }
 
   #firstSortKey() {
+    if (this.#memory.view.certainty.lacks_frees && page.question.sort !== "count") return "allocated";
     return this.#memory.kind === "leaks" ? "live" : page.question.sort;
   }
 
@@ -100,8 +118,8 @@ export class MemoryPanel {
     const { picked } = this.#breakdown;
     const all = bandsOf(this.#memory, steps);
     const bands = picked ? [bandOf(picked, steps)] : all;
-    const label = `${kind === "leaks" ? "Total" : "Peak"} ${estimated(formatBytes, view.sample_bytes > 0)(total.peak)}`;
-    const peak = picked ? undefined : { bytes: total.peak, label };
+    const label = `${kind === "leaks" || view.certainty.lacks_frees ? "Total" : "Peak"} ${estimated(formatBytes, view.certainty.is_estimate)(total.peak_bytes)}`;
+    const peak = picked ? undefined : { bytes: total.peak_bytes, label };
     this.#timeline.show({ view, steps, bands, total: steps.seriesOf(total), peak }, this.#window);
     this.#drawLegend(all);
 
@@ -141,7 +159,8 @@ export class MemoryPanel {
       this.#legend,
       ...entries,
       !picked && steps.peaks.some((bytes, i) => bytes > total[i]) && key("spikes", "spikes within a step"),
-      steps.rss && key("rss", "RSS"),
+      steps.rss &&
+        key("rss", steps.rss.subarray(1).some(Number.isNaN) ? "RSS, with gaps where it was not read" : "RSS"),
       steps.pauses.length > 0 &&
         key("paused", page.process_count > 1 && !this.#pid ? "a process is paused" : "paused"),
       picked && el("button", { class: "link", click: showAll }, `Show all ${pluralOfBy()}`),
@@ -185,13 +204,21 @@ export class MemoryPanel {
     return el(
       "p",
       { class: "note window-note", "data-from": from, "data-to": to },
-      "The total peaked at ",
-      el("b", { "data-value": peak }, estimated(formatBytes, view.sample_bytes > 0)(peak)),
+      view.certainty.lacks_frees
+        ? "The total reached "
+        : view.certainty.has_gaps
+          ? "The recorded total peaked at "
+          : "The total peaked at ",
+      el(
+        "b",
+        { "data-value": peak },
+        (peak === 0 && view.certainty.zero) || estimated(formatBytes, view.certainty.is_estimate)(peak),
+      ),
       ` in this window. Rows are known at every step of ${steps.length}, not within one. `,
       kind !== "leaks" && page.process_count > 1 && "A process's blocks leave when it ends. ",
       ...(steps.alongEvents
         ? []
-        : ["For their peaks, counts and stacks in it, add ", el("code", {}, flags.join(" ")), ". "]),
+        : ["For their own figures and stacks in it, add ", el("code", {}, flags.join(" ")), ". "]),
       el("button", { class: "link", click: clear }, "Clear the window"),
     );
   }
@@ -206,7 +233,7 @@ function colourLargest(rows, steps) {
   const heights = rows.map((row) => highest(steps.seriesOf(row)));
   const named = rows.filter((row) => !row.isOther);
   const largest = named
-    .sort((a, b) => heights[b.index] - heights[a.index] || b.peak - a.peak)
+    .sort((a, b) => heights[b.index] - heights[a.index] || b.peak_bytes - a.peak_bytes)
     .slice(0, PALETTE_SIZE);
   largest.sort((a, b) => a.index - b.index).forEach((row, colour) => (row.colour = colour));
 }
@@ -235,20 +262,25 @@ function bandsOf({ rows, total }, steps) {
   return [...bands, { name: `other ${pluralOfBy()}`, series: steps.seriesOf(total).map(restAt) }];
 }
 
-/** @param {Memory} memory */
+/**
+ * @param {Memory} memory
+ * @returns {{title: string, weight: Weight, format: (value: number) => string}[]}
+ */
 function measuresOf({ kind, view }) {
-  const bytes = estimated(formatBytes, view.sample_bytes > 0);
-  const blocks = estimated((count) => formatCountOf(count, "block"), view.sample_bytes > 0);
+  const bytes = estimated(formatBytes, view.certainty.is_estimate);
+  const blocks = estimated((count) => formatCountOf(count, "block"), view.certainty.is_estimate);
   if (kind === "leaks") {
     return [
-      { title: "Bytes", weight: 1, format: bytes },
-      { title: "Blocks", weight: 3, format: blocks },
+      { title: "Bytes", weight: "live_bytes", format: bytes },
+      { title: "Blocks", weight: "blocks", format: blocks },
     ];
   }
-  return [
-    { title: "At peak", weight: 0, format: bytes },
-    { title: liveTitle(), weight: 1, format: bytes },
-    { title: "Allocated", weight: 2, format: bytes },
-    { title: "Allocations", weight: 3, format: blocks },
+  /** @type {ReturnType<typeof measuresOf>} */
+  const measures = [
+    { title: "At peak", weight: "bytes_at_peak", format: bytes },
+    { title: liveTitle(view), weight: "live_bytes", format: bytes },
+    { title: "Allocated", weight: "allocated_bytes", format: bytes },
+    { title: "Allocations", weight: "blocks", format: blocks },
   ];
+  return measures.slice(view.certainty.lacks_frees ? 2 : 0);
 }

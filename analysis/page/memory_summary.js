@@ -2,15 +2,16 @@
 import { page } from "./data.js";
 import { el } from "./dom.js";
 import {
+  about,
+  capitalized,
   estimated,
   formatBytes,
   formatCount,
   formatCountOf,
   formatDuration,
-  formatRoundBytes,
   formatShare,
 } from "./format.js";
-import { headline, tiles, warningList } from "./widgets.js";
+import { headline, tiles, viewNotes } from "./widgets.js";
 
 /**
  * @import { MemoryKind, MemoryView, Row } from "./data.js"
@@ -21,6 +22,26 @@ import { headline, tiles, warningList } from "./widgets.js";
 /** @typedef {{kind: MemoryKind, view: MemoryView, total: Row, rows: Row[]}} Memory */
 
 export const MEMORY_NAMES = { heap: "Heap", leaks: "Leaks", mapped: "Mapped", pools: "Pools" };
+const NOUNS = { heap: "the heap", leaks: "the heap", mapped: "mapped memory", pools: "pool objects" };
+
+/**
+ * What a tab says beside its name.
+ * @param {MemoryKind} kind
+ * @param {MemoryView} view
+ */
+export function tabFigure(kind, { certainty, total }) {
+  if (certainty.lacks_frees) return undefined;
+  const [bytes] = kind === "leaks" ? total.live_bytes : total.peak_bytes;
+  return (bytes === 0 && certainty.zero) || about(formatBytes, certainty.is_estimate)(bytes);
+}
+
+/**
+ * Whether a timeline and a table would show anything that is known.
+ * @param {Memory} memory
+ */
+export function hasDetails({ kind, view, rows }) {
+  return rows.length > 0 && !(kind === "leaks" && view.certainty.lacks_frees);
+}
 
 /**
  * @param {Memory} memory
@@ -28,109 +49,162 @@ export const MEMORY_NAMES = { heap: "Heap", leaks: "Leaks", mapped: "Mapped", po
  */
 export function memorySummary(memory, openTab) {
   const { kind, view } = memory;
-  const sampling = `These figures are estimates, marked ≈: about one allocation in every ${formatRoundBytes(view.sample_bytes)} was recorded. ± gives one standard error.`;
+  const advice = kind === "heap" && view.is_mostly_mapped ? mappedAdvice(view, openTab) : [];
   return [
-    warningList(view.sample_bytes > 0 ? [sampling, ...view.notes] : view.notes),
-    kind === "leaks" ? leaksHeadline(memory) : peakHeadline(memory, openTab),
-    tiles(kind === "leaks" ? leaksTiles(memory) : peakTiles(memory)),
+    viewNotes(view),
+    headline(...storyOf(memory), ...advice),
+    tiles(kind === "leaks" ? leaksTiles(memory) : [...usageTiles(memory), ...otherMemoryTiles(memory)]),
   ];
 }
 
 /**
- * @param {Memory} memory
- * @param {(row: Row) => number} bytesOf
- * @param {string} verb
+ * @param {MemoryView} view
+ * @param {(tab: string) => void} openTab
  */
-function largestShare({ rows, total }, bytesOf, verb) {
-  const named = rows.filter((row) => !row.isOther && bytesOf(row) > 0);
-  if (named.length === 0) return [];
-  const largest = named.reduce((a, b) => (bytesOf(b) > bytesOf(a) ? b : a));
-  const share = formatShare(bytesOf(largest), bytesOf(total));
-  return [" ", el("b", { class: "name" }, largest.name), ` ${verb} ${share} of it.`];
+function mappedAdvice(view, openTab) {
+  const link = el("button", { class: "link", click: () => openTab("mapped") }, "mapped memory");
+  const bytes = formatBytes(view.peak_mapped_bytes);
+  return [view.certainty.has_gaps ? ` ${bytes} was recorded in ` : ` More, ${bytes}, is in `, link, "."];
+}
+
+/** @param {Memory} memory */
+function storyOf(memory) {
+  const { kind, view, total } = memory;
+  const { is_untraced, is_estimate, has_gaps, lacks_frees, live_label } = view.certainty;
+  const bold = (/** @type {number} */ bytes) => el("b", {}, about(formatBytes, is_estimate)(bytes));
+  if (is_untraced) return ["The heap was not traced, so what it held is unknown."];
+  if (lacks_frees && kind === "leaks") return ["Without frees in the log, leaks are unknown."];
+  if (kind === "leaks" ? total.live_blocks === 0 : total.peak_bytes === 0) return [emptyStoryOf(memory)];
+  if (lacks_frees) {
+    return [
+      bold(total.allocated_bytes),
+      " was allocated.",
+      ...largestShare(memory, "allocated_bytes", "allocated"),
+    ];
+  }
+  if (kind === "leaks") {
+    const what =
+      live_label === "never freed"
+        ? " was never freed, though it may still have been reachable."
+        : " was live where the log ends, and need not have leaked.";
+    return [bold(total.live_bytes), what, ...largestShare(memory, "live_bytes", "allocated")];
+  }
+  const name = has_gaps ? `What was recorded of ${NOUNS[kind]}` : capitalized(NOUNS[kind]);
+  return [
+    `${name} peaked at `,
+    bold(total.peak_bytes),
+    ".",
+    ...largestShare(memory, "bytes_at_peak", "held"),
+  ];
+}
+
+/** @param {Memory} memory */
+function emptyStoryOf({ kind, view, total }) {
+  const { zero } = view.certainty;
+  const { tags, processes, threads, is_window } = page.question;
+  const isFiltered = tags.length + processes.length + threads.length > 0;
+  const limits = [isFiltered && "filters", is_window && "window"].filter(Boolean).join(" and the ");
+  const where = limits && ` within the ${limits}`;
+  const what = kind === "leaks" ? "Blocks left unfreed" : capitalized(NOUNS[kind]);
+  if (zero) return `${what}${where}: ${zero}. That doesn't mean there were no such blocks.`;
+  if (kind === "leaks") return `No block${where} was left unfreed, apart from any that are suppressed.`;
+  if (isFiltered && total.blocks === 0) return `Nothing in ${NOUNS[kind]} is${where}.`;
+  return `${what} held nothing${where}.`;
 }
 
 /**
  * @param {Memory} memory
- * @param {(tab: string) => void} openTab
+ * @param {"bytes_at_peak" | "live_bytes" | "allocated_bytes"} figure
+ * @param {string} verb
  */
-function peakHeadline(memory, openTab) {
-  const { kind, view, total } = memory;
-  const what = kind === "heap" ? "The heap" : kind === "mapped" ? "Mapped memory" : "Pool objects";
-  const peak = el("b", {}, estimated(formatBytes, view.sample_bytes > 0)(total.peak));
-  const story =
-    total.peak === 0
-      ? [`${what} held nothing.`]
-      : [`${what} peaked at `, peak, ".", ...largestShare(memory, (row) => row.atPeak, "held")];
-  if (kind !== "heap" || view.peak_mapped_bytes <= total.peak) return headline(...story);
-  const link = el("button", { class: "link", click: () => openTab("mapped") }, "mapped memory");
-  return headline(...story, ` More, ${formatBytes(view.peak_mapped_bytes)}, is in `, link, ".");
-}
-
-/** @param {Memory} memory */
-function leaksHeadline(memory) {
-  const { view, total } = memory;
-  if (total.count === 0) return headline("Every block was freed, apart from any that are suppressed.");
-  const bytes = el("b", {}, estimated(formatBytes, view.sample_bytes > 0)(total.live));
-  const share = largestShare(memory, (row) => row.live, "allocated");
-  return headline(bytes, " was never freed, though it may still have been reachable.", ...share);
+function largestShare({ view, rows, total }, figure, verb) {
+  const named = rows.filter((row) => !row.isOther && row[figure] > 0);
+  if (named.length === 0) return [];
+  const largest = named.reduce((a, b) => (b[figure] > a[figure] ? b : a));
+  const share = about((bytes) => formatShare(bytes, total[figure]), view.certainty.is_estimate);
+  return [" ", el("b", { class: "name" }, largest.name), ` ${verb} ${share(largest[figure])} of it.`];
 }
 
 /**
  * @param {MemoryView} view
  * @returns {(key: string, label: string, value: number, format: Format, detail?: string, error?: number) => Tile}
  */
-function tileMaker(view) {
+function tileMaker({ certainty }) {
   return (key, label, value, format, detail, error) => ({
     key,
     label,
     value,
-    text: estimated(format, view.sample_bytes > 0)(value),
-    detail: [error ? `± ${format(error)}` : "", detail].filter(Boolean).join(", "),
+    text: (value === 0 && certainty.zero) || about(format, certainty.is_estimate)(value),
+    detail:
+      value === 0 ? "" : [error ? `±${formatShare(error, value)}` : "", detail].filter(Boolean).join(", "),
   });
 }
 
 /** @param {Memory} memory */
-function peakTiles({ kind, view, total }) {
+function usageTiles({ view, total }) {
+  const { is_untraced, is_estimate, lacks_frees } = view.certainty;
+  if (is_untraced) return [];
   const tile = tileMaker(view);
-  const exact = (
-    /** @type {string} */ key,
-    /** @type {string} */ label,
-    /** @type {number} */ value,
-    detail = "",
-  ) => value > 0 && { key, label, value, text: formatBytes(value), detail };
-  const temporary = view.sample_bytes > 0 ? "" : `${formatShare(total.temporary, total.count)} temporary`;
-  const mean = total.count > 0 ? `${formatBytes(Math.round(total.allocated / total.count))} a block` : "";
-  const blocks = `in ${formatCountOf(total.liveBlocks, "block")}`;
+  const temporary =
+    is_estimate || lacks_frees ? "" : `${formatShare(total.temporary, total.blocks)} temporary`;
+  const mean = `${about(formatBytes, is_estimate)(Math.round(total.allocated_bytes / total.blocks))} a block`;
+  const blocks = `in ${estimated((count) => formatCountOf(count, "block"), is_estimate)(total.live_blocks)}`;
   return [
-    tile("peak", "Peak", total.peak, formatBytes, `at ${formatDuration(view.peak_ms)}`, total.peakError),
-    tile("live", liveTitle(), total.live, formatBytes, blocks, total.liveError),
-    tile("allocated", "Allocated", total.allocated, formatBytes, mean, total.allocatedError),
-    tile("count", "Allocations", total.count, formatCount, temporary, total.countError),
-    kind !== "mapped" && exact("mapped", "Peak mapped", view.peak_mapped_bytes, "by the program itself"),
-    exact("rss", "Peak RSS", view.peak_rss_bytes, "resident memory"),
+    !lacks_frees &&
+      tile(
+        "peak",
+        "Peak",
+        total.peak_bytes,
+        formatBytes,
+        `at ${formatDuration(view.peak_ms)}`,
+        total.peak_error,
+      ),
+    !lacks_frees && tile("live", liveTitle(view), total.live_bytes, formatBytes, blocks, total.live_error),
+    tile("allocated", "Allocated", total.allocated_bytes, formatBytes, mean, total.allocated_error),
+    tile("count", "Allocations", total.blocks, formatCount, temporary, total.blocks_error),
+  ];
+}
+
+/** @param {Memory} memory */
+function otherMemoryTiles({ kind, view }) {
+  const { peak_mapped_bytes: mapped, peak_rss_bytes: rss, peak_rss_text: rssText } = view;
+  const whose = view.certainty.has_gaps ? "as far as recorded" : "by the program itself";
+  return [
+    kind !== "mapped" &&
+      mapped > 0 && {
+        key: "mapped",
+        label: "Peak mapped",
+        value: mapped,
+        text: formatBytes(mapped),
+        detail: whose,
+      },
+    rssText !== "" && { key: "rss", label: "Peak RSS", value: rss, text: rssText, detail: "resident memory" },
   ];
 }
 
 /** @param {Memory} memory */
 function leaksTiles({ view, total, rows }) {
+  if (view.certainty.is_untraced || view.certainty.lacks_frees) return [];
   const tile = tileMaker(view);
-  const growing = rows.filter((row) => row.packed.grows_steadily).length;
+  const growing = rows.filter((row) => row.grows_steadily).length;
   return [
-    tile("live", "Never freed", total.live, formatBytes, "", total.liveError),
-    tile("count", "Blocks", total.liveBlocks, formatCount),
+    tile("live", liveTitle(view), total.live_bytes, formatBytes, "", total.live_error),
+    tile("count", "Blocks", total.live_blocks, formatCount),
     {
       key: "growing",
       label: "Growing steadily",
       value: growing,
-      text: formatCountOf(growing, page.question.by, pluralOfBy()),
+      // A short run can't show it.
+      text: growing === 0 ? "none seen" : formatCountOf(growing, page.question.by, pluralOfBy()),
     },
-    tile("suppressed", "Suppressed", view.suppressed_bytes, formatBytes, "left out of this view"),
+    view.suppressed_bytes > 0 &&
+      tile("suppressed", "Suppressed", view.suppressed_bytes, formatBytes, "left out of this view"),
   ];
 }
 
-/** Blocks that outlive a window may well be freed after it. */
-export function liveTitle() {
-  return page.question.is_window ? "Live at end" : "Never freed";
+/** @param {MemoryView} view */
+export function liveTitle(view) {
+  return capitalized(view.certainty.live_label);
 }
 
 /** What the rows are: `tags`, `processes`. */

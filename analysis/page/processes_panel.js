@@ -1,11 +1,21 @@
 // Every process of the run, and a way into those that have views of their own.
 import { page } from "./data.js";
 import { el } from "./dom.js";
-import { estimated, formatBytes, formatCount, formatCountOf, formatDuration } from "./format.js";
+import {
+  about,
+  formatBytes,
+  formatCount,
+  formatCountOf,
+  formatDuration,
+  formatShortCount,
+} from "./format.js";
 import { Table } from "./table.js";
 import { card, headline, note } from "./widgets.js";
 
-/** @import { Process } from "./data.js" */
+/**
+ * @import { Process } from "./data.js"
+ * @import { Format } from "./format.js"
+ */
 
 /** @param {(pid: number) => void} openProcess */
 export function processesPanel(openProcess) {
@@ -14,16 +24,18 @@ export function processesPanel(openProcess) {
     name: `${process.pid} ${page.strings[process.command]}`,
   }));
   const pidsWithViews = new Set(page.subjects.map(({ pid }) => pid));
-  const drawName = (/** @type {(typeof items)[number]} */ { pid, command, ended }) => {
+  const drawName = (/** @type {(typeof items)[number]} */ { pid, command, ended, ending }) => {
     const content = [
       el("small", {}, String(pid)),
       el("span", {}, page.strings[command]),
-      ended !== "exit" && el("span", { class: "badge" }, ended === "exec" ? "exec" : "end unknown"),
+      (ended === "exec" || ending !== "") && el("span", { class: "badge" }, ending || ended),
     ];
     if (!pidsWithViews.has(pid)) return el("span", { class: "row-name" }, ...content);
     return el("button", { class: "row-name link", click: () => openProcess(pid) }, ...content);
   };
-  const isSampled = page.subjects[0].heap.sample_bytes > 0;
+  const { is_estimate, lacks_frees, zero } = page.subjects[0].heap.certainty;
+  /** @type {(format: Format) => Format} */
+  const figure = (format) => (value) => (value === 0 && zero) || about(format, is_estimate)(value);
   const table = new Table({ nameTitle: "Process", sortKey: "peak", drawName, batch: 25 });
   table.show({
     items,
@@ -36,19 +48,20 @@ export function processesPanel(openProcess) {
         title: "Ran for",
         value: (process) => process.end_ms - process.start_ms,
         format: formatDuration,
+        draw: (process) => (process.end_is_known || page.still_running ? undefined : "unknown"),
       },
       {
         key: "peak",
-        title: "Heap peak",
+        title: lacks_frees ? "Allocated" : "Heap peak",
         value: (process) => process.peak_bytes,
-        format: estimated(formatBytes, isSampled),
+        format: figure(formatBytes),
         bar: true,
       },
       {
         key: "count",
         title: "Allocations",
         value: (process) => process.allocations,
-        format: estimated(formatCount, isSampled),
+        format: figure(formatShortCount),
       },
     ],
   });
@@ -69,7 +82,11 @@ export function processesPanel(openProcess) {
   return el(
     "div",
     {},
-    headline("The run had ", el("b", {}, formatCountOf(page.process_count, "process", "processes")), "."),
+    headline(
+      page.complete ? "The run had " : "The log shows ",
+      el("b", {}, formatCountOf(page.process_count, "process", "processes")),
+      ".",
+    ),
     card("rows", "Processes", [table.search], help, table.element),
   );
 }

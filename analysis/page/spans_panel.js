@@ -1,57 +1,68 @@
 // The call tree of spans, as a table and as a flame graph.
 import * as d3 from "./d3.js";
-import { page } from "./data.js";
+import { page, recordsOf } from "./data.js";
 import { el } from "./dom.js";
 import { Flame } from "./flame.js";
 import { addBox } from "./flame_tree.js";
-import { estimated, formatBytes, formatCount, formatCountOf, formatDuration } from "./format.js";
+import {
+  estimated,
+  formatBytes,
+  formatCount,
+  formatCountOf,
+  formatDuration,
+  formatShortCount,
+} from "./format.js";
 import { Table } from "./table.js";
-import { card, choice, headline, note, PALETTE_SIZE, warningList } from "./widgets.js";
+import { card, choice, headline, note, PALETTE_SIZE, viewNotes } from "./widgets.js";
 
 /**
- * @import { SpansView } from "./data.js"
+ * @import { SpanData, SpansView } from "./data.js"
  * @import { Box } from "./flame_tree.js"
  * @import { Format } from "./format.js"
  * @import { Arrange, Column } from "./table.js"
  */
 
 /**
- * @typedef {{index: number, name: string, depth: number, unfinished: number, figures: Record<string, number>,
- *   parent?: Span, children: Span[], isOpen: boolean}} Span
+ * @typedef {Omit<SpanData, "name"> & {index: number, name: string, parent?: Span, children: Span[],
+ *   isOpen: boolean}} Span
+ * @typedef {Exclude<keyof SpanData, "name">} Figure
  */
 
 /** Deeper spans are indented no further, or their names would leave the table. */
 const DEEPEST_INDENT = 16;
 
-/**
- * @param {SpansView} view
- * @param {boolean} isSampled
- */
-export function spansPanel(view, isSampled) {
+/** @param {SpansView} view */
+export function spansPanel(view) {
+  if (view.why_empty) return el("div", {}, viewNotes(view), headline(view.why_empty));
   const spans = unpackSpans(view);
-  if (spans.length === 0) return el("div", {}, warningList(view.notes), headline("The log has no spans."));
-  const bytes = estimated(formatBytes, isSampled);
-  const count = estimated(formatCount, isSampled);
-  /** @type {(key: string, title: string, format: Format) => Column<Span>} */
-  const column = (key, title, format) => ({ key, title, format, value: (span) => span.figures[key] ?? 0 });
+  const { is_estimate, is_untraced } = view.certainty;
+  const bytes = estimated(formatBytes, is_estimate);
+  const count = estimated(formatShortCount, is_estimate);
+  /** @type {(key: Figure, title: string, format: Format) => Column<Span>} */
+  const column = (key, title, format) => ({ key, title, format, value: (span) => span[key] ?? 0 });
   const columns = [
-    column("calls", "Calls", formatCount),
-    { ...column("total", "Time", formatDuration), bar: true },
-    column("self", "Self time", formatDuration),
-    column("allocated", "Allocated", bytes),
-    column("selfAllocated", "By itself", bytes),
-    column("count", "Allocations", count),
-    column("selfCount", "By itself", count),
+    column("calls", "Calls", formatShortCount),
+    { ...column("total_ms", "Time", formatDuration), bar: true },
+    column("self_ms", "Self time", formatDuration),
   ];
-  if (spans.some((span) => span.figures.instructions !== undefined)) {
-    columns.push(column("instructions", "Instructions", formatCount));
+  if (!is_untraced) {
+    columns.push(
+      column("allocated_bytes", "Allocated", bytes),
+      column("self_allocated_bytes", "By itself", bytes),
+      column("allocations", "Allocations", count),
+      column("self_allocations", "By itself", count),
+    );
+  }
+  if (spans.some((span) => span.instructions !== null)) {
+    const draw = (/** @type {Span} */ span) => (span.instructions === null ? "" : undefined);
+    columns.push({ ...column("instructions", "Instructions", formatShortCount), draw });
   }
   const drawTable = () => table.show({ items: spans, columns });
   const drawName = (/** @type {Span} */ span) => spanName(span, drawTable);
   /** @type {Table<Span>} */
   const table = new Table({
     nameTitle: "Span",
-    sortKey: "total",
+    sortKey: "total_ms",
     drawName,
     arrange: arrangeSpans,
     batch: 30,
@@ -59,16 +70,16 @@ export function spansPanel(view, isSampled) {
   drawTable();
 
   const flame = new Flame();
-  const measures = [
-    { title: "Time", key: "total", format: formatDuration },
-    { title: "Allocated", key: "allocated", format: bytes },
-    { title: "Allocations", key: "count", format: count },
-  ];
+  const measures = /** @type {const} */ ([
+    { title: "Time", key: "total_ms", format: formatDuration },
+    { title: "Allocated", key: "allocated_bytes", format: bytes },
+    { title: "Allocations", key: "allocations", format: count },
+  ]).slice(0, is_untraced ? 1 : undefined);
   const drawFlame = (/** @type {number} */ index) =>
     flame.show(spanBoxes(spans, measures[index].key), measures[index].format);
   drawFlame(0);
 
-  const busiest = spans.reduce((a, b) => (b.figures.self > a.figures.self ? b : a));
+  const busiest = spans.reduce((a, b) => (b.self_ms > a.self_ms ? b : a));
   const cost = view.span_cost_ms > 0 && ` Logging a span costs about ${formatDuration(view.span_cost_ms)}.`;
   const cut =
     spans.length < view.span_count &&
@@ -82,12 +93,12 @@ export function spansPanel(view, isSampled) {
   return el(
     "div",
     {},
-    warningList(view.notes),
+    viewNotes(view),
     headline(
       el("b", { class: "name" }, busiest.name),
       " took the most time by itself: ",
-      el("b", {}, formatDuration(busiest.figures.self)),
-      ` in ${formatCountOf(busiest.figures.calls, "call")}.`,
+      el("b", {}, formatDuration(busiest.self_ms)),
+      ` in ${formatCountOf(busiest.calls, "call")}.`,
     ),
     card(
       "rows",
@@ -104,35 +115,12 @@ export function spansPanel(view, isSampled) {
 function unpackSpans(view) {
   /** @type {Span[]} */
   const ancestors = [];
-  return view.spans.map((packed, index) => {
-    const [
-      name,
-      depth,
-      calls,
-      unfinished,
-      total,
-      self,
-      count,
-      selfCount,
-      allocated,
-      selfAllocated,
-      instructions,
-    ] = packed;
-    const figures = { calls, total, self, count, selfCount, allocated, selfAllocated, instructions };
-    const parent = ancestors[depth - 1];
+  return recordsOf(view.spans).map((record, index) => {
+    const parent = ancestors[record.depth - 1];
     /** @type {Span} */
-    const span = {
-      index,
-      name: page.strings[name],
-      depth,
-      unfinished,
-      figures,
-      parent,
-      children: [],
-      isOpen: true,
-    };
+    const span = { ...record, index, name: page.strings[record.name], parent, children: [], isOpen: true };
     parent?.children.push(span);
-    ancestors[depth] = span;
+    ancestors[span.depth] = span;
     return span;
   });
 }
@@ -165,7 +153,8 @@ function arrangeSpans(spans, compare, matches) {
 function spanName(span, onToggle) {
   const style = `padding-left: ${Math.min(span.depth, DEEPEST_INDENT)}em`;
   const badge =
-    span.unfinished > 0 && el("span", { class: "badge" }, `${formatCount(span.unfinished)} unfinished`);
+    span.unfinished_calls > 0 &&
+    el("span", { class: "badge" }, `${formatCount(span.unfinished_calls)} unfinished`);
   const content = [el("span", { class: "twisty" }), el("span", {}, span.name), badge];
   if (span.children.length === 0) return el("span", { class: "row-name", style }, ...content);
   const click = () => {
@@ -182,7 +171,7 @@ function spanName(span, onToggle) {
 /**
  * Each span directly inside a process has a colour, which the spans inside it share.
  * @param {Span[]} spans
- * @param {string} key
+ * @param {Figure} key
  */
 function spanBoxes(spans, key) {
   /** @type {Box} */
@@ -190,10 +179,11 @@ function spanBoxes(spans, key) {
   /** @type {Box[]} */
   const boxes = [];
   let colours = 0;
-  for (const { name, depth, figures, parent } of spans) {
+  for (const span of spans) {
+    const { name, depth, parent } = span;
     const outer = parent ? boxes[parent.index] : root;
     const colour = depth === 1 ? colours++ % PALETTE_SIZE : outer.colour;
-    boxes.push(addBox(outer, { name, value: figures[key], colour }));
+    boxes.push(addBox(outer, { name, value: span[key] ?? 0, colour }));
   }
   // Spans on several threads can take longer together than the process that they are in.
   for (const box of [...boxes.reverse(), root]) {

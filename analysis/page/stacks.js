@@ -1,42 +1,46 @@
 // One row's heaviest stacks, with file and line.
-import { page } from "./data.js";
+import { page, recordsOf } from "./data.js";
 import { el, refill } from "./dom.js";
 import { formatCountOf, formatShare } from "./format.js";
 import { note } from "./widgets.js";
 
 /**
- * @import { PackedStacks } from "./data.js"
+ * @import { StacksData, Weight, Weights } from "./data.js"
  * @import { Format } from "./format.js"
  */
 
 const FRAMES_AT_FIRST = 5;
 
 /**
- * @param {PackedStacks} stacks
- * @param {{index: number, name: string, weights: number[]}} row
- * @param {number} weight Which of the weights ranks them.
+ * @param {StacksData} stacks
+ * @param {{index: number, name: string} & Weights} row
+ * @param {Weight} weight Which of the weights ranks them.
  * @param {Format} format
  */
 export function stackList(stacks, row, weight, format) {
-  const [ranks, ...groups] = stacks.rows[row.index];
-  const listed = [];
-  for (let i = 0; i < groups.length; i += 1 + row.weights.length) {
-    listed.push({ node: groups[i], value: groups[i + 1 + weight] });
-  }
-  const heaviest = listed
+  const ranks = stacks.sure_ranks[row.index];
+  const heaviest = recordsOf(stacks.listed)
+    .filter((stack) => stack.row === row.index)
+    .map((stack) => ({ ...stack, value: stack[weight] ?? 0 }))
     .filter(({ value }) => value > 0)
     .sort((a, b) => b.value - a.value)
     .slice(0, ranks);
-  const whole = row.weights[weight];
-  if (whole === 0) return note("It has none.");
+  const whole = row[weight] ?? 0;
+  if (whole === 0) return note(`No stacks to rank: ${format(0)}.`);
   if (ranks === 0) return note("The page has no room for its stacks. --tag gives it a page of its own.");
   if (heaviest.length === 0) return note("The log has no stacks for it.");
 
-  const items = heaviest.map(({ node, value }) =>
+  const items = heaviest.map(({ node, value, folded }) =>
     el(
       "li",
       { class: "stack", "data-value": value },
-      el("div", { class: "weight" }, el("b", {}, format(value)), note(formatShare(value, whole))),
+      el(
+        "div",
+        { class: "weight" },
+        el("b", {}, format(value)),
+        note(formatShare(value, whole)),
+        Boolean(folded) && el("span", { class: "badge", title: page.folding_note }, "folded"),
+      ),
       frameList(framesOf(stacks, node), row.name),
     ),
   );
@@ -47,17 +51,25 @@ export function stackList(stacks, row, weight, format) {
 
 /**
  * Innermost first.
- * @param {PackedStacks} stacks
+ * @param {StacksData} stacks
  * @param {number} innermost
  */
 function framesOf({ nodes, frames }, innermost) {
   const result = [];
-  for (let node = innermost; node > 0; node -= nodes[2 * node - 2]) {
-    const at = 4 * nodes[2 * node - 1];
-    const [name, place, position, flags] = frames.slice(at, at + 4);
-    const [hasSource, isInlined, isWrapper] = [1, 2, 4].map((flag) => (flags & flag) !== 0);
-    const suffix = hasSource ? (position > 0 ? `:${position}` : "") : `+0x${position.toString(16)}`;
-    result.push({ name: page.strings[name], place: page.strings[place] + suffix, isInlined, isWrapper });
+  for (let node = innermost; node > 0; node -= nodes.caller_gap[node - 1]) {
+    const at = nodes.frame[node - 1];
+    const position = frames.line_or_offset[at];
+    const suffix = frames.has_source[at]
+      ? position > 0
+        ? `:${position}`
+        : ""
+      : `+0x${position.toString(16)}`;
+    result.push({
+      name: page.strings[frames.function[at]],
+      place: page.strings[frames.file_or_module[at]] + suffix,
+      remarks: [frames.inlined[at] && "inlined", frames.folded[at] && "folded"].filter(Boolean).join(", "),
+      isWrapper: Boolean(frames.wrapper[at]),
+    });
   }
   return result;
 }
@@ -73,11 +85,11 @@ function frameList(frames, rowName) {
   const few = frames.slice(first, first + FRAMES_AT_FIRST);
   const list = el("div", { class: "frames" });
   const draw = (/** @type {boolean} */ showsAll) => {
-    const lines = (showsAll ? frames : few).map(({ name, place, isInlined, isWrapper }) =>
+    const lines = (showsAll ? frames : few).map(({ name, place, remarks, isWrapper }) =>
       el(
         "div",
         { class: isWrapper ? "frame wrapper" : "frame" },
-        el("span", { class: "function" }, name, isInlined && el("small", {}, " inlined")),
+        el("span", { class: "function" }, name, remarks !== "" && el("small", {}, ` ${remarks}`)),
         el("span", { class: "place", title: place }, place.split("/").slice(-2).join("/")),
       ),
     );

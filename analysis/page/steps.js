@@ -1,5 +1,5 @@
 // The steps that a timeline is cut into, along time or along events. Boundary 0 is the start of the first.
-import { page, unpackSeries } from "./data.js";
+import { page, recordsOf, unpackSeries } from "./data.js";
 import { formatCount, formatCountOf, formatInstant } from "./format.js";
 
 /** @import { MemoryView, Row } from "./data.js" */
@@ -21,9 +21,13 @@ export class Steps {
     this.alongEvents = alongEvents;
     this.count = Math.max(1, alongEvents ? view.event_steps : view.steps);
     /** The most that the total held in the step before each boundary, spikes included. */
-    this.peaks = unpackSeries(alongEvents ? view.event_step_peaks : view.step_peaks, this.count, total.start);
-    this.rss =
-      alongEvents || view.peak_rss_bytes === 0 ? undefined : unpackSeries(view.rss_timeline, this.count, NaN);
+    this.peaks = unpackSeries(
+      alongEvents ? view.event_step_peaks : view.step_peaks,
+      this.count,
+      total.start_bytes,
+    );
+    /** NaN where it was not read. */
+    this.rss = alongEvents || view.peak_rss_bytes === 0 ? undefined : this.#readRss();
     this.length = alongEvents
       ? formatCountOf(view.events_per_step, "event")
       : formatInstant(view.interval_ms);
@@ -37,6 +41,22 @@ export class Steps {
     );
   }
 
+  /** A step with no reading of its own only repeats the last one. */
+  #readRss() {
+    const { rss_timeline, rss_unknown } = this.#view;
+    const rss = unpackSeries(rss_timeline, this.count, NaN).map((bytes) => bytes || NaN);
+    for (const { from_ms, to_ms } of recordsOf(rss_unknown)) {
+      for (
+        let end = this.boundaryNear(from_ms) + 1;
+        end <= this.count && this.positionOf(end) <= to_ms;
+        end++
+      ) {
+        if (this.positionOf(end - 1) > from_ms) rss[end] = NaN;
+      }
+    }
+    return rss;
+  }
+
   /**
    * The row's live bytes at each boundary.
    * @param {Row} row
@@ -44,8 +64,8 @@ export class Steps {
   seriesOf(row) {
     let series = this.#series.get(row);
     if (!series) {
-      const changes = this.alongEvents ? row.packed.event_timeline : row.packed.timeline;
-      series = unpackSeries(changes ?? [], this.count, row.start);
+      const changes = this.alongEvents ? row.event_timeline : row.timeline;
+      series = unpackSeries(changes ?? { gap: [], change: [] }, this.count, row.start_bytes);
       this.#series.set(row, series);
     }
     return series;

@@ -1,6 +1,6 @@
 // A table that sorts, searches, and shows its rows a batch at a time.
 import { el, refill } from "./dom.js";
-import { formatCount } from "./format.js";
+import { formatCount, formatShare, formatShortCount } from "./format.js";
 import { searchBox } from "./widgets.js";
 
 /**
@@ -173,11 +173,9 @@ export function tableCell(column, item, widest) {
   const error = column.error?.(item);
   const exact = Number.isInteger(value) ? formatCount(value) : String(value);
   const title = error ? `${exact} ± ${formatCount(error)} (one standard error)` : exact;
-  const text = column.draw?.(item) ?? (column.format ?? formatCount)(value);
+  const text = column.draw?.(item) ?? (column.format ?? formatShortCount)(value);
   const attributes = { "data-column": column.key, "data-value": value, title };
-  const margin = error
-    ? el("small", {}, ` ±${Math.ceil((100 * error) / Math.abs(value || error))}%`)
-    : undefined;
+  const margin = Boolean(error && value) && el("small", {}, ` ±${formatShare(error ?? 0, Math.abs(value))}`);
   const content = el("span", { class: value === 0 ? "amount zero" : "amount" }, text, margin);
   if (widest === 0) return el("td", attributes, content);
   const bar = el("span", {

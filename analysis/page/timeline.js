@@ -159,7 +159,9 @@ export class Timeline {
  * @param {number} boundary
  */
 function readoutAt({ view, steps, bands, total }, boundary) {
-  const format = estimated(formatBytes, view.sample_bytes > 0);
+  const spell = estimated(formatBytes, view.certainty.is_estimate);
+  const format = (/** @type {number} */ bytes) =>
+    (bytes === 0 && boundary > 0 && view.certainty.zero) || spell(bytes);
   /** @type {(key: Child, name: string, bytes: number, text?: string) => HTMLElement} */
   const line = (key, name, bytes, text = format(bytes)) =>
     el(
@@ -182,6 +184,6 @@ function readoutAt({ view, steps, bands, total }, boundary) {
     line(undefined, "Total", total[boundary]),
     steps.peaks[boundary] > total[boundary] &&
       line(undefined, "Most in the step before", steps.peaks[boundary]),
-    rss !== undefined && rss > 0 && line(undefined, "RSS", rss, formatBytes(rss)),
+    rss !== undefined && boundary > 0 && line(undefined, "RSS", rss, rss > 0 ? formatBytes(rss) : "not read"),
   );
 }

@@ -1,7 +1,11 @@
 // The small parts that every panel is made of.
 import { el } from "./dom.js";
+import { formatBytes } from "./format.js";
 
-/** @import { Child } from "./dom.js" */
+/**
+ * @import { Certainty } from "./data.js"
+ * @import { Child } from "./dom.js"
+ */
 
 /** How many colours theme.css has for rows. */
 export const PALETTE_SIZE = 7;
@@ -42,6 +46,20 @@ export function warningList(warnings) {
   if (warnings.length === 0) return undefined;
   const items = warnings.map((warning) => el("li", {}, warning));
   return el("ul", { class: "warnings", "aria-label": "Warnings" }, ...items);
+}
+
+/**
+ * What a view's figures leave out, and its own warnings.
+ * @param {{notes: string[], certainty: Certainty}} view
+ * @param {boolean} showsMemory
+ */
+export function viewNotes({ notes, certainty }, showsMemory = true) {
+  const sampling = `Figures marked ~ are estimates: about one allocation in every ${formatBytes(certainty.sample_bytes)} was recorded. ± gives one standard error.`;
+  return warningList([
+    ...(certainty.is_estimate && showsMemory ? [sampling] : []),
+    ...certainty.caveats,
+    ...notes,
+  ]);
 }
 
 /** @typedef {{key: string, label: string, value: number, text: string, detail?: string}} Tile */

@@ -1,12 +1,11 @@
 // The HTML report in a real browser. withPage() checks in every test that the console is clean and that
 // nothing is fetched.
 import assert from "node:assert/strict";
-import { readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync, statSync, truncateSync } from "node:fs";
 import { after, describe, test } from "node:test";
 
 import { browser, tableOf, timelinePoint, valueOf, valuesOf, withPage } from "./browser.js";
-import { htmlReport, jsonReport, scratch, sourceOf, trace } from "./product.js";
+import { htmlReport, jsonReport, nitLog, sourceOf, trace } from "./product.js";
 
 /**
  * @import { Page } from "playwright-core"
@@ -250,8 +249,8 @@ describe("the page", () => {
     withPage(shopPage, async (page) => {
       await page.click("#tab-spans");
       const row = jsonReport(shopLog, "--view", "spans").rows.find(({ name }) => name.endsWith("orders"));
-      const { calls, total, self, count } = (await tableOf(page)).get("orders") ?? {};
-      assert.deepEqual([calls, total, self, count], [40, row?.total_ms, row?.self_ms, 800]);
+      const { calls, total_ms, self_ms, allocations } = (await tableOf(page)).get("orders") ?? {};
+      assert.deepEqual([calls, total_ms, self_ms, allocations], [40, row?.total_ms, row?.self_ms, 800]);
       assert.ok((await tableOf(page)).has("receipt"));
       await button(page, "orders").click();
       assert.ok(!(await tableOf(page)).has("receipt"));
@@ -280,10 +279,10 @@ describe("the page", () => {
 
   test("labels sampled figures as estimates, with their error", () =>
     withPage(htmlReport(trace("shop", "10", { MEMLOG_SAMPLE: "16k" })), async (page) => {
-      assert.match(await page.locator("[data-figure=peak]").innerText(), /^≈/);
+      assert.match(await page.locator("[data-figure=peak]").innerText(), /^~/);
       assert.match(
         await page.locator("[data-name=orders] [data-column=allocated]").innerText(),
-        /^≈.*±\d+%$/,
+        /^~.*±[\d.]+%$/,
       );
       await page.click("#tab-mapped");
       assert.equal(await page.locator("[data-figure=peak]").innerText(), "8.00 MiB");
@@ -296,13 +295,12 @@ describe("the page", () => {
     assert.ok(warnings.length > 0);
     return withPage(htmlReport(log), async (page) => {
       assert.deepEqual(await page.locator("main > .warnings li").allInnerTexts(), warnings);
-      assert.equal(await page.locator("header .badge").innerText(), "incomplete");
+      assert.equal(await page.locator("header .badge").last().innerText(), "incomplete");
     });
   });
 
   test("draws a short run along its events, and a log without stacks by its tags", () => {
-    const log = join(scratch, "short.nit");
-    writeFileSync(log, "# 0.0\n+\t100\tArray\n+\t20\tString\n+\t300\tArray\n-\t100\tArray\n");
+    const log = nitLog("# 0.0\n+\t100\tArray\n+\t20\tString\n+\t300\tArray\n-\t100\tArray\n");
     return withPage(htmlReport(log), async (page) => {
       await page.locator(".timeline").focus();
       const totals = [];
@@ -319,12 +317,12 @@ describe("the page", () => {
 
   test("opens with nothing to show", () =>
     withPage(htmlReport(shopLog, "--tag", "no such tag"), async (page) => {
-      assert.equal(await page.locator(".headline").innerText(), "The heap held nothing.");
+      assert.match(await page.locator(".headline").innerText(), /within the filters/);
       for (const tab of await page.getByRole("tab").all()) await tab.click();
     }));
 
   test("stays small with 32,768 deep stacks, and keeps their sums", () => {
-    const path = htmlReport(trace("many_stacks", "15"));
+    const path = htmlReport(trace("many_stacks", "15", { MEMLOG_FOLD: "0" }));
     assert.ok(statSync(path).size < 2_000_000);
     return withPage(path, async (page) => {
       await page.locator("#flame").getByRole("button", { name: "Allocations" }).click();

@@ -1,6 +1,6 @@
 // Runs memlog as a user does, in a folder of its own.
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -48,10 +48,26 @@ export function trace(program, argument, settings = {}) {
   return log;
 }
 
+/**
+ * @param {string} text
+ * @returns {string} The log.
+ */
+export function nitLog(text) {
+  const log = join(scratch, `${filesMade++}.nit`);
+  writeFileSync(log, text);
+  return log;
+}
+
+/** @param {string[]} args */
+export function textReport(...args) {
+  return report(args);
+}
+
 /** @param {string[]} args */
 function report(args) {
   return execFileSync(join(buildFolder, "memlog-report"), args, {
     encoding: "utf8",
+    env: { ...process.env, COLUMNS: "160" },
     stdio: "pipe",
     maxBuffer: 1 << 28,
   });

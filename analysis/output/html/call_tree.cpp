@@ -54,7 +54,8 @@ std::vector<Member> members_of(std::span<const WeightedStack> stacks) {
 /// Grows the tree from its root, widest box first, so the frames of stacks that get cut are never visited.
 class Builder {
  public:
-  explicit Builder(std::span<const Frame> frames) : function_of_(first_frames_of_functions(frames)) {}
+  explicit Builder(std::span<const Frame> frames)
+      : frames_(frames), function_of_(first_frames_of_functions(frames)) {}
 
   CallTree build(std::span<Member> members, size_t max_nodes) && {
     split(0, 0, members);
@@ -81,7 +82,11 @@ class Builder {
   void add_widest_candidate() {
     const Candidate widest = candidates_.top();
     candidates_.pop();
-    tree_.nodes.push_back({.parent = widest.parent, .frame = widest.members.front().next_function});
+    const bool folded = std::ranges::any_of(widest.members, [&](const Member& member) {
+      return frames_[member.stack->frames[member.stack->frames.size() - widest.depth]].folded;
+    });
+    tree_.nodes.push_back(
+        {.parent = widest.parent, .frame = widest.members.front().next_function, .folded = folded});
     split(static_cast<uint32_t>(tree_.nodes.size() - 1), widest.depth, widest.members);
   }
 
@@ -117,15 +122,15 @@ class Builder {
     return *std::max_element(sum.begin(), sum.end());
   }
 
-  void charge(uint32_t node, bool folded, std::span<const Member> members) {
+  void charge(uint32_t node, bool is_cut, std::span<const Member> members) {
     for (const Member& member : members) {
-      tree_.shares.push_back({node, member.stack->row, folded, member.stack->weights});
+      tree_.shares.push_back({node, member.stack->row, is_cut, member.stack->weights});
     }
   }
 
   void merge_shares() {
     const auto key = [](const CallTree::Share& share) {
-      return std::tie(share.node, share.row, share.folded);
+      return std::tie(share.node, share.row, share.is_cut);
     };
     std::sort(tree_.shares.begin(), tree_.shares.end(),
               [&](const auto& a, const auto& b) { return key(a) < key(b); });
@@ -140,6 +145,7 @@ class Builder {
     tree_.shares = std::move(merged);
   }
 
+  std::span<const Frame> frames_;
   std::vector<uint32_t> function_of_;
   std::priority_queue<Candidate> candidates_;
   CallTree tree_;

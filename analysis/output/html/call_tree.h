@@ -8,16 +8,17 @@
 
 namespace memlog::html {
 
-/// Each node's sum, for any one row or for all, is exact: what is cut is charged to its caller as `folded`.
+/// Each node's sum, for any one row or for all, is exact: what is cut is charged to its caller as `is_cut`.
 struct CallTree {
   struct Node {
     uint32_t parent = 0;
-    uint32_t frame = 0;  ///< Any one of the function's frames.
+    uint32_t frame = 0;   ///< Any one of the function's frames.
+    bool folded = false;  ///< In some stack, repeats of this call are left out.
   };
   struct Share {
     uint32_t node = 0;
     uint32_t row = 0;
-    bool folded = false;  ///< Belongs to callees that were cut, not to the node's own function.
+    bool is_cut = false;  ///< Belongs to callees that were cut, not to the node's own function.
     Weights weights{};
   };
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "base/certainty.h"
 #include "base/names.h"
-#include "compare/comparison.h"
+#include "output/html/comparison_writer.h"
 #include "output/html/view_writer.h"
+#include "output/wording.h"
 #include "text/version.h"
 #include "workspace.h"
 
@@ -18,7 +20,6 @@ constexpr size_t min_rows = 10;
 /// Rows times steps, which is what a question costs in memory.
 constexpr size_t max_timeline_values = 4'000'000;
 constexpr size_t max_listed_processes = 2000;
-constexpr size_t max_listed_changes = 2000;
 constexpr size_t max_command_bytes = 400;
 
 /// Each view of each process is a pass over all the logs, so the larger they are, the fewer get their own.
@@ -59,6 +60,10 @@ class PageData {
       json_.field("version", text::version);
       json_.field("complete", job_.report.complete);
       json_.field("duration_ms", job_.report.duration);
+      json_.field("duration_text", duration_text(job_.report));
+      json_.field("still_running", job_.report.still_running);
+      json_.field("ending", ending_of(job_.report));
+      json_.field("folding_note", folding_note);
       json_.field("warnings", printable_all(job_.report.warnings));
       write_question();
       json_.key("subjects").array([&] {
@@ -71,7 +76,9 @@ class PageData {
         }
       });
       write_processes();
-      if (job_.comparison != nullptr) write_comparison(*job_.comparison);
+      if (job_.comparison != nullptr) {
+        json_.key("comparison").object([&] { write_comparison(json_, strings_, *job_.comparison); });
+      }
       json_.field("strings", strings_.strings());
     });
   }
@@ -229,41 +236,14 @@ class PageData {
           json_.field("parent", process.parent);
           json_.field("command", strings_.index_of(command_line(process)));
           json_.field("ended", name_of(process.ended));
+          json_.field("ending", ending_of(process, job_.report));
+          json_.field("end_is_known", end_is_known(process));
           json_.field("start_ms", process.start);
           json_.field("end_ms", process.end);
           json_.field("allocations", process.allocations);
           json_.field("peak_bytes", process.peak_bytes);
         });
       }
-    });
-  }
-
-  void write_comparison(const Comparison& comparison) {
-    json_.key("comparison").object([&] {
-      json_.field("baseline", printable(comparison.baseline));
-      json_.field("notes", printable_all(comparison.warnings));
-      json_.field("changed_rows", comparison.rows.size());
-      json_.field("unchanged_rows", comparison.unchanged_rows);
-      json_.key("total");
-      write_change(comparison.total);
-      json_.key("rows").array([&] {
-        const size_t count = std::min(comparison.rows.size(), max_listed_changes);
-        for (size_t i = 0; i < count; ++i) write_change(comparison.rows[i]);
-      });
-    });
-  }
-
-  void write_change(const Change& change) {
-    static constexpr std::array presence_names{"both", "added", "removed", "unlisted"};
-    const auto listed = [](const Figures& figures) {
-      return std::array{figures.peak_bytes, figures.live_bytes, figures.allocated_bytes, figures.allocations};
-    };
-    json_.object([&] {
-      json_.field("name", strings_.index_of(change.name));
-      json_.field("presence", presence_names[static_cast<size_t>(change.presence)]);
-      json_.field("before", listed(change.before));
-      json_.field("after", listed(change.after));
-      json_.field("error", listed(change.error));
     });
   }
 

@@ -53,7 +53,8 @@ StackList build_stack_list(std::span<const WeightedStack> stacks, size_t row_cou
       if (list.nodes.size() > max_nodes) return list;
       for (const auto& ranking : rankings[row]) {
         if (place >= ranking.size() || !listed.insert(ranking[place]).second) continue;
-        list.rows[row].entries.push_back({node_of(*ranking[place]), ranking[place]->weights});
+        list.rows[row].entries.push_back(
+            {node_of(*ranking[place]), ranking[place]->weights, ranking[place]->folded});
       }
       list.rows[row].ranks = place + 1;
     }

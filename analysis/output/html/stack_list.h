@@ -15,6 +15,7 @@ struct StackList {
   struct Entry {
     uint32_t node = 0;  ///< Its innermost frame.
     Weights weights{};
+    bool folded = false;
   };
   struct OfRow {
     size_t ranks = 0;  ///< `entries` holds at least this many of the row's heaviest stacks by each weight.

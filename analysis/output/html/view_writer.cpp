@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 #include <utility>
 
+#include "base/certainty.h"
 #include "base/names.h"
 #include "output/html/call_tree.h"
+#include "output/html/columns.h"
 #include "output/html/stack_list.h"
+#include "output/wording.h"
 
 namespace memlog::html {
 namespace {
@@ -16,19 +20,34 @@ constexpr size_t max_marks = 500;
 /// More than any chart has pixels, so a gap between pauses this much shorter than the run can't be drawn.
 constexpr int pause_resolution = 4000;
 
-/// Most rows change in few steps, so a series is written as pairs: steps since the last change, and change.
-std::vector<int64_t> changes_of(std::span<const uint64_t> series) {
-  std::vector<int64_t> changes;
+constexpr std::array<std::string_view, weight_count> memory_weights{"bytes_at_peak", "live_bytes",
+                                                                    "allocated_bytes", "blocks"};
+constexpr std::array<std::string_view, 1> cpu_weights{"running"};
+
+struct SeriesChange {
+  size_t gap;  ///< Steps since the last change.
+  int64_t change;
+};
+
+/// Most rows change in few steps, so a series is written as its changes.
+std::vector<SeriesChange> changes_of(std::span<const uint64_t> series) {
+  std::vector<SeriesChange> changes;
   uint64_t previous = 0;
   size_t previous_step = 0;
   for (size_t step = 0; step < series.size(); ++step) {
     if (series[step] == previous) continue;
-    changes.push_back(static_cast<int64_t>(step - previous_step));
-    changes.push_back(static_cast<int64_t>(series[step] - previous));
+    changes.push_back({step - previous_step, static_cast<int64_t>(series[step] - previous)});
     previous = series[step];
     previous_step = step;
   }
   return changes;
+}
+
+/// The numbers of a tree's nodes but its root.
+std::vector<size_t> below_root(size_t node_count) {
+  std::vector<size_t> nodes(node_count - 1);
+  std::iota(nodes.begin(), nodes.end(), 1);
+  return nodes;
 }
 
 /// In a window, the leaks view has blocks from before it too, which are not among its allocations.
@@ -75,13 +94,39 @@ size_t rows_that_fit(const Report& report, const Detail& detail) {
   size_t changes = 0;
   for (size_t i = 0; i < report.rows.size(); ++i) {
     const Row& row = report.rows[i];
-    changes += (changes_of(row.timeline).size() + changes_of(row.event_timeline).size()) / 2;
+    changes += changes_of(row.timeline).size() + changes_of(row.event_timeline).size();
     if (changes > detail.timeline_changes && !row.is_other) return i;
   }
   return report.rows.size();
 }
 
+void ViewWriter::write_certainty() {
+  const Certainty certainty = certainty_of(report_);
+  json_.key("certainty").object([&] {
+    json_.field("is_estimate", certainty.is_estimate);
+    json_.field("is_untraced", certainty.is_untraced);
+    json_.field("has_gaps", certainty.has_gaps);
+    json_.field("lacks_frees", certainty.lacks_frees);
+    json_.field("zero", certainty.zero());
+    json_.field("live_label", live_label(report_));
+    json_.field("sample_bytes", report_.sample_bytes);
+    json_.key("caveats").array([&] {
+      for (const Caveat& caveat : caveats_of(report_)) json_.value(caveat.sentence);
+    });
+  });
+}
+
+void ViewWriter::write_series(std::span<const uint64_t> series) {
+  const std::vector<SeriesChange> changes = changes_of(series);
+  json_.object([&] {
+    const Columns column(json_, changes);
+    column("gap", &SeriesChange::gap);
+    column("change", &SeriesChange::change);
+  });
+}
+
 void ViewWriter::write_memory() {
+  write_certainty();
   json_.field("from_ms", report_.from);
   json_.field("to_ms", report_.to);
   json_.field("interval_ms", report_.interval);
@@ -90,62 +135,79 @@ void ViewWriter::write_memory() {
   json_.field("events", report_.events);
   json_.field("event_steps", report_.total.event_timeline.size());
   json_.field("peak_ms", report_.total.peak_time);
-  json_.field("step_peaks", changes_of(report_.total.step_peaks));
-  json_.field("event_step_peaks", changes_of(report_.total.event_step_peaks));
-  json_.field("rss_timeline", changes_of(report_.rss_timeline));
+  json_.key("step_peaks");
+  write_series(report_.total.step_peaks);
+  json_.key("event_step_peaks");
+  write_series(report_.total.event_step_peaks);
+  json_.key("rss_timeline");
+  write_series(report_.rss_timeline);
   json_.field("peak_mapped_bytes", report_.peak_mapped_bytes);
   json_.field("peak_rss_bytes", report_.peak_rss_bytes);
+  json_.field("peak_rss_text", peak_rss_text(report_));
+  json_.key("rss_unknown").object([&] {
+    const Columns column(json_, report_.rss_unknown);
+    column("from_ms", &Stretch::from);
+    column("to_ms", &Stretch::to);
+  });
+  json_.field("is_mostly_mapped", is_mostly_mapped(report_));
   json_.field("suppressed_bytes", report_.suppressed_bytes);
-  // Mappings and pool objects are never sampled.
-  const bool is_of_heap = report_.view == View::heap || report_.view == View::leaks;
-  json_.field("sample_bytes", is_of_heap ? report_.sample_bytes : 0);
   write_marks();
   write_pauses();
-  json_.key("sizes").array([&] {
-    for (const SizeClass& size : report_.sizes) {
-      json_.value(std::array{size.up_to_bytes, size.allocations, size.allocated_bytes});
-    }
+  json_.key("sizes").object([&] {
+    const Columns column(json_, report_.sizes);
+    column("up_to_bytes", &SizeClass::up_to_bytes);
+    column("allocations", &SizeClass::allocations);
+    column("allocated_bytes", &SizeClass::allocated_bytes);
   });
 
-  json_.key("total");
-  write_row(report_.total);
-  json_.key("rows").array([&] {
-    for (const Row& row : report_.rows) write_row(row);
-  });
+  const Row& total = report_.total;
+  json_.key("total").object([&] { write_rows({&total, 1}); });
+  json_.key("rows").object([&] { write_rows(report_.rows); });
 
   std::vector<WeightedStack> stacks;
   for (uint32_t index = 0; index < report_.rows.size(); ++index) {
     const Row& row = report_.rows[index];
     for (const StackUsage& stack : row.stacks) {
-      stacks.push_back({index, stack.frames, weights_of(stack.usage, report_.view)});
+      stacks.push_back({index, stack.frames, weights_of(stack.usage, report_.view), stack.folded});
     }
     if (row.stacks.empty()) stacks.push_back({index, {}, weights_of(row.usage, report_.view)});
   }
-  write_flame(stacks, weight_count);
-  write_stacks(stacks, report_.rows.size(), weight_count);
+  write_flame(stacks, memory_weights);
+  write_stacks(stacks, report_.rows.size(), memory_weights);
 }
 
-void ViewWriter::write_row(const Row& row) {
-  json_.object([&] {
-    json_.field("name", strings_.index_of(row.name));
-    if (row.is_other) json_.field("is_other", true);
-    const Usage& usage = row.usage;
-    json_.field("usage", std::array{usage.peak_bytes, usage.bytes_at_peak, usage.live_bytes,
-                                    usage.live_blocks, usage.allocated_bytes,
-                                    counted_blocks(usage, report_.view), usage.temporary, usage.start_bytes});
-    if (std::cmp_not_equal(usage.growth_bytes, usage.live_bytes)) json_.field("growth", usage.growth_bytes);
-    json_.field("timeline", changes_of(row.timeline));
-    if (!row.event_timeline.empty()) json_.field("event_timeline", changes_of(row.event_timeline));
-    if (const auto& error = row.error) {
-      json_.field("error",
-                  std::array{std::llround(error->peak_bytes), std::llround(error->live_bytes),
-                             std::llround(error->allocated_bytes), std::llround(error->allocations)});
-    }
-    if (const auto& leak = row.leak) {
-      json_.field("oldest_age_ms", leak->oldest_age);
-      json_.field("grows_steadily", leak->grows_steadily);
-    }
-  });
+void ViewWriter::write_rows(std::span<const Row> rows) {
+  const Columns column(json_, rows);
+  const auto usage = [&](std::string_view name, auto Usage::*figure) {
+    column(name, [&](const Row& row) { return row.usage.*figure; });
+  };
+  const auto error = [&](std::string_view name, double SamplingError::*figure) {
+    column(name, [&](const Row& row) { return std::llround(row.error.value_or(SamplingError{}).*figure); });
+  };
+  column("name", [&](const Row& row) { return strings_.index_of(row.name); });
+  column("is_other", &Row::is_other);
+  usage("peak_bytes", &Usage::peak_bytes);
+  usage("bytes_at_peak", &Usage::bytes_at_peak);
+  usage("live_bytes", &Usage::live_bytes);
+  usage("live_blocks", &Usage::live_blocks);
+  usage("allocated_bytes", &Usage::allocated_bytes);
+  column("blocks", [&](const Row& row) { return counted_blocks(row.usage, report_.view); });
+  usage("temporary", &Usage::temporary);
+  usage("start_bytes", &Usage::start_bytes);
+  usage("growth_bytes", &Usage::growth_bytes);
+  column("timeline", [&](const Row& row) { write_series(row.timeline); });
+  if (report_.events_per_step != 0)
+    column("event_timeline", [&](const Row& row) { write_series(row.event_timeline); });
+  if (report_.total.error) {
+    error("peak_error", &SamplingError::peak_bytes);
+    error("live_error", &SamplingError::live_bytes);
+    error("allocated_error", &SamplingError::allocated_bytes);
+    error("blocks_error", &SamplingError::allocations);
+  }
+  if (report_.view == View::leaks) {
+    column("oldest_age_ms", [](const Row& row) { return row.leak.value_or(LeakDetail{}).oldest_age; });
+    column("grows_steadily", [](const Row& row) { return row.leak && row.leak->grows_steadily; });
+  }
 }
 
 void ViewWriter::write_marks() {
@@ -182,108 +244,123 @@ void ViewWriter::write_pauses() {
 }
 
 void ViewWriter::write_spans() {
+  write_certainty();
   json_.field("span_count", report_.spans.size());
   json_.field("span_cost_ms", report_.span_cost);
-  json_.key("spans").array([&] {
-    for (const SpanRow* span : longest_spans(report_.spans, detail_.spans)) {
-      json_.array([&] {
-        json_.value(strings_.index_of(span->name));
-        json_.value(span->depth);
-        json_.value(span->calls);
-        json_.value(span->unfinished_calls);
-        json_.value(span->total);
-        json_.value(span->self);
-        json_.value(span->allocations);
-        json_.value(span->self_allocations);
-        json_.value(span->allocated_bytes);
-        json_.value(span->self_allocated_bytes);
-        if (span->instructions) json_.value(*span->instructions);
-      });
-    }
+  std::vector<const SpanRow*> spans;
+  if (report_.has_spans) spans = longest_spans(report_.spans, detail_.spans);
+  if (spans.empty()) json_.field("why_empty", why_no_spans(report_));
+  json_.key("spans").object([&] {
+    const Columns column(json_, spans);
+    column("name", [&](const SpanRow* span) { return strings_.index_of(span->name); });
+    column("depth", &SpanRow::depth);
+    column("calls", &SpanRow::calls);
+    column("unfinished_calls", &SpanRow::unfinished_calls);
+    column("total_ms", &SpanRow::total);
+    column("self_ms", &SpanRow::self);
+    column("allocations", &SpanRow::allocations);
+    column("self_allocations", &SpanRow::self_allocations);
+    column("allocated_bytes", &SpanRow::allocated_bytes);
+    column("self_allocated_bytes", &SpanRow::self_allocated_bytes);
+    column("instructions", [&](const SpanRow* span) {
+      span->instructions ? json_.value(*span->instructions) : json_.null();
+    });
   });
 }
 
 void ViewWriter::write_cpu() {
+  write_certainty();
   const CpuProfile& cpu = report_.cpu;
   json_.field("by", name_of(report_.by));
   json_.field("samples", cpu.samples);
+  if (cpu.samples == 0) json_.field("why_empty", why_no_samples(report_));
   json_.field("requested_hz", cpu.requested_hz);
   json_.field("achieved_hz", cpu.achieved_hz());
   json_.field("cpu_ms", cpu.cpu_time);
-  std::vector<WeightedStack> stacks;
-  json_.key("rows").array([&] {
-    for (uint32_t index = 0; index < cpu.rows.size(); ++index) {
-      const CpuRow& row = cpu.rows[index];
-      json_.object([&] {
-        json_.field("name", strings_.index_of(row.name));
-        if (row.is_other) json_.field("is_other", true);
-        json_.field("running", row.running);
-        json_.field("waiting", row.waiting);
-      });
-      for (const StackUsage& stack : row.stacks) stacks.push_back({index, stack.frames, {stack.cpu_samples}});
-      if (row.stacks.empty() && row.running > 0) stacks.push_back({index, {}, {row.running}});
-    }
+  json_.key("rows").object([&] {
+    const Columns column(json_, cpu.rows);
+    column("name", [&](const CpuRow& row) { return strings_.index_of(row.name); });
+    column("is_other", &CpuRow::is_other);
+    column("running", &CpuRow::running);
+    column("waiting", &CpuRow::waiting);
   });
-  write_flame(stacks, 1);
-  write_stacks(stacks, cpu.rows.size(), 1);
+  std::vector<WeightedStack> stacks;
+  for (uint32_t index = 0; index < cpu.rows.size(); ++index) {
+    const CpuRow& row = cpu.rows[index];
+    for (const StackUsage& stack : row.stacks)
+      stacks.push_back({index, stack.frames, {stack.cpu_samples}, stack.folded});
+    if (row.stacks.empty() && row.running > 0) stacks.push_back({index, {}, {row.running}});
+  }
+  write_flame(stacks, cpu_weights);
+  write_stacks(stacks, cpu.rows.size(), cpu_weights);
 }
 
-void ViewWriter::write_flame(std::span<const WeightedStack> stacks, size_t weights) {
+void ViewWriter::write_flame(std::span<const WeightedStack> stacks, WeightNames weights) {
+  using Share = CallTree::Share;
   const CallTree tree = build_call_tree(report_.frames, stacks, detail_.tree_nodes);
   json_.key("flame").object([&] {
-    json_.key("nodes").array([&] {
-      for (size_t i = 1; i < tree.nodes.size(); ++i) {
-        json_.value(i - tree.nodes[i].parent);
-        json_.value(strings_.index_of(report_.frames[tree.nodes[i].frame].function));
-      }
+    json_.key("nodes").object([&] {
+      const std::vector<size_t> nodes = below_root(tree.nodes.size());
+      const Columns column(json_, nodes);
+      column("parent_gap", [&](size_t i) { return i - tree.nodes[i].parent; });
+      column("function",
+             [&](size_t i) { return strings_.index_of(report_.frames[tree.nodes[i].frame].function); });
+      if (has_folded_stacks(report_)) column("folded", [&](size_t i) { return tree.nodes[i].folded; });
     });
-    json_.key("shares").array([&] {
-      uint32_t previous_node = 0;
-      for (const CallTree::Share& share : tree.shares) {
-        json_.value(share.node - previous_node);
-        previous_node = share.node;
-        json_.value(share.row);
-        json_.value(share.folded ? 1 : 0);
-        for (size_t i = 0; i < weights; ++i) json_.value(share.weights[i]);
-      }
+    json_.key("shares").object([&] {
+      const Columns column(json_, tree.shares);
+      uint32_t previous = 0;
+      column("node_gap",
+             [&](const Share& share) { return share.node - std::exchange(previous, share.node); });
+      column("row", &Share::row);
+      column("is_cut", &Share::is_cut);
+      for (size_t i = 0; i < weights.size(); ++i)
+        column(weights[i], [&](const Share& share) { return share.weights[i]; });
     });
   });
 }
 
-void ViewWriter::write_stacks(std::span<const WeightedStack> stacks, size_t row_count, size_t weights) {
+void ViewWriter::write_stacks(std::span<const WeightedStack> stacks, size_t row_count, WeightNames weights) {
   const StackList list = build_stack_list(stacks, row_count, detail_.tree_nodes);
   std::unordered_map<uint32_t, size_t> place_of_frame;
   std::vector<const Frame*> frames;
+  using Listed = std::pair<size_t, const StackList::Entry*>;
+  std::vector<Listed> listed;
+  for (size_t row = 0; row < row_count; ++row) {
+    for (const StackList::Entry& entry : list.rows[row].entries) listed.emplace_back(row, &entry);
+  }
   json_.key("stacks").object([&] {
-    json_.key("nodes").array([&] {
-      for (size_t i = 1; i < list.nodes.size(); ++i) {
+    json_.key("nodes").object([&] {
+      const std::vector<size_t> nodes = below_root(list.nodes.size());
+      const Columns column(json_, nodes);
+      column("caller_gap", [&](size_t i) { return i - list.nodes[i].caller; });
+      column("frame", [&](size_t i) {
         const auto [entry, is_new] = place_of_frame.try_emplace(list.nodes[i].frame, frames.size());
         if (is_new) frames.push_back(&report_.frames[list.nodes[i].frame]);
-        json_.value(i - list.nodes[i].caller);
-        json_.value(entry->second);
-      }
+        return entry->second;
+      });
     });
-    json_.key("frames").array([&] {
-      for (const Frame* frame : frames) {
-        const bool has_source = !frame->file.empty();
-        const uint64_t flags =
-            (has_source ? 1U : 0U) | (frame->inlined ? 2U : 0U) | (frame->wrapper ? 4U : 0U);
-        json_.value(strings_.index_of(frame->function));
-        json_.value(strings_.index_of(has_source ? frame->file : frame->module));
-        json_.value(has_source ? frame->line : frame->offset);
-        json_.value(flags);
-      }
+    json_.key("frames").object([&] {
+      const Columns column(json_, frames);
+      column("function", [&](const Frame* frame) { return strings_.index_of(frame->function); });
+      column("has_source", [](const Frame* frame) { return !frame->file.empty(); });
+      column("file_or_module", [&](const Frame* frame) {
+        return strings_.index_of(frame->file.empty() ? frame->module : frame->file);
+      });
+      column("line_or_offset",
+             [](const Frame* frame) { return frame->file.empty() ? frame->offset : frame->line; });
+      column("inlined", &Frame::inlined);
+      column("wrapper", &Frame::wrapper);
+      column("folded", &Frame::folded);
     });
-    json_.key("rows").array([&] {
-      for (const StackList::OfRow& row : list.rows) {
-        json_.array([&] {
-          json_.value(row.ranks);
-          for (const StackList::Entry& entry : row.entries) {
-            json_.value(entry.node);
-            for (size_t i = 0; i < weights; ++i) json_.value(entry.weights[i]);
-          }
-        });
-      }
+    Columns(json_, list.rows)("sure_ranks", &StackList::OfRow::ranks);
+    json_.key("listed").object([&] {
+      const Columns column(json_, listed);
+      column("row", &Listed::first);
+      column("node", [](const Listed& stack) { return stack.second->node; });
+      column("folded", [](const Listed& stack) { return stack.second->folded; });
+      for (size_t i = 0; i < weights.size(); ++i)
+        column(weights[i], [&](const Listed& stack) { return stack.second->weights[i]; });
     });
   });
 }

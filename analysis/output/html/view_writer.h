@@ -30,11 +30,16 @@ class ViewWriter {
   void write_cpu();
 
  private:
-  void write_row(const Row& row);
+  /// The names of the first few Weights.
+  using WeightNames = std::span<const std::string_view>;
+
+  void write_certainty();
+  void write_series(std::span<const uint64_t> series);
+  void write_rows(std::span<const Row> rows);
   void write_marks();
   void write_pauses();
-  void write_flame(std::span<const WeightedStack> stacks, size_t weights);
-  void write_stacks(std::span<const WeightedStack> stacks, size_t row_count, size_t weights);
+  void write_flame(std::span<const WeightedStack> stacks, WeightNames weights);
+  void write_stacks(std::span<const WeightedStack> stacks, size_t row_count, WeightNames weights);
 
   JsonWriter& json_;
   StringTable& strings_;

@@ -15,6 +15,7 @@ struct WeightedStack {
   uint32_t row = 0;
   std::span<const uint32_t> frames;  ///< Indexes into Report::frames, innermost first.
   Weights weights{};
+  bool folded = false;
 };
 
 inline void add_to(Weights& sum, const Weights& more) {

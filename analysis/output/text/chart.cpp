@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/certainty.h"
 #include "base/units.h"
 #include "output/chart_axis.h"
 #include "output/text/sections.h"
@@ -45,7 +46,7 @@ class Chart {
         width_(screen.columns() - margin_ - 1) {}
 
   void write() {
-    if (top_bytes_ == 0 || axis_.steps() == 0 || width_ < 2) return;
+    if (top_bytes_ == 0 || leaks_are_unknown(report_) || axis_.steps() == 0 || width_ < 2) return;
     screen_.gap();
     for (int line = height_ - 1; line >= 0; --line) write_line(line);
     const std::vector<std::string> legend = write_axis();
@@ -162,6 +163,7 @@ class Chart {
     std::vector<std::string> rule(static_cast<size_t>(width_), screen_.dim(glyphs_.horizontal));
     std::vector<std::string> legend;
     const std::string labels = draw_ticks(rule);
+    if (certainty_of(report_).lacks_frees) legend.emplace_back("bytes allocated so far");
     draw_pauses(rule, legend);
     draw_marks(rule, legend);
     if (has_spikes_) legend.push_back(screen_.coloured(other_colour, glyphs_.spike) + " brief spike");

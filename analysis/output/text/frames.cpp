@@ -27,7 +27,7 @@ void write_frame(Screen& screen, const Frame& frame, size_t repeats) {
   const int room = screen.columns() - indent;
   const std::string times =
       repeats > 1 ? fmt::format(" {}{}", screen.glyphs().times, format_count(repeats)) : "";
-  const std::string place = place_of(screen, frame, room / 2 - 2) + times;
+  const std::string place = place_of(screen, frame, room / 2 - 2) + times + (frame.folded ? " (folded)" : "");
   const std::string function = screen.fitted(frame.function, std::max(room - 2 - width_of(place), room / 3));
   screen.line(spaces(indent) + (frame.wrapper ? screen.dim(function) : function) + "  " + screen.dim(place));
 }

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/certainty.h"
 #include "base/units.h"
 #include "output/text/sections.h"
 #include "output/text/table.h"
@@ -27,6 +28,7 @@ struct Node {
   Duration start{};
   Duration lasted{};
   bool end_is_unknown = false;
+  std::string ending;
 };
 using Tree = std::vector<Node>;
 
@@ -36,24 +38,27 @@ std::string program_of(const Process& process) {
 
 Tree tree_of(const Report& report) {
   Tree tree;
-  std::map<uint32_t, size_t> node_of_pid;
+  // A pid means something only within its namespace.
+  std::map<std::pair<uint32_t, uint32_t>, size_t> node_of_pid;
   for (const Process& process : report.processes) {
-    const auto same = node_of_pid.find(process.pid);
+    const std::pair pid(process.pid_namespace, process.pid);
+    const auto same = node_of_pid.find(pid);
     if (same == node_of_pid.end() || process.forked || tree[same->second].last->ended != Ending::exec) {
-      const auto parent = node_of_pid.find(process.parent);
+      const auto parent = node_of_pid.find({process.pid_namespace, process.parent});
       Node& added = tree.emplace_back();
       added.parent = parent == node_of_pid.end() ? no_parent : parent->second;
       added.start = process.start;
-      node_of_pid[process.pid] = tree.size() - 1;
+      node_of_pid[pid] = tree.size() - 1;
     }
-    Node& node = tree[node_of_pid[process.pid]];
+    Node& node = tree[node_of_pid[pid]];
     // The moment between a fork and its exec is no program of its own.
     if (node.last != nullptr && !node.last->forked) node.earlier_programs.push_back(program_of(*node.last));
     node.last = &process;
     node.peak_bytes = std::max(node.peak_bytes, process.peak_bytes);
     node.allocations += process.allocations;
     node.lasted = process.end - node.start;
-    node.end_is_unknown = process.ended == Ending::unknown;
+    node.end_is_unknown = !end_is_known(process) && !report.still_running;
+    node.ending = ending_of(process, report);
   }
   return tree;
 }
@@ -77,6 +82,7 @@ Tree with_twins_merged(const Tree& tree) {
     group.allocations += node.allocations;
     group.lasted = std::max(group.lasted, node.lasted);
     group.end_is_unknown |= node.end_is_unknown;
+    if (group.ending != node.ending) group.ending = "in several ways";
   }
   return merged;
 }
@@ -165,15 +171,21 @@ void write_processes(Screen& screen, const Report& report, size_t most_lines) {
     table.add_column(heading, need, [&](size_t row) -> std::string { return cell(*lines[row].node); });
   };
   using enum TextTable::Need;
-  const char* about = is_estimated(report) ? "~" : "";
+  const Certainty certainty = certainty_of(report);
+  const auto figure = [&](uint64_t value, std::string (*format)(uint64_t)) {
+    return value == 0 && !certainty.zero().empty() ? std::string(certainty.zero())
+                                                   : certainty.about(format(value));
+  };
   add("pid", most, [](const Node& node) { return node.count > 1 ? "" : std::to_string(node.last->pid); });
-  if (!heap_is_unknown(report) || report.view == View::mapped || report.view == View::pools) {
-    add("peak", always, [&](const Node& node) { return about + format_bytes(node.peak_bytes); });
-    add("count", some, [&](const Node& node) { return about + format_short_count(node.allocations); });
+  if (!certainty.is_untraced) {
+    if (!certainty.lacks_frees)
+      add("peak", always, [&](const Node& node) { return figure(node.peak_bytes, format_bytes); });
+    add("count", some, [&](const Node& node) { return figure(node.allocations, format_short_count); });
   }
-  add("ran", least, [](const Node& node) { return format_duration(node.lasted); });
-  if (std::ranges::any_of(tree, &Node::end_is_unknown)) {
-    add("ended", most, [](const Node& node) { return node.end_is_unknown ? "unknown" : ""; });
+  add("ran", least, [](const Node& node) { return node.end_is_unknown ? "" : format_duration(node.lasted); });
+  if (std::ranges::any_of(tree, [](const Node& node) { return !node.ending.empty(); })) {
+    add("ended", most,
+        [](const Node& node) { return node.ending == "end unknown" ? "unknown" : node.ending; });
   }
   screen.gap();
   table.write();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/certainty.h"
 #include "base/names.h"
 #include "base/units.h"
 #include "output/chart_axis.h"
@@ -19,7 +20,11 @@ using Need = TextTable::Need;
 class RowTable {
  public:
   RowTable(Screen& screen, const Report& report, const Query& query)
-      : screen_(screen), report_(report), query_(query), table_(screen, std::string(name_of(report.by))) {}
+      : screen_(screen),
+        report_(report),
+        query_(query),
+        certainty_(certainty_of(report)),
+        table_(screen, std::string(name_of(report.by))) {}
 
   void write() {
     for (size_t i = 0; i < report_.rows.size(); ++i) {
@@ -31,6 +36,8 @@ class RowTable {
     }
     if (report_.view == View::leaks) {
       add_leak_columns();
+    } else if (certainty_.lacks_frees) {
+      add_allocation_columns();
     } else {
       add_usage_columns();
     }
@@ -54,11 +61,11 @@ class RowTable {
 
   void add_figure(std::string heading, Need need, uint64_t Usage::*figure, std::string (*format)(uint64_t)) {
     add(std::move(heading), need,
-        [&](const Row& row) { return (is_estimated(report_) ? "~" : "") + format(row.usage.*figure); });
+        [&](const Row& row) { return certainty_.spell(row.usage.*figure, format(row.usage.*figure)); });
   }
 
   void add_error(uint64_t Usage::*figure, double SamplingError::*error) {
-    if (!is_estimated(report_)) return;
+    if (!certainty_.is_estimate) return;
     add("error", Need::most, [&](const Row& row) {
       if (!row.error || row.usage.*figure == 0) return std::string();
       return std::string(screen_.glyphs().plus_minus) +
@@ -68,16 +75,16 @@ class RowTable {
 
   void add_share(std::string heading, Need need, uint64_t Usage::*figure, uint64_t total) {
     add(std::move(heading), need, [&](const Row& row) {
-      return format_share(static_cast<double>(row.usage.*figure), static_cast<double>(total));
+      return certainty_.spell(row.usage.*figure, format_share(static_cast<double>(row.usage.*figure),
+                                                              static_cast<double>(total)));
     });
   }
 
   void add_usage_columns() {
     const SortBy sort = report_.sort;
     if (sort == SortBy::growth || query_.from || query_.to) {
-      add("growth", unless_sorted_by(SortBy::growth, Need::most), [&](const Row& row) {
-        return (is_estimated(report_) ? "~" : "") + format_signed_bytes(row.usage.growth_bytes);
-      });
+      add("growth", unless_sorted_by(SortBy::growth, Need::most),
+          [&](const Row& row) { return certainty_.about(format_signed_bytes(row.usage.growth_bytes)); });
     }
     add_figure("peak", unless_sorted_by(SortBy::peak, Need::most), &Usage::peak_bytes, format_bytes);
     if (sort != SortBy::allocated && sort != SortBy::count && sort != SortBy::live) {
@@ -90,16 +97,22 @@ class RowTable {
     if (sort == SortBy::allocated) add_error(&Usage::allocated_bytes, &SamplingError::allocated_bytes);
     add_figure("count", unless_sorted_by(SortBy::count, Need::most), &Usage::allocations, format_short_count);
     if (sort == SortBy::count) add_error(&Usage::allocations, &SamplingError::allocations);
-    if (sort == SortBy::temporary && !is_estimated(report_)) {
+    if (sort == SortBy::temporary && !certainty_.is_estimate) {
       add_figure("temporary", Need::always, &Usage::temporary, format_short_count);
     }
-    add_figure(live_label(report_, query_), unless_sorted_by(SortBy::live, Need::least), &Usage::live_bytes,
+    add_figure(live_label(report_), unless_sorted_by(SortBy::live, Need::least), &Usage::live_bytes,
                format_bytes);
     if (sort == SortBy::live) add_error(&Usage::live_bytes, &SamplingError::live_bytes);
   }
 
+  void add_allocation_columns() {
+    add_figure("allocated", Need::always, &Usage::allocated_bytes, format_bytes);
+    add_share("share", Need::some, &Usage::allocated_bytes, report_.total.usage.allocated_bytes);
+    add_figure("count", unless_sorted_by(SortBy::count, Need::most), &Usage::allocations, format_short_count);
+  }
+
   void add_leak_columns() {
-    add_figure("never freed", Need::always, &Usage::live_bytes, format_bytes);
+    add_figure(live_label(report_), Need::always, &Usage::live_bytes, format_bytes);
     add_error(&Usage::live_bytes, &SamplingError::live_bytes);
     add_share("share", Need::least, &Usage::live_bytes, report_.total.usage.live_bytes);
     add_figure("blocks", Need::most, &Usage::live_blocks, format_short_count);
@@ -112,6 +125,7 @@ class RowTable {
   Screen& screen_;
   const Report& report_;
   const Query& query_;
+  Certainty certainty_;
   TextTable table_;
 };
 
@@ -140,29 +154,32 @@ void write_steady_growers(Screen& screen, const Report& report) {
   screen.list(screen.alarming("growing steadily:") + ' ', growers);
 }
 
-std::vector<std::string> facts_about(const StackUsage& stack, const Report& report, const Query& query) {
+std::vector<std::string> facts_about(const StackUsage& stack, const Report& report) {
   const Usage& usage = stack.usage;
-  const char* about = is_estimated(report) ? "~" : "";
+  const Certainty certainty = certainty_of(report);
   const auto bytes_in = [&](uint64_t bytes, const std::string& what, uint64_t blocks) {
-    return fmt::format("{0}{1} {2} in {0}{3}", about, format_bytes(bytes), what,
-                       format_count_of(blocks, "block"));
+    if (certainty.is_estimate && blocks == 0) return what + ": " + certainty.bytes(0);
+    return fmt::format("{} {} in {}", certainty.bytes(bytes), what,
+                       certainty.about(format_count_of(blocks, "block")));
   };
   std::vector<std::string> facts;
   if (report.view == View::leaks || report.sort == SortBy::live) {
-    facts.push_back(bytes_in(usage.live_bytes, live_label(report, query), usage.live_blocks));
+    facts.push_back(bytes_in(usage.live_bytes, live_label(report), usage.live_blocks));
     if (stack.oldest_age) facts.push_back("oldest " + format_duration(*stack.oldest_age));
     return facts;
   }
   if (report.sort == SortBy::growth)
-    facts.push_back("growth " + (about + format_signed_bytes(usage.growth_bytes)));
-  if (report.sort == SortBy::temporary) facts.push_back(format_count(usage.temporary) + " temporary");
-  if (report.sort == SortBy::at_peak) facts.push_back(about + format_bytes(usage.bytes_at_peak) + " at peak");
-  if (report.sort == SortBy::peak) facts.push_back("peak " + (about + format_bytes(usage.peak_bytes)));
+    facts.push_back("growth " + certainty.about(format_signed_bytes(usage.growth_bytes)));
+  if (report.sort == SortBy::temporary && !certainty.is_estimate)
+    facts.push_back(format_count(usage.temporary) + " temporary");
+  if (report.sort == SortBy::at_peak) facts.push_back(certainty.bytes(usage.bytes_at_peak) + " at peak");
+  if (report.sort == SortBy::peak) facts.push_back("peak " + certainty.bytes(usage.peak_bytes));
   facts.push_back(bytes_in(usage.allocated_bytes, "allocated", usage.allocations));
   return facts;
 }
 
 void write_stacks(Screen& screen, const Report& report, const Query& query) {
+  bool shows_folded = false;
   for (size_t i = 0; i < report.rows.size(); ++i) {
     const Row& row = report.rows[i];
     if (row.is_other) continue;
@@ -171,16 +188,20 @@ void write_stacks(Screen& screen, const Report& report, const Query& query) {
     screen.gap();
     screen.paragraph(screen.swatch(colour_of_row(i, row.is_other)), screen.bold(screen.safe(row.name)));
     for (const StackUsage& stack : row.stacks) {
-      screen.list("  ", facts_about(stack, report, query));
+      std::vector<std::string> facts = facts_about(stack, report);
+      if (stack.folded) facts.emplace_back("folded");
+      shows_folded |= stack.folded;
+      screen.list("  ", facts);
       write_frames(screen, report, stack, query);
     }
   }
+  if (shows_folded) screen.footnote(folding_note);
 }
 
 }  // namespace
 
 void write_rows(Screen& screen, const Report& report, const Query& query) {
-  if (report.rows.empty()) return;
+  if (report.rows.empty() || leaks_are_unknown(report)) return;
   RowTable(screen, report, query).write();
   write_named_callers(screen, report);
   write_steady_growers(screen, report);

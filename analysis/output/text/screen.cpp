@@ -88,6 +88,12 @@ void Screen::paragraph(std::string_view label, std::string_view text) {
   } while (!text.empty());
 }
 
+void Screen::footnote(std::string_view text) {
+  if (!footnotes_.emplace(text).second) return;
+  gap();
+  paragraph("", text);
+}
+
 void Screen::list(std::string_view label, const std::vector<std::string>& items) {
   const std::string separator = dim(fmt::format(" {} ", glyphs().dot));
   std::string lead(label);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <ostream>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,6 +47,8 @@ class Screen {
   void list(std::string_view label, const std::vector<std::string>& items);
   /// Asks for one blank line before whatever comes next.
   void gap() { gap_wanted_ = has_gaps_; }
+  /// A paragraph, after a gap, unless it has been written before.
+  void footnote(std::string_view text);
   void omit_gaps() { has_gaps_ = false; }
 
  private:
@@ -54,6 +57,7 @@ class Screen {
 
   Terminal terminal_;
   std::ostream& out_;
+  std::set<std::string> footnotes_;
   bool has_gaps_ = true;
   bool gap_wanted_ = false;
 };

@@ -11,6 +11,9 @@ void write_heading(Screen& screen, const OutputJob& job);
 /// The peak, the totals and what was never freed.
 void write_totals(Screen& screen, const OutputJob& job);
 
+/// What the figures leave out.
+void write_caveats(Screen& screen, const Report& report);
+
 /// The timeline, with its marks and pauses.
 void write_chart(Screen& screen, const Report& report, int height);
 
@@ -32,8 +35,5 @@ void write_changes(Screen& screen, const OutputJob& job);
 
 /// Pads the word that starts a line of the summary.
 std::string summary_label(const Screen& screen, std::string_view word);
-
-/// What Usage::live_bytes means in this report.
-std::string live_label(const Report& report, const Query& query);
 
 }  // namespace memlog

@@ -6,6 +6,7 @@
 #include <iterator>
 #include <set>
 
+#include "base/certainty.h"
 #include "base/units.h"
 #include "output/text/sections.h"
 #include "output/wording.h"
@@ -15,15 +16,16 @@ namespace {
 
 std::vector<std::string> facts_about_run(const Screen& screen, const Report& report) {
   std::set<std::string> allocators;
-  std::set<uint32_t> pids;
-  std::set<uint32_t> tids;
+  std::set<std::pair<uint32_t, uint32_t>> pids;
+  std::set<std::pair<uint32_t, uint32_t>> tids;
   for (const Process& process : report.processes) {
     if (!process.allocator.empty()) allocators.insert(screen.safe(process.allocator));
-    pids.insert(process.pid);
-    for (const Thread& thread : process.threads) tids.insert(thread.tid);
+    pids.emplace(process.pid_namespace, process.pid);
+    for (const Thread& thread : process.threads) tids.emplace(process.pid_namespace, thread.tid);
   }
-  const std::string duration = format_duration(report.duration);
+  const std::string duration = duration_text(report);
   std::vector<std::string> facts{report.still_running ? "running for " + duration : "ran " + duration};
+  if (const std::string ending = ending_of(report); !ending.empty()) facts.push_back(screen.alarming(ending));
   if (is_from_nit(report)) facts.emplace_back("Nit log");
   allocators.erase("nit");
   if (!allocators.empty()) facts.push_back(fmt::format("{} malloc", fmt::join(allocators, " and ")));
@@ -56,19 +58,21 @@ class Totals {
         report_(job.report),
         query_(job.query),
         usage_(job.report.total.usage),
-        error_(job.report.total.error.value_or(SamplingError{})) {}
+        error_(job.report.total.error.value_or(SamplingError{})),
+        certainty_(certainty_of(job.report)) {}
 
   void write() {
     if (report_.view == View::leaks) {
       write_leaked();
     } else {
       write_peaks();
-      if (report_.view != View::heap || !heap_is_unknown(report_)) write_usage();
+      if (!certainty_.is_untraced) write_usage();
     }
-    if (is_estimated(report_)) {
+    if (certainty_.is_estimate) {
       say("sampled", fmt::format("one allocation per {}: ~ marks estimates, {} one standard error",
                                  format_bytes(report_.sample_bytes), screen_.glyphs().plus_minus));
     }
+    write_caveats(screen_, report_);
   }
 
  private:
@@ -77,8 +81,7 @@ class Totals {
   }
 
   [[nodiscard]] std::string with_error(const std::string& figure, uint64_t value, double error) const {
-    if (!is_estimated(report_)) return figure;
-    if (value == 0) return '~' + figure;
+    if (!certainty_.is_estimate) return figure;
     return fmt::format("~{} {}{}", figure, screen_.glyphs().plus_minus,
                        format_share(error, static_cast<double>(value)));
   }
@@ -87,64 +90,88 @@ class Totals {
     return with_error(format_bytes(value), value, error);
   }
 
+  /// What to say of a zero that is no fact about the whole program, or nothing.
+  [[nodiscard]] std::string zero(uint64_t value) const {
+    if (value != 0) return "";
+    const bool is_filtered = !query_.tags.empty() || !query_.processes.empty() || !query_.threads.empty();
+    const std::string word(certainty_.zero());
+    return word.empty() && is_filtered && report_.rows.empty() ? "none within the filters" : word;
+  }
+
   [[nodiscard]] std::string live() const {
-    return fmt::format("{} in {}{}", bytes(usage_.live_bytes, error_.live_bytes),
-                       is_estimated(report_) ? "~" : "", format_count_of(usage_.live_blocks, unit()));
+    if (std::string word = zero(usage_.live_blocks); !word.empty()) return word;
+    return bytes(usage_.live_bytes, error_.live_bytes) + " in " +
+           certainty_.about(format_count_of(usage_.live_blocks, unit()));
   }
 
   [[nodiscard]] const char* unit() const {
     return report_.view == View::mapped ? "mapping" : report_.view == View::pools ? "object" : "block";
   }
 
+  [[nodiscard]] std::string peak_of(View view, uint64_t peak_bytes) const {
+    const Certainty certainty = certainty_of(report_, view);
+    const std::string name = memory_name(view) + ' ';
+    const bool is_viewed = view == report_.view;
+    if (certainty.is_untraced) return name + screen_.alarming(certainty.zero());
+    if (peak_bytes == 0) {
+      const std::string word = is_viewed ? zero(0) : std::string(certainty.zero());
+      return name + (word.empty() ? format_bytes(0) : word);
+    }
+    const std::string start = certainty.has_gaps ? "recorded " + name : name;
+    if (!is_viewed) return start + certainty.bytes(peak_bytes);
+    return fmt::format("{}{} at {}", start, screen_.bold(bytes(peak_bytes, error_.peak_bytes)),
+                       format_duration(report_.total.peak_time));
+  }
+
   void write_peaks() {
-    const std::string own = fmt::format("{} {} at {}", memory_name(report_.view),
-                                        screen_.bold(bytes(usage_.peak_bytes, error_.peak_bytes)),
-                                        format_duration(report_.total.peak_time));
     std::vector<std::string> peaks;
-    if (report_.view == View::pools) peaks.push_back(own);
-    if (heap_is_unknown(report_)) {
-      peaks.push_back("heap " + screen_.alarming("not traced"));
-    } else if (report_.view == View::heap) {
-      peaks.push_back(own);
-    } else {
-      peaks.push_back((report_.sample_bytes != 0 ? "heap ~" : "heap ") +
-                      format_bytes(report_.peak_heap_bytes));
-    }
+    if (report_.view == View::pools) peaks.push_back(peak_of(View::pools, usage_.peak_bytes));
+    if (!report_.frees_unrecorded) peaks.push_back(peak_of(View::heap, report_.peak_heap_bytes));
     // Nit's logs know neither mappings nor RSS.
-    if (report_.view == View::mapped) {
-      peaks.push_back(own);
-    } else if (report_.peak_mapped_bytes != 0 || report_.peak_rss_bytes != 0) {
-      peaks.push_back("mapped " + format_bytes(report_.peak_mapped_bytes));
+    if (report_.view == View::mapped || report_.peak_mapped_bytes != 0 || report_.peak_rss_bytes != 0) {
+      peaks.push_back(peak_of(View::mapped, report_.peak_mapped_bytes));
     }
-    if (report_.peak_rss_bytes != 0) peaks.push_back("RSS " + format_bytes(report_.peak_rss_bytes));
+    if (const std::string rss = peak_rss_text(report_); !rss.empty()) peaks.push_back("RSS " + rss);
     screen_.list(summary_label(screen_, "peak"), peaks);
   }
 
   void write_usage() {
-    std::vector<std::string> allocated{fmt::format(
-        "{} in {}", bytes(usage_.allocated_bytes, error_.allocated_bytes),
-        with_error(format_count_of(usage_.allocations, unit()), usage_.allocations, error_.allocations))};
+    std::vector<std::string> allocated{zero(usage_.allocations)};
+    if (allocated.front().empty()) {
+      allocated.front() =
+          bytes(usage_.allocated_bytes, error_.allocated_bytes) + " in " +
+          with_error(format_count_of(usage_.allocations, unit()), usage_.allocations, error_.allocations);
+    }
     if (usage_.temporary != 0) {
       allocated.push_back(
           format_share(static_cast<double>(usage_.temporary), static_cast<double>(usage_.allocations)) +
           " temporary");
     }
     screen_.list(summary_label(screen_, "allocated"), allocated);
-    say(live_label(report_, query_), live());
-    if (query_.from || query_.to) say("growth", format_signed_bytes(usage_.growth_bytes));
+    if (certainty_.lacks_frees) return;
+    say(live_label(report_), live());
+    if (query_.from || query_.to) {
+      const std::string word = zero(usage_.peak_bytes);
+      say("growth", word.empty() ? certainty_.about(format_signed_bytes(usage_.growth_bytes)) : word);
+    }
   }
 
   void write_leaked() {
-    if (heap_is_unknown(report_))
-      return say("never freed", "unknown: the heap was " + screen_.alarming("not traced"));
+    if (certainty_.is_untraced)
+      return say("leaks", "unknown: the heap was " + screen_.alarming("not traced"));
+    if (certainty_.lacks_frees) return say("leaks", "unknown");
     std::vector<std::string> facts{screen_.bold(live())};
     if (report_.suppressed_blocks != 0) {
-      facts.push_back(fmt::format("{} in {} suppressed", format_bytes(report_.suppressed_bytes),
-                                  format_count_of(report_.suppressed_blocks, "block")));
+      facts.push_back(fmt::format("{} in {} suppressed",
+                                  certainty_.about(format_bytes(report_.suppressed_bytes)),
+                                  certainty_.about(format_count_of(report_.suppressed_blocks, "block"))));
     }
-    screen_.list(summary_label(screen_, "never freed"), facts);
+    const std::string label = live_label(report_);
+    screen_.list(summary_label(screen_, label), facts);
     if (usage_.live_blocks == 0) return;
-    say("", "\"Never freed\" is not \"unreachable\": the program may have used these blocks to its end.");
+    say("", label == never_freed
+                ? "\"Never freed\" is not \"unreachable\": the program may have used these blocks to its end."
+                : "These need not be leaks: the log doesn't show the run through to a normal end.");
   }
 
   Screen& screen_;
@@ -152,6 +179,7 @@ class Totals {
   const Query& query_;
   const Usage& usage_;
   SamplingError error_;
+  Certainty certainty_;
 };
 
 }  // namespace
@@ -161,9 +189,9 @@ std::string summary_label(const Screen& screen, std::string_view word) {
   return padded_right(screen.dim(word) + ' ', screen.columns() >= 3 * width ? width : 0);
 }
 
-std::string live_label(const Report& report, const Query& query) {
-  if (query.to && report.to < report.duration) return "live at end";
-  return report.still_running ? "live now" : "never freed";
+void write_caveats(Screen& screen, const Report& report) {
+  for (const auto& [label, sentence] : caveats_of(report))
+    screen.paragraph(summary_label(screen, label), sentence);
 }
 
 void write_heading(Screen& screen, const OutputJob& job) {

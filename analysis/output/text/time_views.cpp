@@ -3,10 +3,12 @@
 
 #include <algorithm>
 
+#include "base/certainty.h"
 #include "base/names.h"
 #include "base/units.h"
 #include "output/text/sections.h"
 #include "output/text/table.h"
+#include "output/wording.h"
 
 namespace memlog {
 namespace {
@@ -33,7 +35,7 @@ void write_samples(Screen& screen, const Report& report, const std::string& titl
   TextTable table(screen, std::string(name_of(report.by)));
   for (const CpuRow* row : rows) table.add_row("", row->name);
   table.add_column("share", always, [&](size_t row) { return format_share(samples_of(row), all); });
-  table.add_column("samples", most, [&](size_t row) { return format_count(rows[row]->*samples); });
+  table.add_column("samples", most, [&](size_t row) { return format_short_count(rows[row]->*samples); });
   table.set_picture("",
                     [&](size_t row, int width) { return share_bar(screen, samples_of(row), all, width); });
   screen.gap();
@@ -46,10 +48,8 @@ void write_samples(Screen& screen, const Report& report, const std::string& titl
 void write_spans(Screen& screen, const Report& report) {
   const std::vector<SpanRow>& spans = report.spans;
   screen.gap();
-  if (!report.has_spans) {
-    return screen.paragraph("",
-                            "The log has no spans. Run with MEMLOG_SPANS='*' to time the program's scopes.");
-  }
+  write_caveats(screen, report);
+  if (!report.has_spans || spans.empty()) return screen.paragraph("", why_no_spans(report));
   TextTable table(screen, "span");
   Duration longest{};
   for (const SpanRow& span : spans) {
@@ -62,10 +62,14 @@ void write_spans(Screen& screen, const Report& report) {
   add("calls", most, &SpanRow::calls, format_short_count);
   add("total", always, &SpanRow::total, format_duration);
   add("self", most, &SpanRow::self, format_duration);
-  add("allocated", most, &SpanRow::allocated_bytes, format_bytes);
-  add("self", some, &SpanRow::self_allocated_bytes, format_bytes);
-  add("count", some, &SpanRow::allocations, format_short_count);
-  add("self", least, &SpanRow::self_allocations, format_short_count);
+  if (const Certainty certainty = certainty_of(report); !certainty.is_untraced) {
+    const auto bytes = [&](uint64_t value) { return certainty.bytes(value); };
+    const auto count = [&](uint64_t value) { return certainty.short_count(value); };
+    add("allocated", most, &SpanRow::allocated_bytes, bytes);
+    add("self", some, &SpanRow::self_allocated_bytes, bytes);
+    add("count", some, &SpanRow::allocations, count);
+    add("self", least, &SpanRow::self_allocations, count);
+  }
   if (std::ranges::any_of(spans, [](const SpanRow& span) { return span.instructions.has_value(); })) {
     add("instructions", most, &SpanRow::instructions,
         [](std::optional<uint64_t> count) { return count ? format_short_count(*count) : ""; });
@@ -90,11 +94,8 @@ void write_spans(Screen& screen, const Report& report) {
 void write_cpu(Screen& screen, const Report& report, const Query& query) {
   const CpuProfile& cpu = report.cpu;
   screen.gap();
-  if (cpu.samples == 0) {
-    return screen.paragraph("", cpu.requested_hz == 0
-                                    ? "The log has no CPU samples. Run with MEMLOG_CPU_HZ=250 to take them."
-                                    : "There are no CPU samples here: too little CPU time was used.");
-  }
+  write_caveats(screen, report);
+  if (cpu.samples == 0) return screen.paragraph("", why_no_samples(report));
   screen.list("", {screen.bold(format_count_of(cpu.samples, "sample")) + " in " +
                        format_duration(cpu.cpu_time) + " of CPU time",
                    fmt::format("{:.0f} Hz achieved, {} Hz asked for", cpu.achieved_hz(), cpu.requested_hz)});
@@ -105,10 +106,11 @@ void write_cpu(Screen& screen, const Report& report, const Query& query) {
     screen.gap();
     screen.paragraph("", screen.bold(screen.safe(row.name)));
     for (const StackUsage& stack : row.stacks) {
-      screen.line("  " + format_count_of(stack.cpu_samples, "sample"));
+      screen.line("  " + format_count_of(stack.cpu_samples, "sample") + (stack.folded ? ", folded" : ""));
       write_frames(screen, report, stack, query);
     }
   }
+  if (has_folded_stacks(report)) screen.footnote(folding_note);
 }
 
 }  // namespace memlog

@@ -52,6 +52,61 @@ TEST(Compare, ListsWhatChangedLargestFirstWithNoiseLast) {
   EXPECT_EQ(comparison.unchanged_rows, 1U);
 }
 
+Snapshot sampled(Snapshot snapshot) {
+  snapshot.certainty.is_estimate = true;
+  snapshot.sample_bytes = mb / 2;
+  return snapshot;
+}
+
+std::vector<std::string> sure_changes(const Snapshot& before, const Snapshot& after) {
+  const Comparison comparison = compared(before, after);
+  std::vector<std::string> labels;
+  for (const Change* change : comparison.sure_changes())
+    labels.push_back(change->name + ": " + std::string(comparison.presence_of(*change)));
+  return labels;
+}
+
+TEST(Compare, ADifferenceWithinTheSamplingErrorIsNoChange) {
+  const auto estimate = [](std::string name, uint64_t bytes) {
+    Snapshot::Entry entry = row(std::move(name), bytes);
+    entry.error = {mb, mb, 0, 0};
+    return entry;
+  };
+  EXPECT_THAT(sure_changes(run_of({row("near", 9 * mb), row("far", 9 * mb)}),
+                           sampled(run_of({estimate("near", 11 * mb), estimate("far", 20 * mb)}))),
+              ElementsAre("far: "));
+}
+
+TEST(Compare, ARowThatSamplingMayHaveMissedIsNeitherGoneNorNew) {
+  // Sampling misses 1 MB of small blocks one time in seven, but hardly ever 50 MB, or one block of 5 MB.
+  const Snapshot exact = run_of({row("small", mb, 1000), row("large", 50 * mb, 1000), row("block", 5 * mb)});
+  const Snapshot empty = sampled(run_of({}));
+  EXPECT_THAT(sure_changes(exact, empty), ElementsAre("large: none sampled", "block: none sampled"));
+  EXPECT_THAT(breaches(empty, exact), ElementsAre(StartsWith("large"), HasSubstr("(none sampled before)")));
+  EXPECT_THAT(sure_changes(exact, run_of({})), ElementsAre("large: gone", "block: gone", "small: gone"));
+}
+
+TEST(Compare, WhatWasNotRecordedIsNotGone) {
+  const Snapshot before = run_of({row("a", mb)});
+  Snapshot after = run_of({});
+  after.certainty.has_gaps = true;
+  EXPECT_THAT(sure_changes(before, after), ElementsAre("a: none recorded"));
+  after.certainty.is_untraced = true;
+  EXPECT_THAT(sure_changes(before, after), IsEmpty());
+  EXPECT_THAT(compared(before, after).caveats(), ElementsAre(HasSubstr("this run the heap was not traced")));
+}
+
+TEST(Budget, SaysWhenItsFigureIsAnEstimateOrNoPeak) {
+  Report report;
+  report.total.usage.peak_bytes = 2048;
+  report.sample_bytes = 64;
+  EXPECT_THAT(peak_breaches(report, 1), ElementsAre(StartsWith("the peak of ~2.00 KiB")));
+  report.sample_bytes = 0;
+  report.frees_unrecorded = true;
+  EXPECT_THAT(peak_breaches(report, 1),
+              ElementsAre(StartsWith("2.00 KiB allocated, in a log that records no")));
+}
+
 TEST(Growth, MustPassBothThePercentageAndTheNoiseFloor) {
   EXPECT_THAT(breaches(run_of({row("a", mb)}), run_of({row("a", 1'100'000)})), IsEmpty());
   EXPECT_THAT(breaches(run_of({row("a", mb)}), run_of({row("a", 1'100'001)})),

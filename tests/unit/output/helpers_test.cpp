@@ -19,6 +19,7 @@ TEST(Units, SizesHaveThreeDigitsInPowersOf1024) {
   EXPECT_EQ(format_bytes(0), "0 B");
   EXPECT_EQ(format_bytes(1023), "1023 B");
   EXPECT_EQ(format_bytes(1536), "1.50 KiB");
+  EXPECT_EQ(format_bytes(1152), "1.13 KiB");
   EXPECT_EQ(format_bytes(10239), "10.0 KiB");
   EXPECT_EQ(format_bytes((1 << 20) - 1), "1.00 MiB");
   EXPECT_EQ(format_bytes(UINT64_MAX), "16.0 EiB");

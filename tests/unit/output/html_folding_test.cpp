@@ -82,9 +82,9 @@ TEST_P(HtmlFolding, EveryBoxThatIsKeptHasItsWholeSumForEachRow) {
   }
 }
 
-TEST_P(HtmlFolding, CallsAreFoldedOnlyWhenThereIsNoRoomLeft) {
+TEST_P(HtmlFolding, CallsAreCutOnlyWhenThereIsNoRoomLeft) {
   const CallTree tree = build_call_tree(frames_, stacks_, GetParam());
-  EXPECT_EQ(std::ranges::any_of(tree.shares, &CallTree::Share::folded), tree.nodes.size() > GetParam());
+  EXPECT_EQ(std::ranges::any_of(tree.shares, &CallTree::Share::is_cut), tree.nodes.size() > GetParam());
 }
 
 TEST_P(HtmlFolding, ARowListsItsHeaviestStacksByEachWeight) {

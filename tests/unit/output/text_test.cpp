@@ -7,6 +7,7 @@
 #include "output/output.h"
 #include "output/text_width.h"
 #include "support/log_builder.h"
+#include "support/scratch.h"
 
 namespace memlog {
 namespace {
@@ -21,12 +22,17 @@ using testing::Not;
 constexpr uint64_t kib = 1024;
 constexpr uint64_t mib = kib * kib;
 
-std::string text_of(LogBuilder& log, const Query& query = {}, const Terminal& terminal = {}) {
-  Analysis analysis({log.file()});
+std::string text_of(const std::filesystem::path& log, const Query& query = {},
+                    const Terminal& terminal = {}) {
+  Analysis analysis({log});
   const Report report = analysis.report(query);
   std::ostringstream out;
   write_text({analysis, query, report, nullptr, terminal}, out);
   return out.str();
+}
+
+std::string text_of(LogBuilder& log, const Query& query = {}, const Terminal& terminal = {}) {
+  return text_of(log.file(), query, terminal);
 }
 
 Query query_for(View view) {
@@ -207,6 +213,37 @@ TEST(Text, SaysThatAHeapWasNotTracedRatherThanZero) {
     EXPECT_THAT(text, HasSubstr("its own malloc"));
     EXPECT_THAT(text, Not(HasSubstr("0 B")));
   }
+}
+
+TEST(Text, ASampledZeroIsNoneSampled) {
+  LogBuilder log;
+  log.header().sample_bytes = 512 * kib;
+  ThreadLog& main = log.start_process();
+  EXPECT_THAT(text_of(log), ContainsRegex("heap none sampled.*allocated +none sampled"));
+  main.scope("brief").allocate(0x1000, 16).free(0x1000).exit();
+  EXPECT_THAT(line_with(text_of(log), "brief  "), HasSubstr("none sampled"));
+  for (const View view : {View::heap, View::leaks}) {
+    EXPECT_THAT(text_of(log, query_for(view)), ContainsRegex("never freed +none sampled"));
+    EXPECT_THAT(text_of(log, query_for(view)), Not(ContainsRegex("[ ~]0 B")));
+  }
+}
+
+TEST(Text, WhatARunHeldWhenItsLogStoppedIsNoLeak) {
+  LogBuilder log;
+  two_tags(log);
+  for (const View view : {View::heap, View::leaks}) {
+    const std::string text = text_of(log, query_for(view));
+    EXPECT_THAT(text, ContainsRegex("ran at least .*end unknown.*live at end +3.00 MiB"));
+    EXPECT_THAT(text, Not(HasSubstr("never freed")));
+  }
+}
+
+TEST(Text, AFilterThatKeepsNothingIsNotAnEmptyHeap) {
+  LogBuilder log;
+  two_tags(log).exit();
+  Query query;
+  query.tags = {"nothing"};
+  EXPECT_THAT(text_of(log, query), ContainsRegex("allocated +none within the filters"));
 }
 
 TEST(Text, LabelsEstimatesAndGivesTheirError) {

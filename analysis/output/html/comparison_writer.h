@@ -1,0 +1,13 @@
+// Writes a Comparison as the page reads it. page/data.js gives its shape.
+#pragma once
+
+#include "compare/comparison.h"
+#include "output/html/string_table.h"
+#include "output/json_writer.h"
+
+namespace memlog::html {
+
+/// Writes members of the object that `json` has open.
+void write_comparison(JsonWriter& json, StringTable& strings, const Comparison& comparison);
+
+}  // namespace memlog::html
