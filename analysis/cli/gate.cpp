@@ -13,6 +13,12 @@ void require_all_events(const Snapshot& snapshot) {
                           snapshot.heap_untraced ? "a heap was not traced" : "events were lost"));
 }
 
+void require_whole_run(const Snapshot& snapshot) {
+  if (snapshot.complete) return;
+  throw Error(
+      fmt::format("{}: the run was not measured whole, so a strict budget can't be judged", snapshot.source));
+}
+
 /// The report that a budget judges: the one shown, if that is of mappings or pools, or else `heap_view`.
 Report report_to_judge(const OutputJob& job, View heap_view) {
   const View shown = job.query.view;
@@ -36,21 +42,30 @@ std::optional<Comparison> Gate::compare_with_baseline(const Report& report) cons
 }
 
 std::vector<std::string> Gate::breaches(const OutputJob& job) const {
-  if (!options_.max_growth_percent && !options_.max_peak_bytes && !options_.max_leaked_bytes) return {};
+  if (!options_.has_budget()) return {};
   Snapshot run = snapshot_of(job.report, job.query);
   for (const auto& log : options_.logs) run.source += (run.source.empty() ? "" : ", ") + log.string();
   require_all_events(run);
+  if (options_.strict) require_whole_run(run);
+  const auto checked = [&](const Report& report) -> const Report& {
+    if (options_.strict && report.filter_unmatched)
+      throw Error("a filter matched nothing, so a strict budget can't be judged");
+    return report;
+  };
 
   std::vector<std::string> found;
   const auto add = [&](const std::vector<std::string>& more) {
     found.insert(found.end(), more.begin(), more.end());
   };
-  if (options_.max_peak_bytes) add(peak_breaches(report_to_judge(job, View::heap), *options_.max_peak_bytes));
+  if (options_.max_peak_bytes)
+    add(peak_breaches(checked(report_to_judge(job, View::heap)), *options_.max_peak_bytes));
   if (options_.max_leaked_bytes) {
-    add(leak_breaches(report_to_judge(job, View::leaks), *options_.max_leaked_bytes));
+    add(leak_breaches(checked(report_to_judge(job, View::leaks)), *options_.max_leaked_bytes));
   }
   if (options_.max_growth_percent && baseline_) {
     require_all_events(*baseline_);
+    if (options_.strict) require_whole_run(*baseline_);
+    checked(job.report);
     add(growth_breaches(*job.comparison, *options_.max_growth_percent));
   }
   return found;

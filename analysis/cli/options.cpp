@@ -237,6 +237,10 @@ class Parser {
     add("--max-peak", "SIZE", "Exit 1 if the peak is higher", set(options_.max_peak_bytes, parse_size));
     add("--max-leaked", "SIZE", "Exit 1 if more was never freed, suppressions aside",
         set(options_.max_leaked_bytes, parse_size));
+    app_.add_flag("--strict", options_.strict,
+                  wrapped("A budget exits 2 if a process was untraced, killed or crashed, or a filter "
+                          "matched nothing"))
+        ->group(group_);
   }
 
   void choose_format() {

@@ -1,11 +1,12 @@
 # Bash completion for memlog and memlog-report. Where it offers nothing, Bash completes file names.
 
 _memlog_shared_flags='-o --output --format --color --view --by --sort --top --stacks --rules --rule
-  --suppressions --from --to --tag --process --thread --baseline --interval -h --help --version'
+  --suppressions --from --to --tag --process --thread --baseline --interval --max-growth
+  --noise-bytes --noise-count --max-peak --max-leaked --strict -h --help --version'
 
 _memlog_takes_value() {
   case $1 in
-    -h | --help | --version | --stacks | --follow | --paused | --instructions | --no-*) false ;;
+    -h | --help | --version | --stacks | --follow | --strict | --paused | --instructions | --no-*) false ;;
     *) [[ $1 == --?* || $1 == -o ]] ;;
   esac
 }
@@ -31,7 +32,7 @@ _memlog_complete_flag() {
 }
 
 _memlog_report() {
-  _memlog_complete_flag '--follow --max-growth --noise-bytes --noise-count --max-peak --max-leaked'
+  _memlog_complete_flag '--follow'
 }
 
 _memlog() {

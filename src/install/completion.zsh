@@ -18,6 +18,12 @@ local -a shared=(
   '*--process=[only these processes]:pid or glob: '
   '*--thread=[only these threads]:id or glob: '
   '--baseline=[compare with a log or JSON report]:file:_files'
+  '--max-growth=[fail above this growth since the baseline]:percentage: '
+  '--noise-bytes=[growth in size that is noise]:size: '
+  '--noise-count=[growth in count that is noise]:count: '
+  '--max-peak=[fail above this peak]:size: '
+  '--max-leaked=[fail if more was never freed]:size: '
+  '--strict[judge budgets only on a run that was measured whole]'
   '(- *)'{-h,--help}'[print help]'
   '(- *)--version[print the version]'
 )
@@ -26,11 +32,6 @@ if [[ $service == memlog-report ]]; then
   _arguments -S $shared \
     '--interval=[step of the timeline]:time: ' \
     '--follow[redraw the report until the run ends]' \
-    '--max-growth=[fail above this growth since the baseline]:percentage: ' \
-    '--noise-bytes=[growth in size that is noise]:size: ' \
-    '--noise-count=[growth in count that is noise]:count: ' \
-    '--max-peak=[fail above this peak]:size: ' \
-    '--max-leaked=[fail if more was never freed]:size: ' \
     '*:log:_files'
 else
   _arguments -S $shared \
