@@ -7,6 +7,7 @@
 
 #include "model/event.h"
 #include "read/interner.h"
+#include "read/process_directory.h"
 
 namespace memlog {
 
@@ -24,7 +25,12 @@ class EventWriter {
 
   Interner& interner() { return interner_; }
 
-  void restart() { time_ns_ = batch_.bytes_read = 0; }
+  ProcessDirectory& directory() { return directory_; }
+
+  void restart() {
+    time_ns_ = batch_.bytes_read = 0;
+    directory_ = {};
+  }
   void start(Delivery delivery) {
     delivery_ = std::move(delivery);
     prepare_batch();
@@ -84,6 +90,7 @@ class EventWriter {
   Batch batch_;
   Delivery delivery_;
   Interner interner_;
+  ProcessDirectory directory_;
 };
 
 }  // namespace memlog

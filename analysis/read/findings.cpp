@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cstring>
+
 namespace memlog {
 namespace {
 
@@ -43,8 +45,38 @@ void Findings::add_unknown_end(const ProcessInfo& process) {
   unknown_ends_.add(name_of(process), process.pid);
 }
 
-void Findings::add_started(uint64_t run_id, uint32_t pid, std::string path) {
-  started_.push_back({run_id, pid, std::move(path)});
+void Findings::add_killed(const ProcessInfo& process) {
+  killed_[process.signal].add(name_of(process), process.pid);
+}
+
+void Findings::add_started(uint64_t run_id, uint32_t pid, uint32_t pid_namespace, std::string path) {
+  started_.push_back({run_id, pid, pid_namespace, std::move(path)});
+}
+
+bool Findings::was_traced(const Started& child) const {
+  const auto first = traced_.lower_bound({child.run_id, child.pid, 0});
+  if (first == traced_.upper_bound({child.run_id, child.pid, UINT32_MAX})) return false;
+  return child.pid_namespace == 0 || std::get<2>(*first) == 0 ||
+         traced_.contains({child.run_id, child.pid, child.pid_namespace});
+}
+
+void Findings::warn_of_ends() {
+  for (const auto& [signal, processes] : killed_) {
+    const char* name = sigabbrev_np(signal);
+    warn(Severity::incomplete,
+         fmt::format("{} {} killed or crashed: {}", processes.text(), processes.count > 1 ? "were" : "was",
+                     name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal)));
+  }
+  if (unknown_ends_.count == 0) return;
+  const bool are_several = unknown_ends_.count > 1;
+  std::string text = fmt::format(
+      "the log shows no end of {}: {}{} killed or crashed, or left by a raw system call, as Go programs do",
+      unknown_ends_.text(), summary_.lost_events ? "the end is among the lost events, or " : "",
+      are_several ? "they were" : "it was");
+  if (has_late_end_)
+    text += fmt::format(". {} memory may count for too long, so the peak may be too high",
+                        are_several ? "Their" : "Its");
+  warn(Severity::incomplete, std::move(text));
 }
 
 void Findings::add_untraced(uint32_t pid, const std::string& path) {
@@ -65,15 +97,9 @@ PassSummary Findings::summary() && {
     warn(Severity::incomplete, "the program is still running: this report covers what it has logged so far");
     return std::move(summary_);
   }
-  if (unknown_ends_.count > 0) {
-    warn(Severity::incomplete,
-         fmt::format("the log shows no end of {}: {}", unknown_ends_.text(),
-                     summary_.lost_events ? "the end is among the lost events, or it was killed or crashed"
-                     : unknown_ends_.count > 1 ? "they were killed or crashed"
-                                               : "it was killed or crashed"));
-  }
+  warn_of_ends();
   for (const Started& child : started_) {
-    if (!traced_.contains({child.run_id, child.pid})) add_untraced(child.pid, child.path);
+    if (!was_traced(child)) add_untraced(child.pid, child.path);
   }
   // Once events are lost, a missing program is no sign that it couldn't be traced.
   if (untraced_.count > 0 && !summary_.lost_events) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "read/log_set.h"
@@ -23,12 +24,18 @@ class Findings {
   /// A sentence about one process, which is said once however many processes it applies to.
   void warn_of_process(Severity severity, const std::string& text, const ProcessInfo& process);
   void add_unknown_end(const ProcessInfo& process);
+  void add_killed(const ProcessInfo& process);
+  /// One of unknown end may have been over long before its memory stops counting, while others went on.
+  void set_late_end() { has_late_end_ = true; }
   void set_still_running() { summary_.still_running = true; }
   void set_heap_untraced() { summary_.heap_untraced = true; }
 
   // A child may be in another file of its run, so these are matched only once all files have been read.
-  void add_traced(uint64_t run_id, uint32_t pid) { traced_.emplace(run_id, pid); }
-  void add_started(uint64_t run_id, uint32_t pid, std::string path);
+  // A namespace of 0 matches any.
+  void add_traced(uint64_t run_id, uint32_t pid, uint32_t pid_namespace) {
+    traced_.emplace(run_id, pid, pid_namespace);
+  }
+  void add_started(uint64_t run_id, uint32_t pid, uint32_t pid_namespace, std::string path);
   void add_untraced(uint32_t pid, const std::string& path);
 
   /// All but the duration.
@@ -45,14 +52,20 @@ class Findings {
   struct Started {
     uint64_t run_id;
     uint32_t pid;
+    uint32_t pid_namespace;
     std::string path;
   };
+
+  [[nodiscard]] bool was_traced(const Started& child) const;
+  void warn_of_ends();
 
   PassSummary summary_;
   std::map<std::string, Examples> process_warnings_;
   Examples unknown_ends_;
+  std::map<int, Examples> killed_;  ///< By signal.
+  bool has_late_end_ = false;
   Examples untraced_;
-  std::set<std::pair<uint64_t, uint32_t>> traced_;
+  std::set<std::tuple<uint64_t, uint32_t, uint32_t>> traced_;
   std::vector<Started> started_;
   std::vector<std::string> repeated_;
 };

@@ -109,7 +109,19 @@ uint64_t InputFile::next_data(uint64_t offset) const {
 
 bool InputFile::has_writer() const {
   Descriptor opened;
-  const int file = descriptor(opened);
+  int file = descriptor(opened);
+  // NFS makes flock a lock on all the file's bytes. An exclusive one then needs a descriptor that can write,
+  // but anyone may ask whether it could be had.
+  Descriptor writable;
+  if (flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EBADF) {
+    writable = Descriptor(open(("/proc/self/fd/" + std::to_string(file)).c_str(), O_RDWR | O_CLOEXEC));
+    if (!writable.is_open()) {
+      struct flock lock {};
+      lock.l_type = F_WRLCK;
+      return fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_RDLCK;
+    }
+    file = writable.number();
+  }
   // Writers hold a shared lock. Another reader's probe is exclusive, so it fails the second test too.
   for (int attempt = 0; attempt < 100; ++attempt) {
     const bool unheld = flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;

@@ -167,7 +167,8 @@ void LogFiles::warn_of_simultaneous_runs() {
   for (const auto& [folder, logs] : logs_by_folder) {
     std::error_code ignored;
     for (const fs::path& path : entries_of(folder.empty() ? "." : folder, ignored)) {
-      const auto log = logs.find(path.stem());
+      auto log = logs.find(path.stem());
+      if (log == logs.end() && has_pid_suffix(path.stem())) log = logs.find(path.stem().stem());
       struct stat status {};
       if (log == logs.end() || !has_pid_suffix(path) || stat(path.c_str(), &status) != 0) continue;
       if (!S_ISREG(status.st_mode) || opened_.contains(identity_in(status))) continue;

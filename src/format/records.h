@@ -24,6 +24,9 @@ namespace memlog::format {
 
 // Order and time.
 
+/// A stamp from the CPU's counter lacks this many of its low bits, which keeps the steps short.
+inline constexpr unsigned cpu_clock_shift = 4;
+
 /// Advances the stream's stamp.
 struct Stamp {
   uint64_t step;
@@ -46,7 +49,11 @@ struct Time {
 /// The process's resident memory, less the tracer's own pages.
 struct Rss {
   uint64_t size_bytes;
-  MEMLOG_RECORD(4, size_bytes)
+  uint64_t tracer_bytes = 0;
+  uint64_t tracer_peak_bytes = 0;
+  /// The kernel's high-water mark, with the tracer's pages. Read only at an exit or an exec.
+  uint64_t kernel_peak_bytes = 0;
+  MEMLOG_RECORD(4, size_bytes, tracer_bytes, tracer_peak_bytes, kernel_peak_bytes)
 };
 
 // Processes and threads.
@@ -58,7 +65,13 @@ struct Process {
   uint64_t forked;             ///< 1 if it began as a copy of its parent, and so inherited a heap.
   std::string_view allocator;  ///< glibc, jemalloc, tcmalloc, mimalloc, or the providing module's name.
   std::string_view command;    ///< The arguments, each followed by a zero byte, unless cut short.
-  MEMLOG_RECORD(5, pid, parent_pid, forked, allocator, command)
+  uint64_t pid_namespace =
+      0;                   ///< Its inode, or 0 if unknown. Every pid that the process logs is of this one.
+  uint64_t outer_pid = 0;  ///< What its parent calls it, if that is in another namespace.
+  /// The peak that the kernel's account of it began with: that of its spawner or of its earlier programs.
+  uint64_t inherited_peak_bytes = 0;
+  MEMLOG_RECORD(5, pid, parent_pid, forked, allocator, command, pid_namespace, outer_pid,
+                inherited_peak_bytes)
 };
 
 /// The thread that writes from here on, or its new name. A stream passes to a new thread after its own has
@@ -101,7 +114,42 @@ struct Spawn {
   MEMLOG_RECORD(11, pid, path)
 };
 
-/// This process has learnt, by waiting for its child, that a signal ended it.
+/// This process has waited for a child that is over.
+struct ChildEnded {
+  uint64_t pid;
+  uint64_t wait_status;
+  uint64_t children_peak_bytes;  ///< The largest ru_maxrss of all the children that it has waited for.
+  MEMLOG_RECORD(36, pid, wait_status, children_peak_bytes)
+};
+
+/// `system` or `popen` gives this command to a shell, whose pid isn't known.
+struct Shell {
+  uint64_t key;
+  std::string_view command;
+  MEMLOG_RECORD(37, key, command)
+};
+
+/// ChildEnded for the latest Shell of that key.
+struct ShellEnded {
+  uint64_t key;
+  uint64_t wait_status;
+  uint64_t children_peak_bytes;
+  MEMLOG_RECORD(38, key, wait_status, children_peak_bytes)
+};
+
+/// Another process, by its serial, was found to have ended at some earlier time.
+struct Gone {
+  uint64_t process;
+  MEMLOG_RECORD(39, process)
+};
+
+/// This signal will end the process when its parent ends. 0 takes that back.
+struct DiesWithParent {
+  uint64_t signal;
+  MEMLOG_RECORD(40, signal)
+};
+
+/// Format version 1 has this instead of ChildEnded, and only for a child that a signal ended.
 struct ChildKilled {
   uint64_t pid;
   MEMLOG_RECORD(32, pid)
@@ -125,6 +173,36 @@ struct Notice {
 struct Recording {
   uint64_t on;
   MEMLOG_RECORD(13, on)
+};
+
+// What the launcher sees from outside. It writes a stream whose process is `watcher_process`, and names
+// processes by their serials.
+
+inline constexpr uint32_t watcher_process = 0;
+
+/// A reading, with the tracer's pages. From a process's first on, every reading that differs is logged.
+struct WatchedRss {
+  uint64_t process;
+  uint64_t size_bytes;
+  uint64_t kernel_peak_bytes;
+  uint64_t tracer_bytes;  ///< This and the next are 0 if there is no news of them.
+  uint64_t tracer_peak_bytes;
+  MEMLOG_RECORD(41, process, size_bytes, kernel_peak_bytes, tracer_bytes, tracer_peak_bytes)
+};
+
+/// The process has just ended. It is written again if the status is learnt later.
+struct WatchedEnd {
+  uint64_t process;
+  uint64_t has_status = 0;
+  uint64_t wait_status = 0;
+  uint64_t accounted_peak_bytes = 0;  ///< Its ru_maxrss, or 0.
+  MEMLOG_RECORD(42, process, has_status, wait_status, accounted_peak_bytes)
+};
+
+/// The launcher is still watching (1), which it says each second, or has stopped (0).
+struct Watching {
+  uint64_t on;
+  MEMLOG_RECORD(43, on)
 };
 
 // Definitions. Each comes before its first use.

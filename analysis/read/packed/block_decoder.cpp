@@ -74,8 +74,7 @@ bool is_other(uint64_t kind) {
   const auto between = [&](EventKind first, EventKind last) {
     return kind >= static_cast<uint64_t>(first) && kind <= static_cast<uint64_t>(last);
   };
-  return between(EventKind::map, EventKind::remap_to) || between(EventKind::rss, EventKind::cpu_sample) ||
-         between(EventKind::reserve, EventKind::detach);
+  return between(EventKind::map, EventKind::remap_to) || between(EventKind::rss, EventKind::detach);
 }
 
 }  // namespace
@@ -242,7 +241,7 @@ class BlockDecoder::State {
     const SiteId site = read_site();
     const uint64_t value = columns_.details.next();
     const bool is_size =
-        kind <= EventKind::rss || (kind >= EventKind::reserve && kind <= EventKind::decommit);
+        kind <= EventKind::rss || (kind >= EventKind::rss_peak && kind <= EventKind::decommit);
     if (is_size && value > limits::max_size_bytes) throw limits::too_large();
     if (kind == EventKind::cpu_sample && value > limits::max_time_ns) throw limits::too_late();
     address_ += format::unzigzag(columns_.details.next());

@@ -24,7 +24,8 @@ auto fields_of(Is<Site> auto& v) { return std::tie(v.stack, v.tag, v.entry); }
 auto fields_of(Is<ThreadInfo> auto& v) { return std::tie(v.process, v.tid, v.name); }
 auto fields_of(Is<ProcessInfo> auto& v) {
   return std::tie(v.pid, v.parent_pid, v.forked, v.command, v.allocator, v.ended, v.page_bytes,
-                  v.sample_bytes, v.span_globs, v.span_cost, v.counts_instructions, v.cpu_hz);
+                  v.sample_bytes, v.span_globs, v.span_cost, v.counts_instructions, v.cpu_hz, v.pid_namespace,
+                  v.signal, v.has_exit_status, v.exit_status);
 }
 auto fields_of(Is<Symbol> auto& v) {
   return std::tie(v.function, v.signature, v.file, v.line, v.inlined, v.rust);

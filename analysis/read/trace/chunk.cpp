@@ -4,9 +4,14 @@
 #include <cstring>
 
 #include "format/record_coding.h"
-#include "format/records.h"
 
 namespace memlog {
+
+bool is_valid(const format::ChunkHeader& chunk) {
+  return chunk.magic == format::chunk_magic && chunk.checksum == chunk.expected_checksum() &&
+         chunk.size_bytes != 0 && chunk.size_bytes % format::block_bytes == 0 &&
+         chunk.size_bytes <= format::max_chunk_bytes;
+}
 
 void Chunk::load(const InputFile& file, const ChunkPlace& place) {
   bytes_.resize(std::max(bytes_.size(), place.size_bytes + format::short_record_room_bytes));
@@ -43,7 +48,7 @@ RecordBody body_of(const uint8_t* at, const uint8_t* end) {
 }
 
 ChunkEnd find_end(const Chunk& chunk) {
-  ChunkEnd found{0, chunk.header().stamp, chunk.header().time_ns, 0};
+  ChunkEnd found{0, chunk.header().stamp, chunk.header().time_ns};
   format::HeapCoder coder;
   bool stamped = false;
   for (const uint8_t* at = chunk.begin(); at < chunk.end() && *at != 0;) {
@@ -62,7 +67,6 @@ ChunkEnd find_end(const Chunk& chunk) {
       switch (first) {
         case format::Stamp::kind: found.stamp += value; break;
         case format::StampMode::kind: stamped = value != 0; break;
-        case format::Process::kind: found.pid = static_cast<uint32_t>(value); break;
         case format::Time::kind:
         case format::ScopeBegin::kind:
         case format::FunctionBegin::kind:
@@ -74,6 +78,19 @@ ChunkEnd find_end(const Chunk& chunk) {
     found.record_bytes = static_cast<size_t>(at - chunk.begin());
   }
   return found;
+}
+
+std::optional<format::Process> find_process_record(std::span<const uint8_t> records) {
+  const uint8_t* const end = records.data() + records.size();
+  for (const uint8_t* at = records.data(); at != nullptr && at < end;) {
+    if (*at == 0 || format::is_short_allocation(*at) || format::is_short_free(*at)) break;
+    const RecordBody body = body_of(at, end);
+    format::Process process{};
+    if (*at == format::Process::kind && body.end != nullptr && get_body(body.begin, body.end, process))
+      return process;
+    at = body.end;
+  }
+  return std::nullopt;
 }
 
 }  // namespace memlog

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "format/heap_events.h"
 #include "format/layout.h"
+#include "format/records.h"
 #include "read/input_file.h"
 
 namespace memlog {
@@ -16,6 +19,9 @@ struct ChunkPlace {
   uint32_t size_bytes = 0;
   uint32_t sequence = 0;
 };
+
+/// Whether a header is whole and makes sense.
+bool is_valid(const format::ChunkHeader& chunk);
 
 class Chunk {
  public:
@@ -55,8 +61,10 @@ struct ChunkEnd {
   size_t record_bytes = 0;
   uint64_t stamp = 0;
   uint64_t time_ns = 0;
-  uint32_t pid = 0;  ///< 0 unless the chunk holds the Process record.
 };
 ChunkEnd find_end(const Chunk& chunk);
+
+/// It comes before a process's first event, so the search stops there. Its texts stay in `records`.
+std::optional<format::Process> find_process_record(std::span<const uint8_t> records);
 
 }  // namespace memlog

@@ -1,5 +1,7 @@
 #include "read/trace/chunk_index.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
@@ -14,10 +16,20 @@ namespace {
 
 using format::block_bytes;
 
-bool is_valid(const format::ChunkHeader& chunk) {
-  return chunk.magic == format::chunk_magic && chunk.checksum == chunk.expected_checksum() &&
-         chunk.size_bytes != 0 && chunk.size_bytes % block_bytes == 0 &&
-         chunk.size_bytes <= format::max_chunk_bytes;
+/// Whether a pid of the log means the same process to us: it is of our namespace, on a kernel that has been
+/// up for as long as ours. Every kernel gives its first namespace the same number.
+bool shares_our_pids(const format::FileHeader& header, uint64_t pid_namespace) {
+  using namespace std::chrono;
+  static const uint64_t ours = [] {
+    struct stat status {};
+    return stat("/proc/self/ns/pid", &status) == 0 ? static_cast<uint32_t>(status.st_ino) : 0;
+  }();
+  const nanoseconds our_boot =
+      system_clock::now().time_since_epoch() - steady_clock::now().time_since_epoch();
+  const uint64_t apart_ns =
+      header.start_realtime_ns - header.start_monotonic_ns - static_cast<uint64_t>(our_boot.count());
+  constexpr uint64_t tolerance_ns = 50'000'000;
+  return pid_namespace != 0 && pid_namespace == ours && apart_ns + tolerance_ns < 2 * tolerance_ns;
 }
 
 /// A writer that is killed as it starts a chunk leaves a header without its magic, and nothing after it.
@@ -34,6 +46,7 @@ ChunkIndex::ChunkIndex(const InputFile& file) : file_(file) { refresh(); }
 void ChunkIndex::refresh() {
   if (!is_live_) return;
   is_live_ = file_.has_writer();
+  read_header();
   find_chunks();
   if (is_live_) {
     // Whatever a record depends on was stamped before it. So first fix the latest stamp, and only then see
@@ -111,6 +124,9 @@ uint64_t ChunkIndex::look_at_tails() {
       stream.tail_offset = last.offset;
     }
     latest_stamp = std::max(latest_stamp, stream.tail.stamp);
+    uint64_t& own_time_ns = lives_[stream.process].last_time_ns;
+    own_time_ns = std::max(own_time_ns, stream.tail.time_ns);
+    latest_time_ns_ = std::max(latest_time_ns_, own_time_ns);
   }
   return latest_stamp;
 }
@@ -119,13 +135,19 @@ void ChunkIndex::look_for_gone_processes() {
   Chunk chunk;
   for (const StreamChunks& stream : streams_) {
     Life& life = lives_[stream.process];
-    if (life.pid != 0) continue;
-    chunk.load(file_, stream.chunks.front());
-    life.pid = find_end(chunk).pid;
+    // A long command line puts the record in the second chunk.
+    for (size_t i = 0; !life.is_described && i < std::min<size_t>(stream.chunks.size(), 2); ++i) {
+      chunk.load(file_, stream.chunks[i]);
+      const std::optional<format::Process> process = find_process_record({chunk.begin(), chunk.end()});
+      life.is_described = process.has_value();
+      if (!process || process->pid > INT32_MAX) continue;
+      life.is_surely_ours = shares_our_pids(header_, process->pid_namespace);
+      if (life.is_surely_ours || process->pid_namespace == 0) life.our_pid = static_cast<pid_t>(process->pid);
+    }
   }
   for (auto& [serial, life] : lives_) {
-    if (life.is_gone || life.pid == 0 || life.pid > INT32_MAX) continue;
-    life.is_gone = kill(static_cast<pid_t>(life.pid), 0) != 0 && errno == ESRCH;  // Signal 0 sends nothing.
+    if (life.is_gone || life.our_pid == 0) continue;
+    life.is_gone = kill(life.our_pid, 0) != 0 && errno == ESRCH;  // Signal 0 sends nothing.
   }
   // They may have started other chunks between the last look and their ends.
   find_chunks();
@@ -134,7 +156,11 @@ void ChunkIndex::look_for_gone_processes() {
 bool ChunkIndex::is_gone(uint32_t process) const {
   if (!is_live_) return true;
   const auto life = lives_.find(process);
-  return life != lives_.end() && life->second.is_gone;
+  if (life == lives_.end()) return false;
+  // Of one that we can't ask about, a silence after its end must do.
+  constexpr uint64_t silence_ns = 1'000'000'000;
+  return life->second.is_gone ||
+         (!life->second.is_surely_ours && latest_time_ns_ - life->second.last_time_ns > silence_ns);
 }
 
 uint64_t ChunkIndex::last_time_ns() const {

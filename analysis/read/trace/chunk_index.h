@@ -52,8 +52,11 @@ class ChunkIndex {
     uint64_t end;
   };
   struct Life {
-    uint32_t pid = 0;
+    bool is_described = false;
+    pid_t our_pid = 0;  ///< 0 if its pid is known to mean something else to us.
+    bool is_surely_ours = false;
     bool is_gone = false;
+    uint64_t last_time_ns = 0;
   };
 
   void read_header();
@@ -75,6 +78,7 @@ class ChunkIndex {
   std::optional<uint64_t> first_stray_offset_;
   bool is_live_ = true;
   uint64_t stamp_limit_ = 0;
+  uint64_t latest_time_ns_ = 0;
   std::map<uint32_t, Life> lives_;
 };
 

@@ -13,11 +13,12 @@ using namespace format;
 template <class Record, class... Kinds>
 constexpr bool is_one_of = (std::is_same_v<Record, Kinds> || ...);
 
-/// Records that write no event, and so may come before their process is announced or their thread named.
+/// Records that write no event of their own process, and so may come before their process is announced or
+/// their thread named.
 template <class Record>
 constexpr bool is_silent =
-    is_one_of<Record, Stamp, StampMode, Time, format::Process, format::Thread, Profiling, Notice,
-              format::Module, Name, StackSet, NextStack, Stack, Scope>;
+    is_one_of<Record, WatchedRss, WatchedEnd, Watching, Stamp, StampMode, Time, format::Process,
+              format::Thread, Profiling, Notice, format::Module, Name, StackSet, NextStack, Stack, Scope>;
 
 void check_text(uint64_t /*number*/, size_t /*limit_bytes*/) {}
 void check_text(std::string_view text, size_t limit_bytes) {
@@ -66,7 +67,7 @@ template <>
 void StreamReader::apply(const Time& /*record*/) {}
 template <>
 void StreamReader::apply(const Rss& record) {
-  write(EventKind::rss, 0, record.size_bytes);
+  pass_.processes.apply(process_, thread_, record);
 }
 template <>
 void StreamReader::apply(const format::Thread& record) {
@@ -195,9 +196,10 @@ StreamReader::Outcome StreamReader::dispatch(uint8_t kind, RecordBody body) {
   };
   return take_among(NextStack{}, StackSet{}, Stamp{}, StampMode{}, Time{}, Rss{}, format::Process{},
                     format::Thread{}, ThreadEnd{}, Exit{}, Exec{}, ExecFailed{}, Spawn{}, ChildKilled{},
-                    Notice{}, Recording{}, format::Module{}, Stack{}, Name{}, Scope{}, WideAllocation{},
-                    WideFree{}, Map{}, Unmap{}, RemapFrom{}, RemapTo{}, Reserve{}, Commit{}, Decommit{},
-                    Share{}, Detach{}, PoolAllocation{}, PoolFree{}, format::Mark{}, Profiling{},
+                    ChildEnded{}, Shell{}, ShellEnded{}, Gone{}, DiesWithParent{}, WatchedRss{}, WatchedEnd{},
+                    Watching{}, Notice{}, Recording{}, format::Module{}, Stack{}, Name{}, Scope{},
+                    WideAllocation{}, WideFree{}, Map{}, Unmap{}, RemapFrom{}, RemapTo{}, Reserve{}, Commit{},
+                    Decommit{}, Share{}, Detach{}, PoolAllocation{}, PoolFree{}, format::Mark{}, Profiling{},
                     ScopeBegin{}, FunctionBegin{}, SpanEnd{}, CpuSample{});
 }
 

@@ -1,33 +1,22 @@
-// Follows a log's processes through a pass: what each is, when it starts, and how and when it ends.
+// Follows a log's processes through a pass. process_tracker.cpp has what each is and when it starts,
+// process_ends.cpp how and when it ends, and process_rss.cpp its resident memory.
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "format/records.h"
 #include "read/event_writer.h"
 #include "read/findings.h"
-#include "read/trace/chunk_index.h"
+#include "read/trace/tracked_process.h"
 
 namespace memlog {
 
 class ProcessTracker {
  public:
-  struct Process {
-    uint32_t serial = 0;
-    std::optional<ProcessId> id;
-    ProcessInfo info;
-    ThreadId first_thread{};
-    size_t unread_streams = 0;
-    bool is_described = false;
-    bool has_started = false;
-    bool has_exited = false;
-    bool is_dead = false;  ///< A later process has its pid, or its parent has seen it killed.
-    bool has_ended = false;
-    std::vector<std::string> execs;  ///< The paths of its own execs that haven't failed.
-  };
+  using Process = TrackedProcess;
 
   ProcessTracker(const ChunkIndex& index, EventWriter& out) : index_(index), out_(out) {}
 
@@ -37,32 +26,74 @@ class ProcessTracker {
   ThreadId thread(Process& process, uint64_t serial);
   /// Writes process_start, unless that has been done.
   void start(Process& process, ThreadId thread);
-  /// Writes process_end if the process is over and all its streams have been read.
+  /// To call as each of its streams runs out. Writes process_end if it is over and that was the last.
   void end_if_over(Process& process);
+
+  /// The launcher's times count only if it tells something new. Otherwise every run would last a little
+  /// longer than its last process, and end with an empty heap.
+  void reach_time(const Process& writer, uint64_t time_ns) {
+    if (writer.serial != format::watcher_process) return out_.advance_time(time_ns);
+    watcher_time_ns_ = time_ns;
+  }
 
   void apply(Process& process, const format::Process& record);
   void apply(Process& process, const format::Profiling& record);
-  void apply(Process& process, const format::Exit& record);
   void apply(Process& process, const format::Exec& record);
   void apply(Process& process, const format::ExecFailed& record);
   void apply(Process& process, const format::Spawn& record);
-  void apply(Process& process, const format::ChildKilled& record);
   void apply(Process& process, const format::Notice& record);
 
-  [[nodiscard]] size_t count() const { return processes_.size(); }
+  void apply(Process& process, const format::Exit& record);
+  void apply(Process& process, const format::ChildKilled& record);
+  void apply(Process& process, const format::ChildEnded& record);
+  void apply(Process& process, const format::Shell& record);
+  void apply(Process& process, const format::ShellEnded& record);
+  void apply(Process& process, const format::Gone& record);
+  void apply(Process& process, const format::DiesWithParent& record);
+  void apply(Process& process, const format::WatchedEnd& record);
+
+  void apply(Process& process, ThreadId thread, const format::Rss& record);
+  void apply(Process& process, const format::WatchedRss& record);
+  void apply(Process& process, const format::Watching& record);
+
+  [[nodiscard]] size_t count() const { return processes_.size() - processes_.count(format::watcher_process); }
   void summarize(Findings& findings) const;
 
  private:
   void set_ending(Process& process, Ending ending);
+  /// Null unless it has described itself.
+  Process* with_serial(uint64_t serial);
+  /// The latest that `asker` would know by this pid, in any log of the run.
+  Process* with_pid(const Process& asker, uint64_t pid);
+  void enter_in_directory(Process& process);
+  void succeed(Process& earlier, Process& later);
+  void join_family(Process& process);
+
+  void note_wait(Process& parent, Process* child, uint64_t wait_status, uint64_t children_peak_bytes);
+  void set_status(Process& process, uint64_t wait_status);
+  void note_death(Process& process, Process::Death death);
+  void write_ends(Process& process);
+  void summarize_end(const Process& process, Findings& findings) const;
+
+  void write_rss(Process& process, ThreadId thread, uint64_t size_bytes);
+  void write_peak(Process& process, uint64_t kernel_peak_bytes);
+  void take_accounted_peak(Process& process, uint64_t peak_bytes);
+  void stop_watching();
 
   const ChunkIndex& index_;
   EventWriter& out_;
   std::map<uint32_t, Process> processes_;
-  std::unordered_map<uint32_t, Process*> latest_by_pid_;
+  struct ChildProgram {
+    uint32_t pid_namespace;
+    std::string path;
+  };
   /// The programs that children were given to run, by pid.
-  std::multimap<uint32_t, std::string> child_programs_;
+  std::multimap<uint32_t, ChildProgram> child_programs_;
   /// The codes, by process serial and text.
   std::map<std::pair<uint32_t, std::string>, uint64_t> notices_;
+  std::set<uint32_t> watched_;  ///< Serials. Some may have ended.
+  uint64_t watcher_time_ns_ = 0;
+  uint64_t watched_until_ns_ = 0;  ///< On the pass's clock, as far as the launcher has vouched.
 };
 
 }  // namespace memlog

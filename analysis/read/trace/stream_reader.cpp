@@ -118,7 +118,7 @@ bool StreamReader::reach_time(uint64_t time_ns) {
     return false;
   }
   time_ns_ = time_ns;
-  pass_.out.advance_time(time_ns);
+  pass_.processes.reach_time(process_, time_ns);
   return true;
 }
 
