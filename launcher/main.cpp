@@ -13,9 +13,14 @@
 #include "launcher/preload_list.h"
 #include "launcher/run_logs.h"
 #include "launcher/supervisor.h"
+#include "launcher/watch/watcher.h"
 
 namespace memlog::launcher {
 namespace {
+
+// memlog-report's verdicts, as wait statuses.
+constexpr int over_budget = W_EXITCODE(1, 0);
+constexpr int not_judged = W_EXITCODE(2, 0);
 
 std::string log_file(const Options& options) {
   if (const auto flag = options.settings.find("MEMLOG_FILE"); flag != options.settings.end())
@@ -47,12 +52,14 @@ struct PlannedReport {
       throw Error(fmt::format("--format {} is binary: name a file with -o", parsed.format->name));
     }
     output = parsed.output;
+    has_budget = parsed.has_budget();
     is_for_a_program = !parsed.output && parsed.format->name != "text";
     invocation.output_to_stderr = !parsed.output;
   }
 
-  Invocation invocation{.path = find_reporter(), .arguments = {"memlog-report"}};
+  Invocation invocation{.path = find_reporter(), .arguments = {"memlog-report", "--strict"}};
   cli::OutputPath output;
+  bool has_budget = false;
   bool is_for_a_program = false;  ///< Such as JSON on stderr, which remarks of ours would spoil.
 };
 
@@ -65,32 +72,47 @@ void tell_where(const RunLogs::Found& logs) {
   }
 }
 
-void report_on(const RunLogs::Found& logs, PlannedReport& report, Supervisor& supervisor) {
+/// Returns the report's wait status.
+int report_on(const RunLogs::Found& logs, PlannedReport& report, Supervisor& supervisor) {
   std::vector<std::string>& arguments = report.invocation.arguments;
   arguments.insert(arguments.end(), logs.to_read.begin(), logs.to_read.end());
-  int status = -1;
+  int status = not_judged;
   try {
     status = supervisor.run(report.invocation).wait_status;
     if (WIFSIGNALED(status)) say(fmt::format("the report was cut short: {}", strsignal(WTERMSIG(status))));
   } catch (const Failure& failure) {
     say(failure.what());
   }
-  if (status == 0 && report.output) say(fmt::format("the report is {}", report.output->native()));
+  if ((status == 0 || status == over_budget) && report.output)
+    say(fmt::format("the report is {}", report.output->native()));
   if (status != 0 || !report.is_for_a_program) tell_where(logs);
+  return status;
 }
 
-/// Returns the command's wait status.
-int launch(const Options& options, std::span<char*> argv) {
+/// Wait statuses.
+struct Outcome {
+  int command;
+  int report = not_judged;
+};
+
+Ended run_watched(const Invocation& command, const RunLogs& logs, Supervisor& supervisor) {
+  const pid_t pid = supervisor.start(command);
+  Watcher watcher(logs, pid);
+  const Ended ended = supervisor.wait_for(pid);
+  watcher.finish(ended);
+  return ended;
+}
+
+Outcome trace(const Options& options, std::optional<PlannedReport>& report, std::span<char*> argv) {
   require_supported_system();
-  std::optional<PlannedReport> report;
-  if (options.report) report.emplace(options);
   const Program program = find_program(options.command.front());
   Invocation command{.path = program.path, .arguments = options.command, .needs_shell = program.needs_shell};
   if (!program.obstacle.empty()) {
     // Not even preloaded: the tracer would stop a musl program from starting.
     say(program.obstacle);
     say("running it untraced; there will be no report");
-    return Supervisor(argv).run(command).wait_status;
+    set_aside_earlier_log(log_file(options));
+    return {Supervisor(argv).run(command).wait_status};
   }
 
   const RunLogs logs(log_file(options));
@@ -98,7 +120,7 @@ int launch(const Options& options, std::span<char*> argv) {
   command.variables["MEMLOG_FILE"] = logs.setting();
   command.variables["LD_PRELOAD"] = preload_list(find_tracer(), options.allocator, program);
   Supervisor supervisor(argv);
-  const Ended ended = supervisor.run(command);
+  const Ended ended = run_watched(command, logs, supervisor);
 
   const std::optional<RunLogs::Found> found = logs.find(ended.pid);
   if (!found) {
@@ -106,12 +128,29 @@ int launch(const Options& options, std::span<char*> argv) {
         "no report: {} holds no log of this run. The command may have failed to start, or its log "
         "was removed or replaced.",
         log_file(options)));
+    set_aside_earlier_log(log_file(options), logs.started_ns());
   } else if (report) {
-    report_on(*found, *report, supervisor);
+    return {ended.wait_status, report_on(*found, *report, supervisor)};
   } else if (found->is_diverted) {
     tell_where(*found);
   }
-  return ended.wait_status;
+  return {ended.wait_status};
+}
+
+/// Returns the wait status to end with: a failing command's, or else the budgets' verdict.
+int launch(const Options& options, std::span<char*> argv) {
+  std::optional<PlannedReport> report;
+  if (options.report) report.emplace(options);
+  try {
+    const Outcome outcome = trace(options, report, argv);
+    if (outcome.command != 0 || !report || !report->has_budget) return outcome.command;
+    if (outcome.report == 0 || outcome.report == over_budget) return outcome.report;
+    say("the budget was not judged");
+    return not_judged;
+  } catch (const Failure& failure) {
+    if (failure.status != Status::wrong_usage) set_aside_earlier_log(log_file(options));
+    throw;
+  }
 }
 
 int run(std::span<char*> argv) {

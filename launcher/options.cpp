@@ -104,6 +104,12 @@ constexpr Flag flags[] = {
     {Use::report, "process", "PID|GLOB", "Only these processes"},
     {Use::report, "thread", "ID|GLOB", "Only these threads"},
     {Use::report, "baseline", "FILE", "Show what changed since this log or JSON report"},
+    {Use::report, "max-growth", "P%", "Exit 1 if any row grew by more since the baseline"},
+    {Use::report, "noise-bytes", "SIZE", "Growth in sizes that is only noise (16KiB)"},
+    {Use::report, "noise-count", "N", "Growth in counts that is only noise (100)"},
+    {Use::report, "max-peak", "SIZE", "Exit 1 if the peak is higher"},
+    {Use::report, "max-leaked", "SIZE", "Exit 1 if more was never freed"},
+    {Use::report, "strict", nullptr, "Exit 2 unless the run was measured whole (always on)", nullptr, {}},
     {Use::no_report, "no-report", nullptr, "Only record"},
     {Use::help, "help", nullptr, "Print this help"},
     {Use::version, "version", nullptr, "Print the version"},
@@ -124,6 +130,7 @@ Examples:
   memlog ./prog input.txt               what held the peak?
   memlog --view leaks ./prog            what was never freed?
   memlog -o report.html make -j2        a page about a whole process tree
+  memlog --max-peak 200M ./tests        does it keep to its budget?
   memlog --allocator jemalloc ./prog    is RSS lower on another allocator?
   memlog --sample 512KiB ./server       cheap enough to leave on
 )";

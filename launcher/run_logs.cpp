@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <glob.h>
+#include <sys/file.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,9 +12,10 @@
 #include <filesystem>
 #include <fstream>
 
-#include "format/layout.h"
+#include "format/board.h"
 #include "launcher/failure.h"
 #include "launcher/namespaces.h"
+#include "read/input_file.h"
 
 namespace memlog::launcher {
 namespace {
@@ -33,6 +36,20 @@ std::string pattern_for(const std::string& file) {
     pattern += file[i];
   }
   return pattern + '*';
+}
+
+/// The name that the tracer makes of `file`. Nothing if it has %p.
+std::optional<std::string> name_for_all_processes(const std::string& file) {
+  std::string name;
+  for (size_t i = 0; i < file.size(); ++i) {
+    const char code = file[i] == '%' ? file[i + 1] : '\0';
+    if (code == 'p') return std::nullopt;
+    utsname system{};
+    if (code == 'h') uname(&system);
+    name += code == 'h' ? std::string(system.nodename) : std::string(1, file[i]);
+    if (code == 'h' || code == '%') ++i;
+  }
+  return name;
 }
 
 std::vector<std::string> paths_matching(const std::string& pattern) {
@@ -69,6 +86,11 @@ fs::path link_target(fs::path path) {
   return path;
 }
 
+fs::path place_of(const fs::path& file) {
+  std::error_code error;
+  return link_target(is_directory(file, error) ? file / "memory.log" : file);
+}
+
 void require_place_for(const fs::path& file) {
   const auto refuse = [&](const std::string& reason) {
     return Failure(
@@ -84,9 +106,7 @@ void require_place_for(const fs::path& file) {
 
 }  // namespace
 
-RunLogs::RunLogs(const std::string& file) : file_(file), started_ns_(monotonic_ns()) {
-  if (std::error_code error; fs::is_directory(file_, error)) file_ = fs::path(file_) / "memory.log";
-  file_ = link_target(file_);
+RunLogs::RunLogs(const std::string& file) : file_(place_of(file)), started_ns_(monotonic_ns()) {
   require_place_for(file_);
   fs::path absolute = file_;
   if (absolute.is_relative()) absolute = with_percents_doubled(fs::current_path()) / absolute;
@@ -98,31 +118,69 @@ RunLogs::RunLogs(const std::string& file) : file_(file), started_ns_(monotonic_n
   setting_ = absolute;
 }
 
+bool RunLogs::is_per_process() const { return !name_for_all_processes(file_); }
+
+std::vector<std::string> RunLogs::candidates() const { return paths_matching(pattern_for(file_)); }
+
+std::optional<uint64_t> RunLogs::run_begun_in(const std::string& path, pid_t pid) const {
+  const std::optional<format::FileHeader> header = header_of(path);
+  if (!header || header->creator_pid != static_cast<uint32_t>(pid) ||
+      header->start_monotonic_ns < started_ns_ || header->start_monotonic_ns > monotonic_ns()) {
+    return std::nullopt;
+  }
+  // Launchers in other containers have commands of the same pid.
+  format::Board board{};
+  std::ifstream(path, std::ios::binary)
+      .seekg(format::board_offset)
+      .read(reinterpret_cast<char*>(&board), sizeof board);
+  return board.creator_pid_namespace == own_pid_namespace() ? std::optional(header->run_id) : std::nullopt;
+}
+
+std::optional<RunLogs::First> RunLogs::find_first(pid_t pid) const {
+  for (const std::string& path : candidates()) {
+    if (const std::optional<uint64_t> run_id = run_begun_in(path, pid)) return First{path, *run_id};
+  }
+  return std::nullopt;
+}
+
 std::optional<RunLogs::Found> RunLogs::find(pid_t pid) const {
-  const std::vector<std::string> paths = paths_matching(pattern_for(file_));
-  const uint64_t now_ns = monotonic_ns();
-  const auto is_first = [&](const std::optional<format::FileHeader>& header) {
-    return header && header->creator_pid == static_cast<uint32_t>(pid) &&
-           header->start_monotonic_ns >= started_ns_ && header->start_monotonic_ns <= now_ns;
-  };
-  const auto first = std::ranges::find_if(paths, is_first, header_of);
-  if (first == paths.end()) return std::nullopt;
+  const std::optional<First> first = find_first(pid);
+  if (!first) return std::nullopt;
 
   // The run is over, so the next one may replace its log before memlog-report has opened it. A descriptor,
   // which memlog-report inherits, goes on meaning this file.
-  const int opened = open(first->c_str(), O_RDONLY);
+  const int opened = open(first->path.c_str(), O_RDONLY);
   const std::string pinned = fmt::format("/proc/self/fd/{}", fcntl(opened, F_DUPFD, STDERR_FILENO + 1));
   close(opened);
-  const std::optional<format::FileHeader> first_header = header_of(pinned);
-  if (!is_first(first_header)) return std::nullopt;
+  if (run_begun_in(pinned, pid) != first->run_id) return std::nullopt;
 
-  Found found{.first = *first, .to_read = {pinned}};
-  found.is_diverted = first->ends_with(fmt::format(".{}", pid)) && !file_.ends_with("%p");
-  for (const std::string& path : paths) {
+  Found found{.first = first->path, .to_read = {pinned}};
+  const std::optional<std::string> name = name_for_all_processes(file_);
+  found.is_diverted = name && first->path != *name;
+  for (const std::string& path : candidates()) {
     const std::optional<format::FileHeader> header = header_of(path);
-    if (header && header->run_id == first_header->run_id && !is_first(header)) found.to_read.push_back(path);
+    if (header && header->run_id == first->run_id && path != first->path) found.to_read.push_back(path);
   }
   return found;
+}
+
+void set_aside_earlier_log(const std::string& file, uint64_t started_ns) {
+  const std::optional<std::string> name = name_for_all_processes(place_of(file));
+  if (!name) return;
+  const std::optional<format::FileHeader> header = header_of(*name);
+  if (!header || (header->start_monotonic_ns >= started_ns && header->start_monotonic_ns <= monotonic_ns()))
+    return;
+  // As for the tracer, whoever holds the lock has the only right to move the file.
+  const Descriptor earlier(open(name->c_str(), O_RDWR | O_CLOEXEC));
+  if (flock(earlier.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return;
+  // Hidden, so that a report on the folder leaves it out.
+  const fs::path path = *name;
+  const fs::path aside = path.parent_path() / ("." + path.filename().native() + ".old");
+  if (rename(path.c_str(), aside.c_str()) == 0) {
+    say(fmt::format("{} was an earlier run's log; it is now {}", *name, aside.native()));
+  } else {
+    say(fmt::format("{} is an earlier run's log, and can't be moved away: {}", *name, std::strerror(errno)));
+  }
 }
 
 }  // namespace memlog::launcher

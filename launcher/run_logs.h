@@ -21,6 +21,8 @@ class RunLogs {
   /// For MEMLOG_FILE. It is absolute, as the command may change its folder.
   [[nodiscard]] const std::string& setting() const { return setting_; }
 
+  [[nodiscard]] uint64_t started_ns() const { return started_ns_; }
+
   struct Found {
     std::string first;                 ///< The log of the first process: the only one, without `%p`.
     std::vector<std::string> to_read;  ///< All of them, for memlog-report's command line.
@@ -30,10 +32,28 @@ class RunLogs {
   /// The logs of the run that began in process `pid`. Empty if the tracer never started.
   [[nodiscard]] std::optional<Found> find(pid_t pid) const;
 
+  struct First {
+    std::string path;
+    uint64_t run_id;
+  };
+  /// Only the first of those.
+  [[nodiscard]] std::optional<First> find_first(pid_t pid) const;
+  /// Whether each process has a log of its own.
+  [[nodiscard]] bool is_per_process() const;
+  /// The files whose names the run's logs could have.
+  [[nodiscard]] std::vector<std::string> candidates() const;
+
  private:
+  [[nodiscard]] std::optional<uint64_t> run_begun_in(const std::string& path, pid_t pid) const;
+
   std::string file_;
   std::string setting_;
   uint64_t started_ns_;  ///< On CLOCK_MONOTONIC.
 };
+
+/// For a run that has left no log: moves that of an earlier, finished run out of its place, where it would be
+/// taken for this one's, and says so. `file` is as MEMLOG_FILE takes it. A log begun since `started_ns`
+/// stays.
+void set_aside_earlier_log(const std::string& file, uint64_t started_ns = UINT64_MAX);
 
 }  // namespace memlog::launcher

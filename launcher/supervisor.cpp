@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -154,8 +155,7 @@ pid_t Supervisor::start(const Invocation& invocation) const {
   return command;
 }
 
-Ended Supervisor::run(const Invocation& invocation) {
-  const pid_t command = start(invocation);
+Ended Supervisor::wait_for(pid_t command) {
   const sigset_t all = all_signals();
   int stopped_by = 0;
   bool asked_to_stop = false;
@@ -164,8 +164,10 @@ Ended Supervisor::run(const Invocation& invocation) {
     if (signal.si_signo != SIGCHLD) pass_on(signal, command);
     if (is_job_control_stop(signal.si_signo)) asked_to_stop = true;
     if (signal.si_signo == SIGCONT) asked_to_stop = false;
-    for (int status = 0; waitpid(command, &status, WNOHANG | WUNTRACED | WCONTINUED) > 0;) {
-      if (WIFEXITED(status) || WIFSIGNALED(status)) return {command, status};
+    rusage usage{};
+    for (int status = 0; wait4(command, &status, WNOHANG | WUNTRACED | WCONTINUED, &usage) > 0;) {
+      if (WIFEXITED(status) || WIFSIGNALED(status))
+        return {command, status, static_cast<uint64_t>(usage.ru_maxrss) * 1024};
       stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
     }
     // The shell must see a suspended job stop. But whoever stops the command alone, by its pid, will

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <span>
@@ -23,6 +24,7 @@ struct Invocation {
 struct Ended {
   pid_t pid;
   int wait_status;
+  uint64_t peak_rss_bytes;  ///< The kernel's account, which takes in the children that it waited for.
 };
 
 /// While one exists, no signal that can be blocked ends the launcher: each goes to the running command.
@@ -39,10 +41,11 @@ class Supervisor {
   Supervisor& operator=(const Supervisor&) = delete;
 
   /// Throws Failure if the command can't be started.
-  Ended run(const Invocation& invocation);
+  [[nodiscard]] pid_t start(const Invocation& invocation) const;
+  Ended wait_for(pid_t command);
+  Ended run(const Invocation& invocation) { return wait_for(start(invocation)); }
 
  private:
-  [[nodiscard]] pid_t start(const Invocation& invocation) const;
   void pass_on(const siginfo_t& signal, pid_t command);
   bool witness_got(int signal_number);
   void dismiss_witness();

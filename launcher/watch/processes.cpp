@@ -1,0 +1,145 @@
+#include "launcher/watch/processes.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "launcher/namespaces.h"
+
+namespace memlog::launcher {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The first version of the kernel's struct pidfd_info, which few systems' headers have yet.
+struct PidfdInfo {
+  static constexpr uint64_t has_exit = 1U << 3;
+  uint64_t mask = has_exit;
+  uint64_t cgroup = 0;
+  uint32_t ids[11] = {};
+  int32_t exit_code = 0;
+};
+constexpr unsigned long pidfd_get_info = _IOWR(0xFF, 11, PidfdInfo);
+
+std::string status_in(const fs::path& folder) {
+  const Descriptor file(open((folder / "status").c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  char piece[4096];
+  for (ssize_t size = sizeof piece; size == sizeof piece;) {
+    size = read(file.number(), piece, sizeof piece);
+    if (size > 0) text.append(piece, static_cast<size_t>(size));
+  }
+  return text;
+}
+
+/// The numbers at the start of a line. A process's name can't pass for one, as its newlines are escaped.
+std::vector<uint64_t> numbers_after(const std::string& status, std::string_view label) {
+  std::vector<uint64_t> numbers;
+  const size_t start = status.find(label);
+  if (start == std::string::npos) return numbers;
+  char* end = nullptr;
+  for (const char* at = &status[start + label.size()];; at = end) {
+    const uint64_t number = std::strtoull(at, &end, 10);
+    if (end == at) return numbers;
+    numbers.push_back(number);
+  }
+}
+
+/// From that of /proc's namespace inwards.
+std::vector<uint64_t> pids_in(const fs::path& folder) {
+  return numbers_after(status_in(folder), "\nNStgid:");
+}
+
+std::optional<Residence> residence_in(const fs::path& folder) {
+  const std::string status = status_in(folder);
+  const std::vector<uint64_t> size_kib = numbers_after(status, "\nVmRSS:");
+  const std::vector<uint64_t> peak_kib = numbers_after(status, "\nVmHWM:");
+  if (size_kib.empty()) return std::nullopt;
+  return Residence{size_kib[0] * 1024, peak_kib.empty() ? 0 : peak_kib[0] * 1024};
+}
+
+template <class Visit>
+void for_each_entry(const fs::path& folder, Visit visit) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    visit(entry->path());
+  }
+}
+
+}  // namespace
+
+Descriptor kept_if_spare(int descriptor) {
+  constexpr long reserved = 8;
+  Descriptor kept(descriptor);
+  return descriptor < sysconf(_SC_OPEN_MAX) - reserved ? std::move(kept) : Descriptor();
+}
+
+ProcessHandle::ProcessHandle(pid_t pid, pid_t pid_in_proc)
+    : pid_(pid),
+      pid_in_proc_(pid_in_proc),
+      pidfd_(kept_if_spare(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)))) {}
+
+std::optional<Residence> ProcessHandle::residence() const {
+  const fs::path folder = fmt::format("/proc/{}", pid_in_proc_);
+  std::optional<Residence> found = residence_in(folder);
+  if (found) return found;
+  // A first thread that has left before the others shows no memory.
+  for_each_entry(folder / "task", [&](const fs::path& thread) {
+    if (!found) found = residence_in(thread);
+  });
+  return found;
+}
+
+bool ProcessHandle::is_gone() const { return kill(pid_, 0) != 0 && errno == ESRCH; }  // Sends nothing.
+
+std::optional<int> ProcessHandle::wait_status() const {
+  PidfdInfo info;
+  if (ioctl(pidfd_.number(), pidfd_get_info, &info) != 0 || (info.mask & PidfdInfo::has_exit) == 0)
+    return std::nullopt;
+  return info.exit_code;
+}
+
+bool ProcessHandle::will_tell_status() const {
+  PidfdInfo info;
+  return ioctl(pidfd_.number(), pidfd_get_info, &info) == 0 || errno == ESRCH;
+}
+
+ProcessFinder::ProcessFinder() : own_namespace_(own_pid_namespace()), depth_(pids_in("/proc/self").size()) {
+  if (depth_ == 0 && own_namespace_ != 0) depth_ = 1;  // Not every emulation of /proc has that line.
+}
+
+std::optional<ProcessHandle> ProcessFinder::find(NamespacedPid process) {
+  if (process.pid <= 0) return std::nullopt;
+  const bool is_ours = process.pid_namespace == own_namespace_;
+  if (is_ours && depth_ <= 1) return ProcessHandle(process.pid, depth_ == 1 ? process.pid : 0);
+  if (!listed_) listed_ = list_proc();
+  const auto found = listed_->find(process);
+  if (found != listed_->end()) return ProcessHandle(found->second.first, found->second.second);
+  return is_ours ? std::optional(ProcessHandle(process.pid, 0)) : std::nullopt;
+}
+
+ProcessFinder::Listing ProcessFinder::list_proc() const {
+  Listing listing;
+  if (depth_ == 0) return listing;
+  for_each_entry("/proc", [&](const fs::path& folder) {
+    struct stat status {};
+    if (std::isdigit(folder.filename().native().front()) == 0 ||
+        stat((folder / "ns/pid").c_str(), &status) != 0)
+      return;
+    const auto pid_namespace = static_cast<uint32_t>(status.st_ino);
+    if (pid_namespace == own_namespace_ && depth_ == 1) return;
+    const std::vector<uint64_t> pids = pids_in(folder);
+    if (pids.size() < depth_) return;
+    listing[{pid_namespace, static_cast<pid_t>(pids.back())}] = {static_cast<pid_t>(pids[depth_ - 1]),
+                                                                 static_cast<pid_t>(pids.front())};
+  });
+  return listing;
+}
+
+}  // namespace memlog::launcher

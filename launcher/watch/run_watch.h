@@ -1,0 +1,84 @@
+// The watcher's work: finding the run's logs and processes, reading their RSS in turn, and hearing of their
+// ends.
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <set>
+#include <unordered_map>
+
+#include "launcher/run_logs.h"
+#include "launcher/supervisor.h"
+#include "launcher/watch/watched_log.h"
+
+namespace memlog::launcher {
+
+class RunWatch {
+ public:
+  RunWatch(const RunLogs& logs, pid_t command);
+
+  void run_until_readable(int descriptor);
+  /// Logs the command's end, if it is known, and that the watch is over.
+  void finish(const std::optional<Ended>& command);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  enum class Key : uint64_t { stop = 0 };
+
+  struct Log {
+    std::unique_ptr<WatchedLog> file;
+    std::map<NamespacedPid, Key> by_pid{};
+    std::unordered_map<uint32_t, Key> by_noted_serial{};
+  };
+  struct Process {
+    Log* log;
+    Arrival arrival;  ///< Of its latest program.
+    ProcessHandle handle;
+    std::optional<Residence> logged{};
+    std::optional<format::Footprint> footprint{};  ///< Unless it has been logged.
+    bool has_ended = false;
+  };
+
+  /// Work whose cost grows with the run is put off until it has had no more than its share of the time.
+  class Pace {
+   public:
+    template <class Work>
+    void allow(Work work);
+
+   private:
+    Clock::time_point next_{};
+  };
+
+  void tick();
+  void find_logs();
+  void find_processes();
+  void take_footprints(Log& log);
+  void add(Log& log, const Arrival& arrival);
+  void remove(Key key);
+  void read_in_turn(std::deque<Key>& queue, Clock::duration budget);
+  /// Returns whether the reading has changed.
+  bool read_rss(Process& process);
+  /// Returns whether the descriptor of run_until_readable is ready.
+  bool hear_ends(Clock::duration patience);
+  void note_end(Key key, bool was_waited_for);
+  [[nodiscard]] bool is_command(const Process& process) const;
+
+  const RunLogs& places_;
+  pid_t command_;
+  Descriptor events_;
+  ProcessFinder finder_;
+  uint64_t run_id_ = 0;
+  std::set<std::string> paths_;
+  std::vector<std::unique_ptr<Log>> logs_;  ///< The first is the command's.
+  std::unordered_map<Key, Process> processes_;
+  uint64_t key_count_ = 0;
+  // Those whose RSS changed at the last reading, and the others. A key may outlast its process.
+  std::deque<Key> busy_;
+  std::deque<Key> idle_;
+  Clock::duration period_ = std::chrono::milliseconds(1);
+  Clock::time_point next_heartbeat_ = Clock::now() + std::chrono::seconds(1);
+  Pace log_search_;
+  Pace process_search_;
+};
+
+}  // namespace memlog::launcher
