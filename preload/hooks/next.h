@@ -1,9 +1,12 @@
 // The functions that the program would have called without the tracer. Finding them starts the tracer.
 #pragma once
 
+#include <poll.h>
 #include <pthread.h>
 #include <spawn.h>
+#include <sys/epoll.h>
 #include <sys/resource.h>
+#include <sys/select.h>
 #include <sys/types.h>
 #include <sys/wait.h>
 #include <threads.h>
@@ -77,6 +80,33 @@ namespace memlog {
   X(int, sigaction, int, const struct sigaction*, struct sigaction*)                                 \
   X(sighandler_t, signal, int, sighandler_t)                                                         \
   X(sighandler_t, __sysv_signal, int, sighandler_t)                                                  \
+  X(int, sigprocmask, int, const sigset_t*, sigset_t*)                                               \
+  X(int, pthread_sigmask, int, const sigset_t*, sigset_t*)                                           \
+  X(sighandler_t, sigset, int, sighandler_t)                                                         \
+  X(int, sigignore, int)                                                                             \
+  X(int, sigblock, int)                                                                              \
+  X(int, sigsetmask, int)                                                                            \
+  X(int, siggetmask, void)                                                                           \
+  X(int, sighold, int)                                                                               \
+  X(int, sigrelse, int)                                                                              \
+  X(int, __xpg_sigpause, int)                                                                        \
+  X(int, sigsuspend, const sigset_t*)                                                                \
+  X(int, ppoll, pollfd*, nfds_t, const timespec*, const sigset_t*)                                   \
+  X(int, __ppoll_chk, pollfd*, nfds_t, const timespec*, const sigset_t*, size_t)                     \
+  X(int, pselect, int, fd_set*, fd_set*, fd_set*, const timespec*, const sigset_t*)                  \
+  X(int, epoll_pwait, int, epoll_event*, int, int, const sigset_t*)                                  \
+  X(int, epoll_pwait2, int, epoll_event*, int, const timespec*, const sigset_t*)                     \
+  X(int, __sigsetjmp, void*, int)                                                                    \
+  X(void, longjmp, void*, int)                                                                       \
+  X(void, _longjmp, void*, int)                                                                      \
+  X(void, siglongjmp, void*, int)                                                                    \
+  X(void, __longjmp_chk, void*, int)                                                                 \
+  X(int, getcontext, ucontext_t*)                                                                    \
+  X(int, setcontext, const ucontext_t*)                                                              \
+  X(int, swapcontext, ucontext_t*, const ucontext_t*)                                                \
+  X(pid_t, vfork, void)                                                                              \
+  X(int, prctl, int, ...)                                                                            \
+  X(long, syscall, long, ...)                                                                        \
   X(int, sigwait, const sigset_t*, int*)                                                             \
   X(int, sigtimedwait, const sigset_t*, siginfo_t*, const timespec*)                                 \
   X(void, __cyg_profile_func_enter, void*, void*)                                                    \

@@ -10,6 +10,8 @@
 #include "format/layout.h"
 #include "hooks/next.h"
 #include "hooks/optional.h"
+#include "hooks/preload_variable.h"
+#include "lifecycle/sandbox.h"
 #include "log/log_file.h"
 #include "os/system_call.h"
 #include "recorder/process.h"
@@ -51,6 +53,7 @@ class Inheritance {
     if (!will_be_traced(environment)) withheld_ = log;
     if (withheld_ >= 0) memlog::os::call(SYS_fcntl, withheld_, F_SETFD, FD_CLOEXEC);
     memlog::os::show_ignored_signals(true);
+    memlog::os::restore_bus_block();
   }
   ~Inheritance() {
     memlog::os::show_ignored_signals(false);
@@ -63,13 +66,45 @@ class Inheritance {
   int withheld_ = -1;
 };
 
-template <class Function, class... Arguments>
-int exec(const char* path, char* const* environment, Function real, Arguments... arguments) {
-  memlog::record_exec(path_text(path));
+/// Calls `start` with the next program's environment. That is `wanted`, unless the tracer would be its death.
+template <class Start>
+auto start_program(char* const* wanted, Start start) {
+  char* const* environment = wanted;
+  if (!memlog::can_next_program_be_traced() && loads_tracer(wanted))
+    environment = memlog::copy_without_tracer(wanted, alloca(memlog::environment_copy_bytes(wanted)));
   const Inheritance inheritance(environment);
-  const int result = real(arguments...);
+  return start(environment);
+}
+
+template <class Start>
+int exec(const char* path, char* const* environment, Start start) {
+  memlog::record_exec(path_text(path));
+  const int result = start_program(environment, start);
   memlog::record_failed_exec();
   return result;
+}
+
+int exec_path(const char* path, char* const* argv, char* const* envp) {
+  return exec(path, envp,
+              [=, real = next().execve](char* const* environment) { return real(path, argv, environment); });
+}
+
+int exec_searched(const char* file, char* const* argv, char* const* envp) {
+  return exec(file, envp,
+              [=, real = next().execvpe](char* const* environment) { return real(file, argv, environment); });
+}
+
+// A later library may have a hook on these two forms alone.
+int exec_path(const char* path, char* const* argv) {
+  return exec(path, environ, [=, &real = next()](char* const* environment) {
+    return environment == environ ? real.execv(path, argv) : real.execve(path, argv, environment);
+  });
+}
+
+int exec_searched(const char* file, char* const* argv) {
+  return exec(file, environ, [=, &real = next()](char* const* environment) {
+    return environment == environ ? real.execvp(file, argv) : real.execvpe(file, argv, environment);
+  });
 }
 
 /// Gathers a list of arguments into an array on the stack, and leaves `rest` just after it.
@@ -92,8 +127,8 @@ template <class Function, class... Arguments>
 int spawn(char* const* environment, Function real, pid_t* pid, const char* path, Arguments... arguments) {
   pid_t unwanted = 0;
   if (pid == nullptr) pid = &unwanted;
-  const Inheritance inheritance(environment);
-  const int error = real(pid, path, arguments...);
+  const int error =
+      start_program(environment, [&](char* const* passed) { return real(pid, path, arguments..., passed); });
   if (error == 0) memlog::record_spawn(static_cast<uint32_t>(*pid), path_text(path));
   return error;
 }
@@ -119,8 +154,10 @@ using memlog::Word;
 template <size_t Row>
 Word spawn_with_pidfd(Word pidfd, Word path, Word actions, Word attributes, Word argv, Word envp) {
   auto* environment = reinterpret_cast<char* const*>(envp);
-  const Inheritance inheritance(environment);
-  const Word result = memlog::process_hooks()[Row].real(pidfd, path, actions, attributes, argv, envp);
+  const Word result = start_program(environment, [=](char* const* passed) {
+    return memlog::process_hooks()[Row].real(pidfd, path, actions, attributes, argv,
+                                             reinterpret_cast<Word>(passed));
+  });
   if (static_cast<int>(result) != 0 || !memlog::is_tracing()) return result;
   const uint32_t pid = pidfd != 0 ? pid_of(*reinterpret_cast<int*>(pidfd)) : 0;
   // A child without a pid is taken to be untraced.
@@ -139,6 +176,7 @@ void prepare_for_shell(const char* command) {
   } else if (command != nullptr) {
     memlog::record_spawn(0, path_text(command));
   }
+  memlog::os::restore_bus_block();
 }
 
 struct CloneStart {
@@ -193,6 +231,7 @@ MEMLOG_EXPORT int clone(int (*function)(void*), void* stack, int flags, void* ar
   auto* tls = va_arg(rest, void*);
   auto* child_tid = va_arg(rest, pid_t*);
   va_end(rest);
+  memlog::os::restore_bus_block();
   CloneStart start{function, argument};
   const bool is_like_fork = function != nullptr && (flags & (CLONE_VM | CLONE_SETTLS)) == 0;
   return next().clone(is_like_fork ? run_cloned : function, stack, flags, is_like_fork ? &start : argument,
@@ -200,42 +239,40 @@ MEMLOG_EXPORT int clone(int (*function)(void*), void* stack, int flags, void* ar
 }
 
 MEMLOG_EXPORT int execve(const char* path, char* const argv[], char* const envp[]) noexcept {
-  return exec(path, envp, next().execve, path, argv, envp);
+  return exec_path(path, argv, envp);
 }
 
-MEMLOG_EXPORT int execv(const char* path, char* const argv[]) noexcept {
-  return exec(path, environ, next().execv, path, argv);
-}
+MEMLOG_EXPORT int execv(const char* path, char* const argv[]) noexcept { return exec_path(path, argv); }
 
-MEMLOG_EXPORT int execvp(const char* file, char* const argv[]) noexcept {
-  return exec(file, environ, next().execvp, file, argv);
-}
+MEMLOG_EXPORT int execvp(const char* file, char* const argv[]) noexcept { return exec_searched(file, argv); }
 
 MEMLOG_EXPORT int execvpe(const char* file, char* const argv[], char* const envp[]) noexcept {
-  return exec(file, envp, next().execvpe, file, argv, envp);
+  return exec_searched(file, argv, envp);
 }
 
 MEMLOG_EXPORT int fexecve(int descriptor, char* const argv[], char* const envp[]) noexcept {
-  return exec("a program given by its descriptor", envp, next().fexecve, descriptor, argv, envp);
+  return exec(
+      "a program given by its descriptor", envp,
+      [=, real = next().fexecve](char* const* environment) { return real(descriptor, argv, environment); });
 }
 
 MEMLOG_EXPORT int execveat(int folder, const char* path, char* const argv[], char* const envp[],
                            int flags) noexcept {
-  return exec(path, envp, next().execveat, folder, path, argv, envp, flags);
+  return exec(path, envp, [=, real = next().execveat](char* const* environment) {
+    return real(folder, path, argv, environment, flags);
+  });
 }
 
 MEMLOG_EXPORT int execl(const char* path, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
-  return with_argument_array(first, rest,
-                             [&](char** argv) { return exec(path, environ, next().execv, path, argv); });
+  return with_argument_array(first, rest, [&](char** argv) { return exec_path(path, argv); });
 }
 
 MEMLOG_EXPORT int execlp(const char* file, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
-  return with_argument_array(first, rest,
-                             [&](char** argv) { return exec(file, environ, next().execvp, file, argv); });
+  return with_argument_array(first, rest, [&](char** argv) { return exec_searched(file, argv); });
 }
 
 MEMLOG_EXPORT int execle(const char* path, const char* first, ...) noexcept {
@@ -243,18 +280,18 @@ MEMLOG_EXPORT int execle(const char* path, const char* first, ...) noexcept {
   va_start(rest, first);
   return with_argument_array(first, rest, [&](char** argv) {
     char** envp = va_arg(rest, char**);
-    return exec(path, envp, next().execve, path, argv, envp);
+    return exec_path(path, argv, envp);
   });
 }
 
 MEMLOG_EXPORT int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,
                               const posix_spawnattr_t* attributes, char* const argv[], char* const envp[]) {
-  return spawn(envp, next().posix_spawn, pid, path, actions, attributes, argv, envp);
+  return spawn(envp, next().posix_spawn, pid, path, actions, attributes, argv);
 }
 
 MEMLOG_EXPORT int posix_spawnp(pid_t* pid, const char* file, const posix_spawn_file_actions_t* actions,
                                const posix_spawnattr_t* attributes, char* const argv[], char* const envp[]) {
-  return spawn(envp, next().posix_spawnp, pid, file, actions, attributes, argv, envp);
+  return spawn(envp, next().posix_spawnp, pid, file, actions, attributes, argv);
 }
 
 #ifdef MEMLOG_OLD_SPAWN_VERSION
@@ -268,13 +305,13 @@ asm(".symver posix_spawn, posix_spawn@@@GLIBC_2.15\n"
 MEMLOG_EXPORT int old_posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,
                                   const posix_spawnattr_t* attributes, char* const argv[],
                                   char* const envp[]) {
-  return spawn(envp, next().old_posix_spawn, pid, path, actions, attributes, argv, envp);
+  return spawn(envp, next().old_posix_spawn, pid, path, actions, attributes, argv);
 }
 
 MEMLOG_EXPORT int old_posix_spawnp(pid_t* pid, const char* file, const posix_spawn_file_actions_t* actions,
                                    const posix_spawnattr_t* attributes, char* const argv[],
                                    char* const envp[]) {
-  return spawn(envp, next().old_posix_spawnp, pid, file, actions, attributes, argv, envp);
+  return spawn(envp, next().old_posix_spawnp, pid, file, actions, attributes, argv);
 }
 #endif
 

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "hooks/next.h"
+#include "os/bus_mask.h"
 #include "recorder/cpu_samples.h"
 #include "recorder/process.h"
 
@@ -12,13 +13,10 @@ namespace {
 using memlog::next;
 using memlog::os::is_shared_signal;
 
-sighandler_t set_handler(int number, sighandler_t handler, unsigned flags) {
-  struct sigaction action {};
-  struct sigaction previous {};
-  action.sa_handler = handler;
-  action.sa_flags = static_cast<int>(flags);
-  memlog::os::set_program_action(number, &action, &previous, !memlog::is_vfork_child());
-  return previous.sa_handler;
+/// For the C library's functions that set an action without calling the exported sigaction.
+sighandler_t adopting(int number, sighandler_t previous) {
+  if (!is_shared_signal(number)) return previous;
+  return memlog::os::adopt_program_action(number, previous, !memlog::is_vfork_child());
 }
 
 /// A sample is already pending when the wait starts, so passing over it doesn't lengthen the timeout.
@@ -39,21 +37,40 @@ extern "C" {
 
 MEMLOG_EXPORT int sigaction(int number, const struct sigaction* action, struct sigaction* previous) noexcept {
   const auto real = next().sigaction;
-  if (!is_shared_signal(number)) return real(number, action, previous);
+  if (!is_shared_signal(number) && !(memlog::os::blocks_bus_in_handler(action) && memlog::is_tracing()))
+    return real(number, action, previous);
   return memlog::os::set_program_action(number, action, previous, !memlog::is_vfork_child());
 }
 
+MEMLOG_EXPORT [[gnu::alias("sigaction")]] int __sigaction(int, const struct sigaction*,
+                                                          struct sigaction*) noexcept;
+
 MEMLOG_EXPORT sighandler_t signal(int number, sighandler_t handler) noexcept {
-  const auto real = next().signal;
-  return is_shared_signal(number) && handler != SIG_ERR ? set_handler(number, handler, SA_RESTART)
-                                                        : real(number, handler);
+  return adopting(number, next().signal(number, handler));
 }
+
+MEMLOG_EXPORT [[gnu::alias("signal")]] sighandler_t bsd_signal(int, sighandler_t) noexcept;
+MEMLOG_EXPORT [[gnu::alias("signal")]] sighandler_t ssignal(int, sighandler_t) noexcept;
 
 /// What `signal` means to a program built as strict C.
 MEMLOG_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
-  const auto real = next().__sysv_signal;
-  if (!is_shared_signal(number) || handler == SIG_ERR) return real(number, handler);
-  return set_handler(number, handler, SA_RESETHAND | SA_NODEFER);
+  return adopting(number, next().__sysv_signal(number, handler));
+}
+
+MEMLOG_EXPORT [[gnu::alias("__sysv_signal")]] sighandler_t sysv_signal(int, sighandler_t) noexcept;
+
+/// It changes the mask too.
+MEMLOG_EXPORT sighandler_t sigset(int number, sighandler_t handler) noexcept {
+  const auto real = next().sigset;
+  memlog::os::restore_bus_block();
+  memlog::os::uncheck_bus();
+  return adopting(number, real(number, handler));
+}
+
+MEMLOG_EXPORT int sigignore(int number) noexcept {
+  const int result = next().sigignore(number);
+  adopting(number, SIG_DFL);
+  return result;
 }
 
 MEMLOG_EXPORT int sigtimedwait(const sigset_t* signals, siginfo_t* info, const timespec* timeout) {

@@ -16,7 +16,7 @@ namespace {
 void after_fork_in_child() {
   // The child still passes for its parent only if MADV_WIPEONFORK was accepted and ignored, as by
   // qemu-user 7.
-  if (!is_vfork_child()) return;
+  if (!is_tracing() || !is_vfork_child()) return;
   fork_page.is_starting.store(false, std::memory_order_relaxed);
   fork_page.generation.store(0, std::memory_order_relaxed);
   is_tracing();

@@ -5,7 +5,7 @@
 
 extern "C" MEMLOG_EXPORT int pthread_setname_np(pthread_t thread, const char* name) noexcept {
   const int error = memlog::next().pthread_setname_np(thread, name);
-  const memlog::HeldStream stream(memlog::this_thread.stream != nullptr && thread == pthread_self());
+  const memlog::HeldStream stream(memlog::this_thread.own.streams != nullptr && thread == pthread_self());
   if (stream) stream->record_thread_name();
   return error;
 }

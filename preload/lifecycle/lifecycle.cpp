@@ -7,6 +7,7 @@
 #include "recorder/cpu_samples.h"
 #include "recorder/rss.h"
 #include "recorder/sampling.h"
+#include "recorder/spans.h"
 #include "recorder/stack_check.h"
 #include "recorder/threads.h"
 
@@ -30,10 +31,9 @@ bool on_pause_signal(int /*signal*/, const siginfo_t& /*info*/, const ucontext_t
 
 void share_signals(os::SetAction set_action) {
   os::share_signal(SIGBUS, on_bus_error, os::Unhandled::fatal, set_action);
+  os::on_bus_unchecked = [] { this_thread.stream = nullptr; };
   if (settings.cpu_hz != 0)
     os::share_signal(cpu_sample_signal, on_cpu_timer, os::Unhandled::ignored, set_action);
-  if (settings.pause_signal != 0)
-    os::share_signal(settings.pause_signal, on_pause_signal, os::Unhandled::ignored, set_action);
 }
 
 /// What outlasts a stop.
@@ -61,14 +61,22 @@ bool start_tracing(const Allocator& allocator, char** environment) {
       checks_stacks ? format::StampSource::shared_counter : format::StampSource::cpu_clock;
   if (!prepare_process() || !log::file.open(environment, settings, stamp_source)) return false;
   os::TickWatch::choose_clock(log::file.run().interval_ns);
-  if (allocator.is_sanitizer) {
-    settings.cpu_hz = 0;
-  } else {
+  if (allocator.is_sanitizer) settings.cpu_hz = 0;
+  // A process whose heap is out of sight only says so, unless its time was asked for.
+  const bool has_work = allocator.obstacle.empty() || settings.cpu_hz != 0 || wants_spans();
+  if (has_work && !allocator.is_sanitizer) {
     watch_thread_ends();
     share_signals(allocator.set_action);
     if (log::file.run().sample_bytes != 0 && !start_sampling()) log::file.lose(format::loss_no_memory);
   }
+  // Whoever sends it to all of a run's processes must not kill one.
+  if (settings.pause_signal != 0 && !allocator.is_sanitizer)
+    os::share_signal(settings.pause_signal, on_pause_signal, os::Unhandled::ignored, allocator.set_action);
   if (!log::file.has_failed()) start_recording(allocator);
+  if (!has_work) {
+    if (const HeldStream stream; stream) stream->seal();
+    stop_tracing();
+  }
   return is_tracing();
 }
 

@@ -42,6 +42,7 @@ std::string_view cause_of(Loss loss, bool guards_disk) {
     case format::loss_file_removed: return "it was deleted, replaced or truncated";
     case format::loss_write_failed: return "writing failed";
     case format::loss_nested_too_deep: return "signal handlers left the tracer unfinished too often";
+    case format::loss_sandboxed: return "the program's sandbox forbids what the tracer needs";
   }
   return "";
 }

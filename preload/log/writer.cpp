@@ -109,20 +109,19 @@ bool Writer::start_chunk(size_t needed_bytes) {
   header.checksum = header.expected_checksum();
   header.magic = 0;
 
-  finished_ = chunk_;
-  const auto finished_bytes = static_cast<size_t>(end_ - reinterpret_cast<uint8_t*>(finished_));
+  format::ChunkHeader* const finished = chunk_;
+  const auto finished_bytes = static_cast<size_t>(end_ - reinterpret_cast<uint8_t*>(finished));
   chunk_ = reinterpret_cast<format::ChunkHeader*>(room.data());
   end_ = room.data() + room.size();
   cursor_ = room.data() + sizeof header;
   short_limit_ = end_ - format::short_record_room_bytes;
   coder_ = {};
   total_bytes_ += room.size();
-  std::atomic_signal_fence(std::memory_order_seq_cst);  // The SIGBUS handler must know the chunk first.
   *chunk_ = header;
   shared(chunk_->magic).store(format::chunk_magic, std::memory_order_release);
-  if (finished_ != nullptr) {
-    shared(finished_->continued).store(1, std::memory_order_release);
-    os::unmap_shared(std::exchange(finished_, nullptr), finished_bytes);
+  if (finished != nullptr) {
+    shared(finished->continued).store(1, std::memory_order_release);
+    os::unmap_shared(finished, finished_bytes);
   }
 
   if (is_stamping()) write(format::StampMode{1});

@@ -114,11 +114,6 @@ class Writer {
   [[nodiscard]] bool is_abandoned() const { return is_abandoned_; }
 
   [[nodiscard]] uint32_t chunk_count() const { return chunk_count_; }
-  /// Whether `address` is in a part of the file that this may touch.
-  [[nodiscard]] bool has_mapped(const void* address) const {
-    return (address >= chunk_ && address < end_) ||
-           (finished_ != nullptr && address == &finished_->continued);
-  }
 
  private:
   static constexpr uint32_t nobody = UINT32_MAX;
@@ -157,7 +152,6 @@ class Writer {
   bool uses_cpu_clock_ = false;
 
   format::ChunkHeader* chunk_ = nullptr;
-  format::ChunkHeader* finished_ = nullptr;  ///< The chunk before, until it is unmapped.
   uint8_t* end_ = nullptr;
   uint64_t time_ns_ = 0;
   uint64_t total_bytes_ = 0;

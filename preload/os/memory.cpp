@@ -141,7 +141,7 @@ uint64_t own_peak_bytes() { return peak_bytes.load(std::memory_order_relaxed); }
 
 bool is_readable(uintptr_t address) {
   // The kernel reads the new mask before it finds that -1 is no way to apply one.
-  return address >= 4096 && call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) != -EFAULT;
+  return address >= 4096 && call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) == -EINVAL;
 }
 
 }  // namespace memlog::os

@@ -6,95 +6,143 @@ namespace memlog::os {
 namespace {
 
 struct SharedSignal {
-  int signal;
-  SignalListener listener;
+  SignalListener listener;  ///< Null if the tracer only stands in front of the program's handler.
   Unhandled unhandled;
   struct sigaction program_action;
 };
 
-// SIGBUS, the CPU sampler's signal and MEMLOG_SIGNAL.
-SharedSignal shared_signals[3];
+SharedSignal shared_signals[NSIG];
 SetAction set_kernel_action;
-
-SharedSignal* find(int signal) {
-  for (SharedSignal& shared : shared_signals) {
-    if (shared.signal == signal) return &shared;
-  }
-  return nullptr;
-}
 
 bool has_handler(const struct sigaction& action) {
   return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
 }
 
-void install(const SharedSignal& shared);
+int install(int signal);
 
-void take_default_action(const SharedSignal& shared, siginfo_t* info) {
-  const bool is_fault = info->si_code > 0;
-  if (shared.unhandled == Unhandled::ignored || (shared.program_action.sa_handler == SIG_IGN && !is_fault))
-    return;
+void raise_default_action(int signal, siginfo_t* info) {
   const struct sigaction fatal {};
-  set_kernel_action(shared.signal, &fatal, nullptr);
-  call(SYS_rt_tgsigqueueinfo, process_id(), thread_id(), shared.signal, info);
+  set_kernel_action(signal, &fatal, nullptr);
+  call(SYS_rt_tgsigqueueinfo, process_id(), thread_id(), signal, info);
 }
 
-void on_signal(int signal, siginfo_t* info, void* context) {
-  SharedSignal& shared = *find(signal);
-  if (shared.listener(signal, *info, *static_cast<const ucontext_t*>(context))) return;
-  if (!has_handler(shared.program_action)) return take_default_action(shared, info);
+/// The program has SIGBUS blocked. A fault then kills it, and a signal that was sent stays pending.
+void act_as_if_blocked(siginfo_t* info, HandlerMask& mask) {
+  if (info->si_code > 0) return raise_default_action(SIGBUS, info);
+  const uint64_t bus = mask_of(SIGBUS);
+  call(SYS_rt_sigprocmask, SIG_BLOCK, &bus, nullptr, sizeof bus);
+  mask.restore_block();
+  if (info->si_code == SI_TKILL) {
+    call(SYS_rt_tgsigqueueinfo, process_id(), thread_id(), SIGBUS, info);
+  } else {
+    // It goes to the process. Only by its own id may a thread send a signal in another's name.
+    call(SYS_rt_sigqueueinfo, thread_id(), SIGBUS, info);
+  }
+}
+
+void on_signal(int signal, siginfo_t* info, void* raw_context) {
+  SharedSignal& shared = shared_signals[signal];
+  auto& context = *static_cast<ucontext_t*>(raw_context);
+  HandlerMask mask(context, signal == SIGBUS || has_bus(shared.program_action.sa_mask));
   // The kernel passes all three arguments to either kind of handler.
+  if (shared.listener == nullptr) return shared.program_action.sa_sigaction(signal, info, &context);
+  if (shared.listener(signal, *info, context)) return;
+  if (signal == SIGBUS && mask.was_pretended()) return act_as_if_blocked(info, mask);
+  if (!has_handler(shared.program_action)) {
+    const bool is_ignored = shared.program_action.sa_handler == SIG_IGN && info->si_code <= 0;
+    if (shared.unhandled == Unhandled::fatal && !is_ignored) raise_default_action(signal, info);
+    return;
+  }
   const auto handler = shared.program_action.sa_sigaction;
   if ((static_cast<unsigned>(shared.program_action.sa_flags) & SA_RESETHAND) != 0) {
     shared.program_action.sa_handler = SIG_DFL;
-    install(shared);
+    install(signal);
   }
-  handler(signal, info, context);
+  handler(signal, info, &context);
 }
 
 /// The program's handler runs inside ours, so ours takes its mask and its flags.
-void install(const SharedSignal& shared) {
+int install(int signal) {
+  const SharedSignal& shared = shared_signals[signal];
   struct sigaction action = shared.program_action;
-  if (!has_handler(action)) action.sa_flags = SA_RESTART;
-  action.sa_flags = static_cast<int>((static_cast<unsigned>(action.sa_flags) | SA_SIGINFO) & ~SA_RESETHAND);
+  auto flags = static_cast<unsigned>(has_handler(action) ? action.sa_flags : SA_RESTART);
+  if (shared.listener != nullptr) flags &= ~SA_RESETHAND;
+  action.sa_flags = static_cast<int>(flags | SA_SIGINFO);
   action.sa_sigaction = on_signal;
-  set_kernel_action(shared.signal, &action, nullptr);
+  return set_kernel_action(signal, &action, nullptr);
+}
+
+/// The kernel's answer, with what `install` has changed put back.
+int get_program_action(int signal, struct sigaction& action) {
+  if (set_kernel_action(signal, nullptr, &action) != 0) return -1;
+  if (action.sa_sigaction != on_signal) return 0;
+  const struct sigaction& own = shared_signals[signal].program_action;
+  const unsigned changed = SA_SIGINFO | SA_RESETHAND | (has_handler(own) ? 0U : ~0U);
+  action.sa_flags = static_cast<int>((static_cast<unsigned>(action.sa_flags) & ~changed) |
+                                     (static_cast<unsigned>(own.sa_flags) & changed));
+  action.sa_sigaction = own.sa_sigaction;
+  return 0;
 }
 
 }  // namespace
 
 void share_signal(int signal, SignalListener listener, Unhandled unhandled, SetAction set_action) {
   set_kernel_action = set_action;
-  SharedSignal* shared = find(0);
-  if (shared == nullptr || find(signal) != nullptr) return;
-  *shared = {signal, listener, unhandled, {}};
-  set_action(signal, nullptr, &shared->program_action);
-  install(*shared);
+  SharedSignal& shared = shared_signals[signal];
+  if (shared.listener != nullptr) return;
+  get_program_action(signal, shared.program_action);
+  shared.listener = listener;
+  shared.unhandled = unhandled;
+  install(signal);
 }
 
-bool is_shared_signal(int signal) { return signal > 0 && find(signal) != nullptr; }
+bool is_shared_signal(int signal) {
+  return signal > 0 && signal < NSIG &&
+         (shared_signals[signal].listener != nullptr || has_handler(shared_signals[signal].program_action));
+}
+
+bool blocks_bus_in_handler(const struct sigaction* action) {
+  return shared_signals[SIGBUS].listener != nullptr && action != nullptr && has_handler(*action) &&
+         has_bus(action->sa_mask);
+}
 
 int set_program_action(int signal, const struct sigaction* action, struct sigaction* previous,
                        bool remember) {
-  SharedSignal& shared = *find(signal);
   const SignalsBlocked blocked;
-  // Calls such as sysv_signal go round the hook, and leave the program's action with the kernel.
   struct sigaction current {};
-  set_kernel_action(signal, nullptr, &current);
-  if (current.sa_sigaction == on_signal) current = shared.program_action;
-  if (action != nullptr && !remember) set_kernel_action(signal, action, nullptr);
-  if (action != nullptr && remember) {
+  if (get_program_action(signal, current) != 0) return -1;
+  SharedSignal& shared = shared_signals[signal];
+  int result = 0;
+  if (action != nullptr && remember && (shared.listener != nullptr || blocks_bus_in_handler(action))) {
     if (action->sa_sigaction != on_signal) shared.program_action = *action;
-    install(shared);
+    result = install(signal);
+  } else if (action != nullptr) {
+    // The old handler stays in the table, for a thread that is already on its way to it.
+    result = set_kernel_action(signal, action, nullptr);
   }
-  if (previous != nullptr) *previous = current;
-  return 0;
+  if (previous != nullptr && result == 0) *previous = current;
+  return result;
+}
+
+sighandler_t adopt_program_action(int signal, sighandler_t previous, bool remember) {
+  SharedSignal& shared = shared_signals[signal];
+  if (reinterpret_cast<void*>(previous) == reinterpret_cast<void*>(on_signal))
+    previous = shared.program_action.sa_handler;
+  if (shared.listener == nullptr || !remember) return previous;
+  const SignalsBlocked blocked;
+  struct sigaction current {};
+  if (get_program_action(signal, current) != 0) return previous;
+  shared.program_action = current;
+  install(signal);
+  return previous;
 }
 
 void show_ignored_signals(bool shown) {
-  for (const SharedSignal& shared : shared_signals) {
-    if (shared.signal == 0 || shared.program_action.sa_handler != SIG_IGN) continue;
-    if (shown) set_kernel_action(shared.signal, &shared.program_action, nullptr);
-    if (!shown) install(shared);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    const SharedSignal& shared = shared_signals[signal];
+    if (shared.listener == nullptr || shared.program_action.sa_handler != SIG_IGN) continue;
+    if (shown) set_kernel_action(signal, &shared.program_action, nullptr);
+    if (!shown) install(signal);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdint>
@@ -13,6 +14,7 @@
 #include <type_traits>
 
 #include "arch/arch.h"
+#include "os/bus_mask.h"
 
 namespace memlog::os {
 
@@ -25,8 +27,14 @@ long as_argument(Value value) {
   }
 }
 
+/// Makes the calls once the program has a seccomp filter: see call_filters.h. Installing one orders it.
+inline constinit std::atomic<long (*)(long, long, long, long, long, long, long)> guarded_call{nullptr};
+
 template <class A = int, class B = int, class C = int, class D = int, class E = int, class F = int>
 long call(long number, A a = 0, B b = 0, C c = 0, D d = 0, E e = 0, F f = 0) {
+  if (const auto guarded = guarded_call.load(std::memory_order_relaxed); guarded != nullptr) [[unlikely]]
+    return guarded(number, as_argument(a), as_argument(b), as_argument(c), as_argument(d), as_argument(e),
+                   as_argument(f));
   return arch::system_call(number, as_argument(a), as_argument(b), as_argument(c), as_argument(d),
                            as_argument(e), as_argument(f));
 }
@@ -51,9 +59,6 @@ std::string_view read_start(int descriptor, char (&buffer)[Size]) {
   return {buffer, size > 0 ? static_cast<size_t>(size) : 0};
 }
 
-/// A signal's bit in the kernel's masks.
-constexpr uint64_t mask_of(int signal) { return uint64_t{1} << (signal - 1); }
-
 /// Keeps signal handlers out of a step that they must not see half done.
 class SignalsBlocked {
  public:
@@ -61,14 +66,20 @@ class SignalsBlocked {
     // The kernel kills a process that has blocked one of these when it strikes: a truncated log, an overflow
     // of the stack, or a system call that a sandbox traps.
     const uint64_t blocked = ~(mask_of(SIGBUS) | mask_of(SIGSEGV) | mask_of(SIGSYS));
-    call(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &saved_, sizeof saved_);
+    is_blocking_ = call(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &saved_, sizeof saved_) == 0;
   }
-  ~SignalsBlocked() { call(SYS_rt_sigprocmask, SIG_SETMASK, &saved_, nullptr, sizeof saved_); }
+  ~SignalsBlocked() {
+    if (!is_blocking_) return;
+    if ((saved_ & mask_of(SIGBUS)) != 0) uncheck_bus();
+    // Unguarded: a filter that another thread has installed meanwhile must not leave this one deaf.
+    arch::system_call(SYS_rt_sigprocmask, SIG_SETMASK, as_argument(&saved_), 0, sizeof saved_, 0, 0);
+  }
   SignalsBlocked(const SignalsBlocked&) = delete;
   SignalsBlocked& operator=(const SignalsBlocked&) = delete;
 
  private:
   uint64_t saved_ = 0;
+  bool is_blocking_;
 };
 
 /// The same by path. Nothing under /proc is kept open, which would keep every process from unmounting it, and

@@ -74,7 +74,7 @@ void restart_after_fork() {
   abandon_parents_streams();
   // With their parent's countdown, all children would sample the same first allocations, or none.
   this_thread.bytes_until_sample = 0;
-  if (is_started.load(std::memory_order_relaxed) && log::file.follow_fork()) return begin_process(true);
+  if (log::file.follow_fork()) return begin_process(true);
   process.serial = 0;
   process.stop();
 }
@@ -108,7 +108,8 @@ void stop_recording() {
 }
 
 bool is_tracing() {
-  if (process.serial != 0 && fork_page.generation.load(std::memory_order_acquire) == 0) restart_after_fork();
+  if (!is_started.load(std::memory_order_relaxed)) return false;
+  if (fork_page.generation.load(std::memory_order_acquire) == 0) restart_after_fork();
   return is_started.load(std::memory_order_relaxed);
 }
 
@@ -136,7 +137,7 @@ void set_paused(bool paused) {
 void toggle_pause() { set_paused(!is_paused.load(std::memory_order_relaxed)); }
 
 void record_exit() {
-  if (is_vfork_child()) return;
+  if (!is_tracing() || is_vfork_child()) return;
   const HeldStream stream;
   if (!stream) return;
   stream->mark_exact_time();
@@ -148,7 +149,7 @@ void record_exit() {
 }
 
 void record_exec(std::string_view path) {
-  const bool is_child = is_vfork_child();
+  const bool is_child = is_tracing() && is_vfork_child();
   const HeldStream stream;
   if (!stream || (is_child && log::file.run().follows_children == 0)) return;
   stream->mark_exact_time();

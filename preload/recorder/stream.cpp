@@ -61,6 +61,7 @@ void Stream::mark_exact_time() {
 
 /// Marks fall on one grid for the whole run, so every thread and process agrees on the intervals.
 void Stream::mark_interval() {
+  os::open_bus();  // The thread may have blocked it where no hook sees.
   writer_.order();
   const uint64_t time_ns = run_time_ns();
   const uint64_t interval_start_ns = time_ns - time_ns % log::file.run().interval_ns;

@@ -90,7 +90,6 @@ class Stream {
   void abandon() { writer_.abandon(); }
 
   Definitions& definitions() { return definitions_; }
-  [[nodiscard]] bool has_mapped(const void* address) const { return writer_.has_mapped(address); }
 
   /// What threads.h keeps to hand streams out.
   struct Tenancy {

@@ -141,6 +141,7 @@ void on_thread_end(void* /*value*/) {
   if (own.destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) return;
 
   own.has_ended = true;
+  this_thread.stream = nullptr;
   stop_cpu_timer();
   release_spans();
   const HeldStream stream;
@@ -152,10 +153,24 @@ void on_thread_end(void* /*value*/) {
   stream->definitions().release_caches();
 }
 
+/// Returns whether later events may count on it.
+bool open_bus_for_event() {
+  using State = os::BusMask::State;
+  // The C library blocks every signal as a thread ends, and may then free.
+  const bool has_ended = this_thread.own.has_ended;
+  if (os::bus_mask.state != State::unchecked && !has_ended) return true;
+  os::open_bus();
+  // A vfork child's mask says nothing of its parent's, whose variables these are.
+  if (os::bus_mask.state != State::open || !is_vfork_child()) return !has_ended;
+  os::uncheck_bus();
+  return false;
+}
+
 }  // namespace
 
 Stream* HeldStream::hold_slowly() {
   if (!is_tracing()) return nullptr;
+  const bool stays_open = open_bus_for_event();
   const os::SignalsBlocked blocked;
   if (this_thread.own.lineage != process.lineage) {
     this_thread.own = {};
@@ -167,7 +182,7 @@ Stream* HeldStream::hold_slowly() {
   if (stream->tenancy.generation != generation) stream->definitions().forget_code();
   stream->tenancy.generation = generation;
   stream->tenancy.is_held = true;
-  this_thread.stream = stream;
+  this_thread.stream = stays_open ? stream : nullptr;
   return stream;
 }
 
@@ -187,14 +202,6 @@ void abandon_parents_streams() {
   for (Stream* stream = this_thread.own.streams; stream != nullptr; stream = stream->tenancy.next_of_thread) {
     stream->abandon();
   }
-}
-
-bool thread_has_mapped(const void* address) {
-  for (const Stream* stream = this_thread.own.streams; stream != nullptr;
-       stream = stream->tenancy.next_of_thread) {
-    if (stream->has_mapped(address)) return true;
-  }
-  return false;
 }
 
 }  // namespace memlog

@@ -21,7 +21,7 @@ struct ThreadState {
   const void* last_freed;
 
   int64_t bytes_until_sample;
-  Stream* stream;  ///< The one it last held.
+  Stream* stream;  ///< The one it last held. Null sends the next event down the slow path.
   const Name* scope;
   uint32_t scope_depth;
 
@@ -101,8 +101,5 @@ void watch_thread_ends();
 
 /// In a forked child. Their threads may have been halfway through changing them, so they are never reused.
 void abandon_parents_streams();
-
-/// Whether `address` is in a part of the log that this thread writes to.
-bool thread_has_mapped(const void* address);
 
 }  // namespace memlog

@@ -36,6 +36,7 @@ enum Loss : uint32_t {
   loss_file_removed = 1U << 5,      ///< The log was deleted, replaced or truncated during the run.
   loss_write_failed = 1U << 6,      ///< Any other I/O error.
   loss_nested_too_deep = 1U << 7,   ///< Signal handlers interrupted the tracer too many times over.
+  loss_sandboxed = 1U << 8,         ///< The program forbade itself something that the tracer needs.
 };
 
 /// What order stamps count. Stamps order the events of one file and never measure time.

@@ -27,6 +27,7 @@ constexpr LossCause loss_causes[] = {
     {format::loss_file_removed, "the log was deleted, replaced or truncated"},
     {format::loss_write_failed, "writing to the log failed"},
     {format::loss_nested_too_deep, "signal handlers interrupted the tracer too many times over"},
+    {format::loss_sandboxed, "a process entered a sandbox that forbids what the tracer needs"},
 };
 
 std::string causes_of(uint32_t losses) {

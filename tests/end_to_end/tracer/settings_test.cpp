@@ -150,6 +150,10 @@ TEST(Linking, exports_only_the_hooks) {
       wait waitpid wait3 wait4 waitid
       close close_range closefrom dup dup2 dup3 fcntl fcntl64
       sigaction signal __sysv_signal sigwait sigwaitinfo sigtimedwait
+      __sigaction bsd_signal ssignal sysv_signal sigset sigignore prctl syscall
+      sigprocmask pthread_sigmask sigblock sigsetmask siggetmask sighold sigrelse __xpg_sigpause
+      sigsuspend ppoll __ppoll_chk pselect epoll_pwait epoll_pwait2 vfork
+      __sigsetjmp longjmp _longjmp siglongjmp __longjmp_chk getcontext setcontext swapcontext
       pthread_create thrd_create __cyg_profile_func_enter __cyg_profile_func_exit confstr __asan_default_options
   )");
   EXPECT_THAT(inspect_tracer(R"(nm -D --defined-only "$0" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }')"),
