@@ -52,6 +52,23 @@ consteval Shape resizes_in_place(uint8_t block, uint8_t size) {
 consteval Shape frees(uint8_t block) { return {Kind::frees, block}; }
 consteval Shape is_unseen() { return {Kind::unseen}; }
 
+[[gnu::noinline]] Word call_with(AnyFunction* function, const Arguments& a) {
+  const Word result = function(a[0], a[1], a[2], a[3], a[4], a[5]);
+  unwind::keep_frame();
+  return result;
+}
+
+Word own_return_address(Word, Word, Word, Word, Word, Word) {
+  return arch::without_signature(reinterpret_cast<Word>(__builtin_return_address(0)));
+}
+
+/// Whether a real function has ended in a jump to another, which then returns to where the first would have.
+bool is_tail_of_real_call(uintptr_t pc) {
+  // Volatile, or the compiler might make a copy of call_with for it.
+  AnyFunction* const volatile return_address = own_return_address;
+  return pc == call_with(return_address, {});
+}
+
 /// One call of a real function.
 class Call {
  public:
@@ -61,7 +78,7 @@ class Call {
   /// Makes the call, counts what it did, and returns its result.
   Word count(unwind::Caller caller) {
     const bool has_buffer = shape_.buffer != Shape::none && arguments_[shape_.buffer] != 0;
-    if (has_buffer || is_inner_call(caller.pc())) {
+    if (has_buffer || is_inner_call(caller.pc()) || is_tail_of_real_call(caller.pc())) {
       make();
       return result_;
     }
@@ -82,8 +99,7 @@ class Call {
  private:
   /// Returns the new block, if there is one.
   void* make() {
-    const Arguments& a = arguments_;
-    result_ = hook_.real(a[0], a[1], a[2], a[3], a[4], a[5]);
+    result_ = call_with(hook_.real, arguments_);
     if (!shape_.is_indirect) return reinterpret_cast<void*>(result_);
     return static_cast<int>(result_) == 0 ? pointed_to() : nullptr;
   }

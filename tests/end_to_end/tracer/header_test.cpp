@@ -1,4 +1,6 @@
 // memlog.h, as the programs that include it see it.
+#include <nlohmann/json.hpp>
+
 #include "end_to_end/tracer/tracer_test.h"
 
 namespace memlog::test {
@@ -96,6 +98,35 @@ TEST_F(Header, scopes_follow_threads_exceptions_and_forks) {
   for (const auto& [tag, count] : counts) {
     EXPECT_EQ(markers_in(by_size({"--tag", tag})).allocations, count) << tag;
   }
+}
+
+TEST_F(Header, scopes_go_with_coroutines_and_queued_tasks) {
+  const std::string program = compile("tracer/scoped_coroutines.cpp");
+  run_ok({.arguments = {program}});
+  run_ok({.arguments = {compile("tracer/scoped_coroutines.cpp", {"-DMEMLOG_DISABLE"})}});
+  trace({program});
+  const std::map<std::string, int> counts{
+      {"request/fetch/body", 1}, {"request/fetch", 4},   {"request", 8}, {"worker", 16},
+      {"a/b/c/d", 32},           {"a/b/c/d/queued", 64}, {"pool", 128}};
+  for (const auto& [tag, count] : counts) {
+    EXPECT_EQ(markers_in(by_size({"--tag", tag})).allocations, count) << tag;
+  }
+}
+
+TEST_F(Header, scopes_and_their_spans_go_with_fibers) {
+  trace({compile("tracer/scoped_fibers.c")}, {{"MEMLOG_SPANS", "*"}});
+  const Summary tags = summarize(scratch);
+  const std::map<std::string, int> bytes{{"writer/waiting", 1}, {"reader/waiting", 10},
+                                         {"writer", 100},       {"reader", 1000},
+                                         {"use", 20'000},       {"loop/turn", 20'000}};
+  for (const auto& [tag, size_bytes] : bytes) EXPECT_EQ(tags.row(tag).allocated_bytes, size_bytes) << tag;
+
+  // A span's figures include those of the spans that ran inside it.
+  const nlohmann::json spans = report_json(scratch, {"--view", "spans"});
+  const std::map<std::string, int> span_bytes{
+      {"reader", 0}, {"loop/turn", 21'111}, {"loop/turn/reader", 1010}, {"loop/turn/reader/waiting", 10}};
+  for (const auto& [name, size_bytes] : span_bytes)
+    EXPECT_EQ(row_named(spans, name).at("allocated_bytes"), size_bytes) << name;
 }
 
 }  // namespace
