@@ -26,12 +26,15 @@ Noted& noted_for(StackIds::Set set, uint32_t id) {
 }
 
 /// By the definition of folding, and not by the tracer's way of doing it.
-StackHash folded_hash(const char* entry, unwind::Frames frames) {
+StackHash folded_hash(const char* entry, unwind::Frames frames, bool is_cut) {
   StackHash hash(entry);
-  for (auto frame = frames.begin(); frame != frames.end(); ++frame) {
+  for (auto frame = frames.end(); frame != frames.begin();) {
+    --frame;
     if (std::find(frames.begin(), frame, *frame) != frame) continue;
-    hash.add(*frame | (std::find(frame + 1, frames.end(), *frame) != frames.end() ? StackHash::repeats : 0));
+    const bool repeats = !is_cut && std::find(frame + 1, frames.end(), *frame) != frames.end();
+    hash.add(*frame | (repeats ? StackHash::repeats : 0));
   }
+  if (is_cut) hash.add(StackHash::repeats);
   return hash;
 }
 
@@ -84,10 +87,11 @@ void check_stack(Definitions& definitions, uint32_t stack, unwind::Caller caller
   const Noted& meant = noted_for(definitions.stack_set(), stack);
   const uint64_t hash = meant.hash;
   if (meant.set > definitions.stack_set()) return;
-  const bool is_right = stack == 0 ? expected.empty()
-                                   : hash == StackHash(caller.entry, expected).high ||
-                                         (stack_ids.folds(settings.folding) &&
-                                          hash == folded_hash(caller.entry, expected).high);
+  const bool is_right =
+      stack == 0 ? expected.empty()
+                 : hash == StackHash(caller.entry, expected).high ||
+                       (stack_ids.folds(settings.folding) &&
+                        hash == folded_hash(caller.entry, expected, expected.size() == max_frames).high);
   if (!is_right) {
     os::say({"a stack differs from _Unwind_Backtrace's"});
     say_frames("libgcc ", expected);

@@ -23,6 +23,38 @@ CallPath::CallPath(uintptr_t* storage, uint32_t depth)
       entry_mask_(entry_count(depth) - 1),
       depth_(depth) {}
 
+template <class Visit>
+void CallPath::for_each_shown(uint32_t cut, Visit visit) const {
+  uint64_t wanted = ~(2 * bit_of(cut) - 1);
+  for (uint32_t word = cut / 64; word <= size_ / 64; ++word, wanted = UINT64_MAX) {
+    if (word == size_ / 64) wanted &= 2 * bit_of(size_) - 1;
+    const Frame* const frames = frames_ + size_t{word} * 64;
+    for (uint64_t bits = is_innermost_[word] & wanted; bits != 0; bits &= bits - 1)
+      visit(frames[std::countr_zero(bits)]);
+  }
+}
+
+StackHash CallPath::folded_hash(const char* entry, bool& is_folded) const {
+  StackHash hash(entry);
+  const uintptr_t mark = size_ < depth_ ? StackHash::repeats : 0;
+  uint32_t shown_count = 0;
+  for_each_shown(cut_count(), [&](const Frame& frame) {
+    hash.add(frame.pc | (frame.earlier_place != 0 ? mark : 0));
+    ++shown_count;
+  });
+  is_folded = shown_count != size_ - cut_count();
+  if (is_folded && mark == 0) hash.add(StackHash::repeats);
+  return hash;
+}
+
+uint64_t CallPath::uncut_fold() const {
+  StackHash hash(nullptr);
+  for_each_shown(0, [&](const Frame& frame) {
+    hash.add(frame.pc | (frame.earlier_place != 0 ? StackHash::repeats : 0));
+  });
+  return hash.high;
+}
+
 void CallPath::assign(unwind::Frames frames) {
   const auto count = static_cast<uint32_t>(frames.size());
   // A stack that was cut may start anywhere in the path. Any place where it fits will do.

@@ -28,7 +28,6 @@ class CallPath {
       is_innermost_[frame.earlier_place / 64] |= bit_of(frame.earlier_place);
     }
     size_ = count;
-    unchanged_ = std::min(unchanged_, count);
   }
 
   void push(uintptr_t pc) {
@@ -38,6 +37,7 @@ class CallPath {
       [[unlikely]] entry = (entry + 1) & entry_mask_;
     const uint16_t earlier_place = innermost_places_[entry];
     innermost_places_[entry] = static_cast<uint16_t>(place);
+    if (place <= unchanged_ && frames_[place].pc != pc) unchanged_ = place - 1;
     frames_[place] = {pc, earlier_place, static_cast<uint16_t>(entry)};
     is_innermost_[earlier_place / 64] &= ~bit_of(earlier_place);
     is_innermost_[place / 64] |= bit_of(place);
@@ -51,35 +51,27 @@ class CallPath {
   /// How many outer frames lie beyond the depth, and so don't count.
   [[nodiscard]] uint32_t cut_count() const { return size_ - std::min(size_, depth_); }
   /// How many outer frames have stayed since the last call.
-  uint32_t take_unchanged() { return std::exchange(unchanged_, size_); }
+  uint32_t take_unchanged() { return std::min(std::exchange(unchanged_, size_), size_); }
 
   [[nodiscard]] StackHash exact_hash(const char* entry) const {
     StackHash hash(entry);
-    for (uint32_t place = size_; place > cut_count(); --place) hash.add(frames_[place].pc);
+    for (uint32_t place = cut_count() + 1; place <= size_; ++place) hash.add(frames_[place].pc);
     return hash;
   }
 
-  /// The same, unless it sets `is_folded`.
-  [[nodiscard]] StackHash folded_hash(const char* entry, bool& is_folded) const {
-    StackHash hash(entry);
-    const uint32_t cut = cut_count();
-    uintptr_t marks = 0;
-    uint64_t wanted = 2 * bit_of(size_) - 1;
-    for (uint32_t word = size_ / 64;; --word, wanted = UINT64_MAX) {
-      const bool is_last = word == cut / 64;
-      if (is_last) wanted &= ~(2 * bit_of(cut) - 1);
-      for (uint64_t bits = is_innermost_[word] & wanted; bits != 0;) {
-        const auto bit = static_cast<uint32_t>(std::bit_width(bits) - 1);
-        bits ^= uint64_t{1} << bit;
-        const Frame& frame = frames_[word * 64 + bit];
-        const uintptr_t mark = (uintptr_t{cut} - frame.earlier_place) & StackHash::repeats;
-        marks |= mark;
-        hash.add(frame.pc | mark);
-      }
-      if (is_last) break;
-    }
-    is_folded = marks != 0;
-    return hash;
+  /// The same, unless it sets `is_folded`. Which addresses repeat is no part of a stack that is cut, since
+  /// any of them may repeat beyond the cut.
+  [[nodiscard]] StackHash folded_hash(const char* entry, bool& is_folded) const;
+  /// Of all the frames, whatever the depth.
+  [[nodiscard]] uint64_t uncut_fold() const;
+
+  /// The outermost address that a folded stack has within the depth.
+  [[nodiscard]] uintptr_t outermost_shown() const {
+    const uint32_t first = cut_count() + 1;
+    uint32_t word = first / 64;
+    uint64_t bits = is_innermost_[word] & ~(bit_of(first) - 1);
+    while (bits == 0) bits = is_innermost_[++word];
+    return frames_[word * 64 + static_cast<uint32_t>(std::countr_zero(bits))].pc;
   }
 
  private:
@@ -88,6 +80,10 @@ class CallPath {
     uint16_t earlier_place;  ///< Of the same address.
     uint16_t entry;          ///< In innermost_places_.
   };
+
+  /// Visits the frames after the first `cut` that are their address's innermost.
+  template <class Visit>
+  void for_each_shown(uint32_t cut, Visit visit) const;
 
   static uint64_t bit_of(uint32_t place) { return uint64_t{1} << (place % 64); }
 

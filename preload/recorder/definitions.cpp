@@ -31,28 +31,69 @@ Definitions::Definitions(log::Writer& writer, uintptr_t* storage, uint32_t max_f
 uint32_t Definitions::learn_walk(unwind::Caller caller) {
   const uint32_t id = stack_of(walker_.walk(caller), caller.entry);
   if (walker_.is_repeatable()) walks_.remember(caller, walker_.slots_read(), id);
-  const auto is_hopeless = [&] { return walks_.take_overflow() || stack_ids.folds(Folding::automatic); };
-  if (choice_.note_miss(this_thread.allocations, is_hopeless) && resumed_.open(depth_)) walks_.release();
+  if (choice_.note_miss(this_thread.allocations) && resumed_.open(depth_)) walks_.release();
   return id;
 }
 
 uint32_t Definitions::resume_walk(unwind::Caller caller) {
-  const std::optional<uint32_t> kept = resumed_.walk(caller, walker_);
-  if (kept) {
-    path_.keep(*kept);
-    for (uint32_t place = *kept; place < resumed_.size(); ++place) path_.push(resumed_[place]);
+  if (choice_.note_rest(this_thread.allocations)) [[unlikely]] {
+    stop_resuming();
+    return learn_walk(caller);
   }
-  if (choice_.note_rest(this_thread.allocations)) [[unlikely]]
-    resumed_.close();
-  return kept ? stack_of_path(caller.entry) : stack_of(walker_.walk(caller), caller.entry);
+  const uint32_t kept = resumed_.walk(caller, walker_);
+  resumed_in_path_ = std::min(resumed_in_path_, kept);
+  folds_.keep(kept);
+  if (resumed_.size() == 0) [[unlikely]]
+    return stack_of(walker_.walk(caller), caller.entry);
+  const uint32_t known = folds_.is_open() ? folds_.find(resumed_, ending_of_resumed(caller.entry)) : 0;
+  return known != 0 ? known : stack_of_resumed(caller.entry);
+}
+
+[[gnu::always_inline]] inline uint64_t Definitions::ending_of_resumed(const char* entry) {
+  if (resumed_.size() < depth_) return KnownFolds::ending_of(entry, 0);
+  follow_resumed(resumed_.size());
+  return KnownFolds::ending_of(entry, path_.outermost_shown());
+}
+
+[[gnu::noinline]] uint32_t Definitions::stack_of_resumed(const char* entry) {
+  const uint32_t count = resumed_.size();
+  const bool folds = stack_ids.folds(settings.folding);
+  if (!folds) {
+    StackHash hash(entry);
+    for (uint32_t place = count - std::min(count, depth_); place < count; ++place) hash.add(resumed_[place]);
+    if (const uint32_t known = known_stack(hash)) return known;
+  }
+  // Only a few at a time, as each costs a hash, and a fold may never come again.
+  for (int left = 2; folds && folds_.open(depth_) && left > 0 && folds_.followed() + 1 < count; --left) {
+    follow_resumed(folds_.followed() + 1);
+    folds_.learn_caller(resumed_[folds_.followed()], path_.uncut_fold());
+  }
+  follow_resumed(count);
+  const uint32_t id = stack_of_path(entry);
+  if (folds_.is_open() && folds_.followed() + 1 == count)
+    folds_.learn_id(resumed_[count - 1], ending_of_resumed(entry), id);
+  return id;
+}
+
+void Definitions::follow_resumed(uint32_t count) {
+  path_.keep(std::min(resumed_in_path_, count));
+  while (path_.size() < count) path_.push(resumed_[path_.size()]);
+  resumed_in_path_ = count;
+}
+
+void Definitions::stop_resuming() {
+  resumed_.close();
+  folds_.close();
+}
+
+inline uint32_t Definitions::known_stack(StackHash hash) const {
+  return set_ == stack_ids.set() ? stack_ids.find(set_, hash) : 0;
 }
 
 uint32_t Definitions::stack_of(unwind::Frames frames, const char* entry) {
   if (frames.empty()) return 0;
-  if (set_ == stack_ids.set()) {
-    if (const uint32_t known = stack_ids.find(set_, StackHash(entry, frames))) return known;
-  }
-  resumed_.forget();
+  if (const uint32_t known = known_stack(StackHash(entry, frames))) return known;
+  resumed_in_path_ = 0;
   path_.assign(frames);
   return stack_of_path(entry);
 }
@@ -61,7 +102,7 @@ inline uint32_t Definitions::stack_of_path(const char* entry) {
   bool is_folded = false;
   const StackHash hash =
       stack_ids.folds(settings.folding) ? path_.folded_hash(entry, is_folded) : path_.exact_hash(entry);
-  const uint32_t known = set_ == stack_ids.set() ? stack_ids.find(set_, hash) : 0;
+  const uint32_t known = known_stack(hash);
   return known != 0 ? known : define_stack(hash, is_folded, entry);
 }
 
@@ -88,6 +129,7 @@ inline uint32_t Definitions::stack_of_path(const char* entry) {
 /// other joins the next.
 void Definitions::join_latest_set() {
   walks_.forget_all();
+  folds_.close();
   do {
     set_ = stack_ids.set();
     writer_.order();
@@ -137,12 +179,13 @@ bool Definitions::make_room_for_name(uint32_t index) {
 void Definitions::forget_code() {
   walks_.forget_all();
   resumed_.forget();
+  folds_.close();
   records_.forget_code();
 }
 
 void Definitions::release_caches() {
   if (walks_.has_grown()) walks_.release();
-  resumed_.close();
+  stop_resuming();
   choice_ = {};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "log/writer.h"
+#include "recorder/known_folds.h"
 #include "recorder/names.h"
 #include "recorder/stack_ids.h"
 #include "recorder/stack_records.h"
@@ -48,6 +49,11 @@ class Definitions {
  private:
   uint32_t learn_walk(unwind::Caller caller);
   uint32_t resume_walk(unwind::Caller caller);
+  uint64_t ending_of_resumed(const char* entry);
+  uint32_t stack_of_resumed(const char* entry);
+  void follow_resumed(uint32_t count);
+  void stop_resuming();
+  [[nodiscard]] uint32_t known_stack(StackHash hash) const;
   uint32_t stack_of_path(const char* entry);
   uint32_t define_stack(StackHash hash, bool is_folded, const char* entry);
   void join_latest_set();
@@ -70,7 +76,9 @@ class Definitions {
   uint64_t counted_allocations_ = 0;
 
   WalkChoice choice_;
-  unwind::ResumedWalks resumed_;  ///< While it is open, the path is its last walk, or it has none.
+  unwind::ResumedWalks resumed_;
+  KnownFolds folds_;
+  uint32_t resumed_in_path_ = 0;  ///< How many outer frames the path has of the last resumed walk.
   CallPath path_;
   unwind::Walker walker_;
   Entry entries_[16];

@@ -15,10 +15,10 @@ struct StackHash {
   /// `entry` is the allocation function's name.
   explicit StackHash(const char* entry) { add(reinterpret_cast<uintptr_t>(entry)); }
   StackHash(const char* entry, unwind::Frames frames) : StackHash(entry) {
-    for (const uintptr_t frame : frames) add(frame);
+    for (size_t place = frames.size(); place-- > 0;) add(frames[place]);
   }
 
-  /// From the innermost frame outward.
+  /// From the outermost frame inward.
   void add(uintptr_t frame) {
     high = std::rotl((high ^ frame) * 0x9e37'79b9'7f4a'7c15ULL, 31);
     low = std::rotl((low + frame) * 0xc2b2'ae3d'27d4'eb4fULL, 27);

@@ -10,17 +10,14 @@ namespace memlog {
 
 class WalkChoice {
  public:
-  /// After a remembered walk has missed. `allocations` is the thread's running count, and `is_hopeless()`
-  /// says that more learning won't help. Returns whether to rest them.
-  template <class IsHopeless>
-  bool note_miss(uint64_t allocations, IsHopeless is_hopeless) {
+  /// After a remembered walk has missed. `allocations` is the thread's running count. Returns whether to rest
+  /// them.
+  bool note_miss(uint64_t allocations) {
     if (++misses_ % misses_per_round != 0) return false;
     const bool is_bad = allocations - std::exchange(round_start_, allocations) < 4 * misses_per_round;
-    const bool may_learn = !is_hopeless();
     bad_rounds_ = is_bad ? bad_rounds_ + 1 : 0;
-    if (!is_bad || (may_learn && bad_rounds_ < patience_)) return false;
+    if (bad_rounds_ < patience) return false;
     bad_rounds_ = 0;
-    patience_ = 4;
     rest_left_ = rest_walks_;
     rest_walks_ = std::min(4 * rest_walks_, longest_rest_walks);
     return true;
@@ -35,13 +32,13 @@ class WalkChoice {
 
  private:
   static constexpr uint32_t misses_per_round = 512;
-  static constexpr uint32_t longest_rest_walks = 1 << 22;
+  static constexpr uint32_t patience = 4;  ///< In rounds.
+  static constexpr uint32_t longest_rest_walks = 1 << 21;
 
   uint64_t round_start_ = 0;
   uint32_t misses_ = 0;
   uint32_t bad_rounds_ = 0;
-  uint32_t patience_ = 64;  ///< At first, enough to learn some ten thousand stacks that are all equally busy.
-  uint32_t rest_walks_ = 1 << 18;
+  uint32_t rest_walks_ = 1 << 16;
   uint32_t rest_left_ = 0;
 };
 

@@ -1,8 +1,5 @@
 #include "unwind/frame_rule.h"
 
-#include <atomic>
-#include <bit>
-#include <iterator>
 #include <optional>
 
 #include "os/memory.h"
@@ -11,27 +8,6 @@ namespace memlog::unwind {
 namespace {
 
 using Kind = RegisterRule::Kind;
-
-/// No lock and no ordering: `check` is the address xor the rule, so halves from two writers match nothing.
-struct Entry {
-  std::atomic<uint64_t> check;
-  std::atomic<uint64_t> rule;
-};
-
-// Small programs stay in the first table. The second is mapped when that one has had many misses.
-constexpr unsigned small_bits = 10;
-constexpr unsigned large_bits = 16;
-Entry small_table[size_t{1} << small_bits];
-std::atomic<Entry*> large_table;  // Published once, already zeroed by the kernel.
-std::atomic<uint32_t> miss_count;
-
-/// An address may be in either entry of a pair.
-Entry* pair_for(uintptr_t pc) {
-  const uint64_t hash = pc * 0x9e37'79b9'7f4a'7c15ULL;
-  Entry* large = large_table.load(std::memory_order_relaxed);
-  return large != nullptr ? &large[(hash >> (64 - large_bits)) & ~1ULL]
-                          : &small_table[(hash >> (64 - small_bits)) & ~1ULL];
-}
 
 /// The N of an expression that starts "frame pointer + N".
 std::optional<int64_t> take_fp_offset(ByteReader& code) {
@@ -55,50 +31,43 @@ std::optional<int64_t> realigned_cfa_offset(const CfiRow& row) {
 
 }  // namespace
 
+FrameRule::FrameRule(Kind kind, int64_t cfa_offset, int64_t return_offset, int64_t fp_offset)
+    : bits_(static_cast<uint64_t>(cfa_offset) << 40 | uint64_t{static_cast<uint16_t>(fp_offset / 8)} << 24 |
+            uint64_t{static_cast<uint16_t>(return_offset / 8)} << 8 | kind) {
+  if (this->cfa_offset() != cfa_offset || this->return_offset() != return_offset ||
+      this->fp_offset() != fp_offset)
+    bits_ = complex;
+}
+
 FrameRule simplified(const CfiRow& row) {
-  constexpr FrameRule complex{.kind = FrameRule::complex};
+  const FrameRule complex(FrameRule::complex);
   const RegisterRule& return_address = row.registers[row.return_register];
   const RegisterRule& fp = row.registers[arch::fp_register];
-  if (return_address.kind == Kind::undefined) return {.kind = FrameRule::outermost};
+  if (return_address.kind == Kind::undefined) return FrameRule(FrameRule::outermost);
   if (row.is_signal_frame || return_address.kind != Kind::at_offset) return complex;
   if (row.registers[arch::sp_register].kind != Kind::same) return complex;
 
-  FrameRule rule;
+  FrameRule::Kind kind = FrameRule::realigned;
   int64_t cfa_offset = row.cfa_offset;
   int64_t fp_offset = 0;
   if (row.cfa_is_expression) {
     const std::optional<int64_t> offset = realigned_cfa_offset(row);
     if (!offset) return complex;
-    rule.kind = FrameRule::realigned;
     cfa_offset = *offset;
   } else {
     if (row.cfa_register != arch::sp_register && row.cfa_register != arch::fp_register) return complex;
     if (fp.kind != Kind::same && (fp.kind != Kind::at_offset || fp.value == 0)) return complex;
-    rule.kind = row.cfa_register == arch::sp_register ? FrameRule::from_sp : FrameRule::from_fp;
+    kind = row.cfa_register == arch::sp_register ? FrameRule::from_sp : FrameRule::from_fp;
     fp_offset = fp.value;
   }
-  rule.cfa_offset = cfa_offset;
-  rule.return_offset = return_address.value;
-  rule.fp_offset = fp_offset;
-  const bool fits = rule.cfa_offset == cfa_offset && rule.return_offset == return_address.value &&
-                    rule.fp_offset == fp_offset;
-  return fits ? rule : complex;
+  return {kind, cfa_offset, return_address.value, fp_offset};
 }
 
-FrameRule cached_rule(uintptr_t pc) {
-  const Entry* pair = pair_for(pc);
-  for (const Entry* entry = pair; entry != pair + 2; ++entry) {
-    const uint64_t rule = entry->rule.load(std::memory_order_relaxed);
-    if ((entry->check.load(std::memory_order_relaxed) ^ rule) == pc) return std::bit_cast<FrameRule>(rule);
-  }
-  return {};
-}
-
-void cache_rule(uintptr_t pc, FrameRule rule) {
-  const uint32_t misses = miss_count.fetch_add(1, std::memory_order_relaxed);
-  if (misses == std::size(small_table) && large_table.load(std::memory_order_relaxed) == nullptr) {
-    large_table.store(static_cast<Entry*>(os::map_private(sizeof(Entry) << large_bits)),
-                      std::memory_order_relaxed);
+void RuleCache::add(uintptr_t pc, FrameRule rule) {
+  const uint32_t misses = miss_count_.fetch_add(1, std::memory_order_relaxed);
+  if (misses == small_count && large_.load(std::memory_order_relaxed) == nullptr) {
+    large_.store(static_cast<Entry*>(os::map_private(sizeof(Entry) * large_count)),
+                 std::memory_order_relaxed);
   }
   Entry* pair = pair_for(pc);
   const bool first_is_free = pair[0].rule.load(std::memory_order_relaxed) == 0;
@@ -108,15 +77,17 @@ void cache_rule(uintptr_t pc, FrameRule rule) {
   entry.check.store(std::bit_cast<uint64_t>(rule) ^ pc, std::memory_order_relaxed);
 }
 
-void forget_cached_rules() {
-  Entry* large = large_table.load(std::memory_order_relaxed);
-  Entry* table = large != nullptr ? large : small_table;
-  const size_t count = size_t{1} << (large != nullptr ? large_bits : small_bits);
+void forget_cached_rules() { rule_cache.forget_all(); }
+
+void RuleCache::forget_all() {
+  Entry* large = large_.load(std::memory_order_relaxed);
+  Entry* table = large != nullptr ? large : small_;
+  const size_t count = large != nullptr ? large_count : small_count;
   for (size_t i = 0; i < count; ++i) {
     table[i].check.store(0, std::memory_order_relaxed);
     table[i].rule.store(0, std::memory_order_relaxed);
   }
-  miss_count.store(0, std::memory_order_relaxed);
+  miss_count_.store(0, std::memory_order_relaxed);
 }
 
 }  // namespace memlog::unwind

@@ -61,7 +61,6 @@ void RememberedWalks::make_room() {
   const size_t wanted_bytes = now_bytes == 0 ? first_bytes : now_bytes * (now_bytes < most_bytes / 8 ? 4 : 2);
   const CacheMemory larger =
       wanted_bytes <= most_bytes ? CacheMemory::take(wanted_bytes, memory_) : CacheMemory{};
-  has_overflowed_ |= larger.start() == nullptr;
   if (larger.start() == nullptr) return forget_all();
   memory_.release();
   memory_ = larger;

@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <span>
-#include <utility>
 
 #include "unwind/cache_memory.h"
 #include "unwind/caller.h"
@@ -34,8 +33,6 @@ class RememberedWalks {
 
   /// `slots` are the addresses that a walk from `caller` has just read.
   void remember(Caller caller, std::span<const uintptr_t> slots, uint32_t id);
-  /// Whether it has forgotten everything for want of room since the last call.
-  bool take_overflow() { return std::exchange(has_overflowed_, false); }
 
   [[nodiscard]] bool has_grown() const { return memory_.size_bytes() > CacheMemory::guaranteed_bytes; }
   void forget_all();
@@ -120,7 +117,6 @@ class RememberedWalks {
   uint32_t runs_left_ = 0;
   uint32_t word_count_ = 0;
   uint32_t word_capacity_ = 0;
-  bool has_overflowed_ = false;
   CacheMemory memory_;
 };
 

@@ -1,30 +1,54 @@
 #include "unwind/resumed_walks.h"
 
+#include <algorithm>
+
 #include "os/memory.h"
 
 namespace memlog::unwind {
 namespace {
 
 constexpr uint32_t most_words_per_frame = 3;
-constexpr uint32_t none = UINT32_MAX;
 
 /// A walk that joins no earlier one goes on past the depth, so that the stack can shrink a little.
 constexpr uint32_t most_steps(uint32_t depth) { return depth + depth / 2; }
 
-const uintptr_t* word_at(uintptr_t slot) { return reinterpret_cast<const uintptr_t*>(slot); }
+uintptr_t plus(uintptr_t address, int64_t offset) { return address + static_cast<uintptr_t>(offset); }
+const uintptr_t* word_at(uintptr_t address, int64_t offset) {
+  return reinterpret_cast<const uintptr_t*>(plus(address, offset));
+}
+
+/// Searches from before `end` back to `last`. Null if there is none.
+template <class Word>
+[[gnu::always_inline]] inline Word* first_difference(Word* end, const Word* last) {
+  constexpr int at_once = 8;
+  for (; end - last >= at_once; end -= at_once) {
+#pragma GCC unroll 8
+    for (int i = 1; i <= at_once; ++i) {
+      if (*end[-i].slot != end[-i].value) [[unlikely]]
+        return end - i;
+    }
+  }
+  while (end-- != last) {
+    if (*end->slot != end->value) [[unlikely]]
+      return end;
+  }
+  return nullptr;
+}
 
 }  // namespace
 
 size_t ResumedWalks::size_bytes(uint32_t depth) {
-  return frame_room(depth) * (sizeof(Frame) + most_words_per_frame * sizeof(Word)) +
-         most_steps(depth) * sizeof(Step);
+  return (frame_room(depth) + 1) * (sizeof(Frame) + most_words_per_frame * sizeof(Word)) +
+         near_rule_count * sizeof(NearRule) + most_steps(depth) * sizeof(Step);
 }
 
 bool ResumedWalks::open(uint32_t depth) {
   frames_ = depth != 0 ? static_cast<Frame*>(os::map_private(size_bytes(depth))) : nullptr;
   if (frames_ == nullptr) return false;
-  steps_ = reinterpret_cast<Step*>(frames_ + frame_room(depth));
-  words_ = reinterpret_cast<Word*>(steps_ + most_steps(depth));
+  near_rules_ = reinterpret_cast<NearRule*>(frames_ + frame_room(depth) + 1);
+  steps_ = reinterpret_cast<Step*>(near_rules_ + near_rule_count);
+  steps_limit_ = steps_ + most_steps(depth);
+  frames_[0] = {UINTPTR_MAX, 0, 0, {}, reinterpret_cast<Word*>(steps_limit_)};
   depth_ = depth;
   return true;
 }
@@ -34,100 +58,134 @@ void ResumedWalks::close() {
   *this = {};
 }
 
-std::optional<uint32_t> ResumedWalks::walk(Caller caller, Walker& walker) {
+void ResumedWalks::forget() {
+  count_ = 0;
+  if (is_open()) std::fill_n(near_rules_, near_rule_count, NearRule{});
+}
+
+[[gnu::always_inline]] inline FrameRule ResumedWalks::rule_for(uintptr_t pc, Walker& walker) {
+  NearRule& near = near_rules_[(pc ^ pc >> 8) % near_rule_count];
+  if (near.pc == pc) [[likely]]
+    return near.rule;
+  const FrameRule rule = walker.rule_for(pc);
+  // That may be generated code, where a module may yet be loaded.
+  if (rule.kind() != FrameRule::outermost) near = {pc, rule};
+  return rule;
+}
+
+/// For a walk that has reached `joined`. Returns null if it can go on as the last one did, and otherwise the
+/// innermost frame that it may still join. A frame that now makes another call and is laid out as before, as
+/// is usual in one function, is corrected in place: `last_kept` then moves outward of it.
+[[gnu::always_inline]] inline ResumedWalks::Frame* ResumedWalks::first_changed(Frame* joined,
+                                                                               size_t step_count,
+                                                                               Walker& walker,
+                                                                               Frame*& last_kept) {
+  const size_t count = static_cast<size_t>(joined - frames_) + step_count;
+  if (count < fewest_frames_) [[unlikely]]
+    return frames_;
+  const Word* last = frames_->words_end;
+  if (count >= depth_) {
+    if (count > frame_room(depth_)) return frames_;
+    last = std::min(frames_ + (count - depth_ + 1), joined)->words_end;
+  }
+  last_kept = joined;
+  for (Word* word = joined->words_end; (word = first_difference(word, last)) != nullptr;) {
+    while (joined->words_end > word) --joined;
+    // That is the caller of the frame that read the word. Only a return address equals its own.
+    const uintptr_t pc = arch::without_signature(*word->slot);
+    if (arch::without_signature(word->value) != joined->pc || pc == 0 || joined == frames_ ||
+        rule_for(pc, walker) != joined->rule)
+      return joined;
+    word->value = *word->slot;
+    joined->pc = pc;
+    last_kept = joined - 1;
+  }
+  return nullptr;
+}
+
+/// Most code keeps data in the frame pointer, so a saved one counts only if a frame further out uses it.
+[[gnu::always_inline]] inline void ResumedWalks::append(Frame* last, const Step* steps_end) {
+  Word* word = last->words_end;
+  uintptr_t fp = last->fp;
+  for (const Step* step = steps_end; step-- != steps_;) {
+    // In reverse, as they are compared from the last: a word is read only once those that led to it match.
+    const FrameRule rule = step->rule;
+    if (rule.kind() != FrameRule::outermost) [[likely]] {
+      const bool is_realigned = rule.kind() == FrameRule::realigned;
+      if (fp != 0 && (rule.fp_offset() != 0 || is_realigned)) {
+        *word++ = {is_realigned ? word_at(step->fp, 0) : word_at(step->cfa, rule.fp_offset()), fp};
+        fp = 0;
+      }
+      const uintptr_t* return_slot = word_at(step->cfa, rule.return_offset());
+      *word++ = {return_slot, *return_slot};
+      if (is_realigned) [[unlikely]]
+        *word++ = {word_at(step->fp, rule.cfa_offset()), step->cfa};
+      fp |= step->fp;
+    }
+    *++last = {step->sp, step->pc, fp, rule, word};
+  }
+  count_ = static_cast<uint32_t>(last - frames_);
+}
+
+uint32_t ResumedWalks::walk(Caller caller, Walker& walker) {
   CheckedMemory& memory = walker.memory();
   memory.begin_walk(reinterpret_cast<uintptr_t>(caller.record));
   uintptr_t pc = caller.pc();
   uintptr_t sp = caller.sp();
   auto fp_slot = reinterpret_cast<uintptr_t>(caller.record);
-  uint32_t joinable = count_;
-  Step* step = steps_;
-  bool is_cut = true;
+  Frame* joinable = frames_ + count_;
+  size_t step_count = 0;
+  for (Step* step = steps_;; ++step_count) {
+    while (joinable->sp < sp) --joinable;
+    if (uintptr_t fp = 0; joinable->sp == sp && joinable->pc == pc &&
+                          (joinable->fp == 0 || (memory.read(fp_slot, fp) && fp == joinable->fp))) {
+      Frame* last_kept = nullptr;
+      Frame* const changed = first_changed(joinable, step_count, walker, last_kept);
+      if (changed == nullptr) {
+        append(joinable, step);
+        return static_cast<uint32_t>(last_kept - frames_);
+      }
+      joinable = changed;
+    }
 
-  for (Step* const steps_end = steps_ + most_steps(depth_); step != steps_end;) {
-    const auto step_count = static_cast<uint32_t>(step - steps_);
-    while (joinable > 0 && frames_[joinable - 1].sp < sp) --joinable;
-    if (joinable > 0 && frames_[joinable - 1].sp == sp && frames_[joinable - 1].pc == pc) {
-      const uintptr_t old_fp = frames_[joinable - 1].fp;
-      if (uintptr_t fp = 0; old_fp == 0 || (memory.read(fp_slot, fp) && fp == old_fp)) {
-        const uint32_t changed = first_changed(joinable, step_count);
-        if (changed == none) {
-          append(joinable, step);
-          return joinable;
-        }
-        joinable = changed;
+    const FrameRule rule = rule_for(pc, walker);
+    Step& now = *step++;
+    now.sp = sp;
+    now.pc = pc;
+    now.fp = 0;
+    now.rule = rule;
+    if (rule.kind() == FrameRule::from_sp) {
+      sp = plus(sp, rule.cfa_offset());
+    } else {
+      if (rule.kind() == FrameRule::outermost) return start_afresh(step, false);
+      // A frame pointer of 0 is what this keeps for one that isn't needed.
+      uintptr_t fp = 0;
+      if (rule.kind() == FrameRule::complex || !memory.read(fp_slot, fp) || fp == 0)
+        return start_afresh(step, true);
+      now.fp = fp;
+      sp = plus(fp, rule.cfa_offset());
+      if (rule.kind() == FrameRule::realigned) {
+        if (!memory.read(sp, sp)) return start_afresh(step, true);
+        fp_slot = fp;
       }
     }
-
-    const FrameRule rule = walker.rule_for(pc);
-    *step = {sp, pc, 0, 0, 0, 0};
-    Step& now = *step++;
-    if (rule.kind == FrameRule::outermost) {
-      is_cut = false;
-      break;
-    }
-    // A frame pointer of 0 is what this keeps for one that isn't needed.
-    if (rule.kind == FrameRule::complex ||
-        (rule.kind != FrameRule::from_sp && (!memory.read(fp_slot, now.fp) || now.fp == 0)))
-      break;
-    sp = (now.fp != 0 ? now.fp : sp) + static_cast<uintptr_t>(rule.cfa_offset);
-    if (rule.kind == FrameRule::realigned) {
-      const uintptr_t cfa_slot = sp;
-      if (!memory.read(cfa_slot, sp)) break;
-      now.cfa_slot = cfa_slot;
-      now.fp_slot = fp_slot = now.fp;
-    } else if (rule.fp_offset != 0) {
-      now.fp_slot = fp_slot = sp + static_cast<uintptr_t>(rule.fp_offset);
-    }
-    const uintptr_t return_slot = sp + static_cast<uintptr_t>(rule.return_offset);
-    if (!memory.read(return_slot, pc)) break;
-    now.return_slot = return_slot;
+    if (rule.fp_offset() != 0) fp_slot = plus(sp, rule.fp_offset());
+    now.cfa = sp;
+    if (step == steps_limit_ || !memory.read(plus(sp, rule.return_offset()), pc))
+      return start_afresh(step, true);
     pc = arch::without_signature(pc);
-    if (pc == 0) {
-      is_cut = false;
-      break;
-    }
+    if (pc == 0) [[unlikely]]
+      return start_afresh(step, false);
   }
+}
 
+/// `is_cut` says that the last step could not be finished.
+[[gnu::noinline]] uint32_t ResumedWalks::start_afresh(Step* steps_end, bool is_cut) {
   count_ = 0;
-  if (is_cut && static_cast<uint32_t>(step - steps_) < depth_) return std::nullopt;
-  is_cut_ = is_cut;
-  append(0, step);
+  fewest_frames_ = is_cut ? depth_ : 0;
+  if (is_cut) steps_end[-1].rule = FrameRule(FrameRule::outermost);
+  if (steps_end - steps_ >= fewest_frames_) append(frames_, steps_end);
   return 0;
-}
-
-/// For a walk that has reached the last of the first `joined` frames. Returns `none` if it can go on as the
-/// last one did, and otherwise how many outer frames it may still join.
-inline uint32_t ResumedWalks::first_changed(uint32_t joined, uint32_t step_count) const {
-  const uint32_t count = joined + step_count;
-  if (count > frame_room(depth_) || (is_cut_ && count < depth_)) return 0;
-  if (step_count >= depth_) return none;
-  const Word* const last = count >= depth_ ? frames_[count - depth_].words_end : words_;
-  const Word* word = frames_[joined - 1].words_end;
-#pragma GCC unroll 4
-  for (; word != last; --word) {
-    if (*word[-1].slot == word[-1].value) [[likely]]
-      continue;
-    while (joined > 0 && frames_[joined - 1].words_end >= word) --joined;
-    return joined;
-  }
-  return none;
-}
-
-/// Most code keeps data in the frame pointer, so a saved one counts only if a frame further out uses it.
-inline void ResumedWalks::append(uint32_t kept, const Step* steps_end) {
-  Frame* frame = frames_ + kept;
-  Word* word = kept > 0 ? words_ + (frame[-1].words_end - words_) : words_;
-  uintptr_t callers_fp = kept > 0 ? frame[-1].fp : 0;
-  for (const Step* step = steps_end; step-- != steps_;) {
-    // In reverse, as they are compared from the last: a word is read only once those that led to it match.
-    if (step->fp_slot != 0 && callers_fp != 0) *word++ = {word_at(step->fp_slot), callers_fp};
-    if (step->return_slot != 0) *word++ = {word_at(step->return_slot), *word_at(step->return_slot)};
-    if (step->cfa_slot != 0) *word++ = {word_at(step->cfa_slot), *word_at(step->cfa_slot)};
-    if (step->fp != 0 || step->fp_slot != 0) callers_fp = step->fp;
-    *frame++ = {step->sp, step->pc, callers_fp, word};
-  }
-  count_ = static_cast<uint32_t>(frame - frames_);
 }
 
 }  // namespace memlog::unwind

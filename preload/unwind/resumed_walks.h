@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "unwind/caller.h"
 #include "unwind/walker.h"
@@ -21,14 +20,14 @@ class ResumedWalks {
   bool open(uint32_t depth);
   void close();
   [[nodiscard]] bool is_open() const { return frames_ != nullptr; }
-  void forget() { count_ = 0; }
+  void forget();
 
-  /// Returns how many outer frames are as they were, or nothing for a stack that needs Walker::walk.
-  std::optional<uint32_t> walk(Caller caller, Walker& walker);
+  /// Returns how many outer frames are as they were. A stack that needs Walker::walk leaves a size of 0.
+  uint32_t walk(Caller caller, Walker& walker);
 
   [[nodiscard]] uint32_t size() const { return count_; }
   /// Return addresses, from the outermost.
-  uintptr_t operator[](uint32_t place) const { return frames_[place].pc; }
+  uintptr_t operator[](uint32_t place) const { return frames_[place + 1].pc; }
 
  private:
   struct Word {
@@ -41,29 +40,40 @@ class ResumedWalks {
     uintptr_t sp;
     uintptr_t pc;
     uintptr_t fp;  ///< 0 if the walk doesn't need it.
-    const Word* words_end;
+    FrameRule rule;
+    Word* words_end;
   };
 
-  /// A frame of the present walk, and what was read to find its caller.
+  /// A frame of the present walk.
   struct Step {
     uintptr_t sp;
     uintptr_t pc;
-    uintptr_t fp;       ///< 0 if its rule doesn't use it.
-    uintptr_t fp_slot;  ///< 0 unless it has saved its caller's frame pointer.
-    uintptr_t cfa_slot;
-    uintptr_t return_slot;
+    uintptr_t fp;  ///< 0 if its rule doesn't use it.
+    uintptr_t cfa;
+    FrameRule rule;
   };
 
-  static size_t size_bytes(uint32_t depth);
-  uint32_t first_changed(uint32_t joined, uint32_t step_count) const;
-  void append(uint32_t kept, const Step* steps_end);
+  /// The process's rules are spread over so many pages that a walk would wait for each.
+  struct NearRule {
+    uintptr_t pc;
+    FrameRule rule;
+  };
+  static constexpr size_t near_rule_count = 256;
 
+  static size_t size_bytes(uint32_t depth);
+  FrameRule rule_for(uintptr_t pc, Walker& walker);
+  Frame* first_changed(Frame* joined, size_t step_count, Walker& walker, Frame*& last_kept);
+  void append(Frame* last, const Step* steps_end);
+  uint32_t start_afresh(Step* steps_end, bool is_cut);
+
+  /// The first stands for all that lies beyond the outermost frame, and stops each search.
   Frame* frames_ = nullptr;
-  Word* words_ = nullptr;
+  NearRule* near_rules_ = nullptr;
   Step* steps_ = nullptr;
+  Step* steps_limit_ = nullptr;
   uint32_t count_ = 0;
   uint32_t depth_ = 0;
-  bool is_cut_ = false;  ///< The first frame has callers that aren't here.
+  uint32_t fewest_frames_ = 0;  ///< The depth, if the outermost frame has callers that aren't here.
 };
 
 }  // namespace memlog::unwind

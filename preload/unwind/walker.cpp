@@ -86,9 +86,9 @@ Frames Walker::walk(const ucontext_t& interrupted) {
 
 uintptr_t Walker::frame_end(Caller caller) {
   const FrameRule rule = rule_for(caller.pc());
-  if (rule.kind == FrameRule::from_fp) return plus(caller.record[0], rule.cfa_offset);
-  uintptr_t end = rule.kind == FrameRule::from_sp ? plus(caller.sp(), rule.cfa_offset) : 0;
-  if (rule.kind == FrameRule::realigned) memory_.read(plus(caller.record[0], rule.cfa_offset), end);
+  if (rule.kind() == FrameRule::from_fp) return plus(caller.record[0], rule.cfa_offset());
+  uintptr_t end = rule.kind() == FrameRule::from_sp ? plus(caller.sp(), rule.cfa_offset()) : 0;
+  if (rule.kind() == FrameRule::realigned) memory_.read(plus(caller.record[0], rule.cfa_offset()), end);
   return end;
 }
 
@@ -101,19 +101,19 @@ bool Walker::walk_by_rules(uintptr_t pc, uintptr_t sp, uintptr_t fp_slot) {
     frames_[frame_count_++] = pc;
     if (frame_count_ == max_frames_) break;
     const FrameRule rule = rule_for(pc);
-    if (rule.kind == FrameRule::outermost) break;
-    if (rule.kind == FrameRule::complex) return false;
+    if (rule.kind() == FrameRule::outermost) break;
+    if (rule.kind() == FrameRule::complex) return false;
 
     uintptr_t base = sp;
-    if (rule.kind != FrameRule::from_sp && !read(fp_slot, base)) break;
-    sp = plus(base, rule.cfa_offset);
-    if (rule.kind == FrameRule::realigned) {
+    if (rule.kind() != FrameRule::from_sp && !read(fp_slot, base)) break;
+    sp = plus(base, rule.cfa_offset());
+    if (rule.kind() == FrameRule::realigned) {
       if (!read(sp, sp)) break;
       fp_slot = base;
-    } else if (rule.fp_offset != 0) {
-      fp_slot = plus(sp, rule.fp_offset);
+    } else if (rule.fp_offset() != 0) {
+      fp_slot = plus(sp, rule.fp_offset());
     }
-    if (!read(plus(sp, rule.return_offset), pc)) break;
+    if (!read(plus(sp, rule.return_offset()), pc)) break;
     pc = arch::without_signature(pc);
   }
   return true;
@@ -175,13 +175,13 @@ inline bool Walker::read(uintptr_t slot, uintptr_t& word) {
 }
 
 [[gnu::noinline]] FrameRule Walker::learn_rule(uintptr_t return_address) {
-  if (is_trampoline(return_address)) return {.kind = FrameRule::complex};
+  if (is_trampoline(return_address)) return FrameRule(FrameRule::complex);
   const uintptr_t header = eh_frame_hdr_for(return_address - 1);
   // Generated code isn't cached: a module may be loaded where it was.
-  if (header == 0) return {.kind = FrameRule::outermost};
+  if (header == 0) return FrameRule(FrameRule::outermost);
   const CfiRow* row = interpreter_.row_for(header, Bounds{}, return_address - 1);
-  const FrameRule rule = row != nullptr ? simplified(*row) : FrameRule{.kind = FrameRule::outermost};
-  cache_rule(return_address, rule);
+  const FrameRule rule = row != nullptr ? simplified(*row) : FrameRule(FrameRule::outermost);
+  rule_cache.add(return_address, rule);
   return rule;
 }
 

@@ -40,8 +40,8 @@ class Walker {
   uintptr_t frame_end(Caller caller);
 
   FrameRule rule_for(uintptr_t return_address) {
-    const FrameRule rule = cached_rule(return_address);
-    return rule.kind != FrameRule::unknown ? rule : learn_rule(return_address);
+    const FrameRule rule = rule_cache.find(return_address);
+    return rule.kind() != FrameRule::unknown ? rule : learn_rule(return_address);
   }
   CheckedMemory& memory() { return memory_; }
 

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <map>
 #include <memory>
+#include <random>
 #include <vector>
 
 #include "log/placement.h"
@@ -15,8 +17,11 @@
 #include "os/hidden_descriptor.h"
 #include "os/loaded_modules.h"
 #include "os/system_call.h"
+#include "recorder/call_path.h"
 #include "recorder/event_counter.h"
 #include "recorder/names.h"
+#include "recorder/stack_ids.h"
+#include "recorder/walk_choice.h"
 
 namespace memlog {
 namespace {
@@ -112,6 +117,73 @@ TEST(Names, StopAtTheDepthLimit) {
   for (int depth = 0; depth < max_scope_depth; ++depth) name = intern_name(name, std::to_string(depth), "");
   EXPECT_EQ(name->depth, max_scope_depth);
   EXPECT_EQ(intern_name(name, "deeper", ""), nullptr);
+}
+
+TEST(StackIds, KeepEveryIdAsTheyGrowAndStartAnotherSetWhenFull) {
+  const auto ids = std::make_unique<StackIds>();
+  const auto hash = [](uintptr_t number) {
+    return StackHash("malloc", std::vector<uintptr_t>{number % 100, number / 100});
+  };
+  const StackIds::Set first = ids->set();
+  for (uint32_t id = 1; id <= 100'000; ++id) {
+    ASSERT_EQ(ids->take_id(first, 100), id);
+    ids->add(first, hash(id), id);
+  }
+  for (uint32_t id = 1; id <= 100'000; ++id) ASSERT_EQ(ids->find(first, hash(id)), id);
+  EXPECT_FALSE(ids->folds(Folding::automatic)) << "one allocation in 100 had a new stack";
+
+  while (const uint32_t id = ids->take_id(first, 100)) ASSERT_LE(id, StackIds::most_ids);
+  EXPECT_GT(ids->set(), first);
+  ids->add(first, hash(1), 1);
+  EXPECT_EQ(ids->find(ids->set(), hash(1)), 0U);
+  EXPECT_TRUE(ids->folds(Folding::automatic));
+  EXPECT_FALSE(ids->folds(Folding::never));
+}
+
+TEST(CallPath, GivesOneHashToTheStacksThatFoldAlikeAndToNoOthers) {
+  constexpr uint32_t depth = 70;
+  std::vector<uintptr_t> storage(CallPath::storage_words(depth));
+  CallPath path(storage.data(), depth);
+  std::vector<uintptr_t> frames;
+  std::map<std::string, uint64_t> hashes;
+  std::map<uint64_t, std::string> folds;
+  std::mt19937 random(1);
+  for (int i = 0; i < 20'000; ++i) {
+    frames.resize(frames.size() -
+                  std::min<size_t>(frames.size(), random() % (frames.size() > 190 ? 200 : 5)));
+    path.keep(static_cast<uint32_t>(frames.size()));
+    for (size_t count = 1 + random() % 4; count > 0; --count)
+      path.push(frames.emplace_back(random() % 50 == 0 ? 'e' + random() % 3 : 'a' + random() % 3));
+
+    const std::string kept(frames.rbegin(), frames.rbegin() + std::min<long>(depth, std::ssize(frames)));
+    std::string fold = kept.size() == depth ? "cut " : "all ";
+    for (size_t place = 0; place < kept.size(); ++place) {
+      if (kept.find(kept[place]) < place) continue;
+      if (kept.size() < depth && kept.rfind(kept[place]) > place) fold += '*';
+      fold += kept[place];
+    }
+    bool is_folded = false;
+    const uint64_t hash = path.folded_hash("malloc", is_folded).high;
+    ASSERT_EQ(hashes.emplace(fold, hash).first->second, hash) << kept;
+    ASSERT_EQ(folds.emplace(hash, fold).first->second, fold) << kept;
+    ASSERT_EQ(is_folded, kept.size() == depth || fold.find('*') != std::string::npos) << kept;
+    ASSERT_EQ(path.outermost_shown(), static_cast<uintptr_t>(fold.back())) << kept;
+  }
+  EXPECT_GT(hashes.size(), 500U);
+}
+
+TEST(WalkChoice, RestsRememberedWalksOnlyWhileTheyKeepMissing) {
+  WalkChoice choice;
+  uint64_t allocations = 0;
+  for (int miss = 0; miss < 100'000; ++miss) ASSERT_FALSE(choice.note_miss(allocations += 20));
+  uint64_t last_rest = 0;
+  for (int round = 0; round < 3; ++round) {
+    for (int miss = 0; !choice.note_miss(++allocations); ++miss) ASSERT_LT(miss, 10'000);
+    uint64_t rest = 0;
+    while (!choice.note_rest(++allocations)) ++rest;
+    EXPECT_GT(rest, last_rest);
+    last_rest = rest;
+  }
 }
 
 // Page faults stand in for instructions, which virtual machines often can't count.

@@ -11,6 +11,7 @@
 
 #include "unwind/expression.h"
 #include "unwind/remembered_walks.h"
+#include "unwind/resumed_walks.h"
 #include "unwind/walker.h"
 
 namespace memlog::unwind {
@@ -187,6 +188,41 @@ TEST(RememberedWalks, TellApartLongStacksThatDifferInAnyOneFrame) {
   }
   for (uint32_t i = 0; i < length; ++i) EXPECT_EQ(found[3 * length + i], i);
   walks.release();
+}
+
+TEST(ResumedWalks, FindLibgccsFramesWhateverHasChanged) {
+  for (const uint32_t depth : {1, 2, 7, 30, 200}) {
+    ResumedWalks walks;
+    ASSERT_TRUE(walks.open(depth));
+    std::string path;
+    Stack before;
+    size_t kept_frames = 0;
+    on_hook = [&](Caller caller) {
+      Stack expected = libgcc_stack(caller);
+      expected.resize(std::min<size_t>(expected.size(), depth));
+      const uint32_t kept = walks.walk(caller, walker);
+      Stack now;
+      for (uint32_t place = 0; place < walks.size(); ++place) now.push_back(walks[place]);
+      ASSERT_LE(kept, std::min(before.size(), now.size()));
+      ASSERT_TRUE(std::equal(now.begin(), now.begin() + kept, before.begin())) << path;
+      before = now;
+      kept_frames += kept;
+      if (now.empty() && path.find('s') != std::string::npos) return;
+      ASSERT_EQ(Stack(now.rbegin(), now.rbegin() + std::min<long>(depth, std::ssize(now))), expected) << path;
+    };
+    std::mt19937 random(depth);
+    for (int i = 0; i < 5000 && !HasFailure(); ++i) {
+      // Mostly the inner end changes, by a little or a lot, and sometimes one frame far out.
+      const size_t change = random() % (i % 10 == 0 ? 40 : 4);
+      const auto any_kind = [&] { return random() % 200 == 0 ? 's' : "ppqqar"[random() % 6]; };
+      if (i % 3 == 0) path.resize(path.size() - std::min(path.size(), change));
+      for (size_t added = 0; i % 3 == 1 && added < change && path.size() < 80; ++added) path += any_kind();
+      if (i % 3 == 2 && !path.empty()) path[random() % path.size()] = any_kind();
+      descend(path.c_str());
+    }
+    EXPECT_GT(kept_frames, depth > 2 ? 5000 : 500) << depth;
+    walks.close();
+  }
 }
 
 std::optional<uintptr_t> value_of(const std::vector<uint8_t>& code, const arch::Registers& registers = {}) {
