@@ -2,8 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <array>
 #include <atomic>
-#include <cstring>
+#include <bit>
 
 #include "hooks/next.h"
 #include "os/module_file.h"
@@ -19,6 +20,8 @@ struct Sign {
   std::string_view allocator;
 };
 
+constexpr size_t size_of(const Sign& sign) { return sign.text.size(); }
+
 constexpr Sign functions[] = {
     {"je_malloc", "jemalloc"},         {"je_mallocx", "jemalloc"},        {"_rjem_malloc", "jemalloc"},
     {"_rjem_mallocx", "jemalloc"},     {"mallocx", "jemalloc"},           {"mi_malloc", "mimalloc"},
@@ -27,8 +30,7 @@ constexpr Sign functions[] = {
     {"sn_rust_alloc", "snmalloc"},     {"malloc", "a malloc of its own"},
 };
 
-constexpr size_t longest_name_bytes =
-    std::ranges::max(functions, {}, [](const Sign& sign) { return sign.text.size(); }).text.size();
+constexpr size_t longest_name_bytes = std::ranges::max(functions, {}, size_of).text.size();
 
 /// In every build, whatever its prefix.
 constexpr Sign messages[] = {
@@ -60,16 +62,56 @@ std::string_view allocator_by_symbols(const os::ModuleFile& file) {
   return allocator;
 }
 
+/// Finds any of the messages in one pass, by reading a word every so many bytes: wherever a message lies, one
+/// of those words is within it. memmem, once for each, took three times as long over Node's constants.
+class MessageSearch {
+ public:
+  consteval MessageSearch() {
+    for (const Sign& sign : messages) {
+      for (size_t at = 0; at < stride_bytes; ++at) may_be_within_[hash_of_word(&sign.text[at])] = true;
+    }
+  }
+
+  [[nodiscard]] std::string_view allocator_in(std::string_view bytes) const {
+    for (size_t at = 0; at + sizeof(Word) <= bytes.size(); at += stride_bytes) {
+      if (!may_be_within_[hash_of_word(&bytes[at])]) [[likely]]
+        continue;
+      for (size_t back = 0; back < stride_bytes && back <= at; ++back) {
+        const std::string_view rest(&bytes[at - back], bytes.size() - (at - back));
+        for (const Sign& sign : messages) {
+          if (rest.starts_with(sign.text)) return sign.allocator;
+        }
+      }
+    }
+    return {};
+  }
+
+ private:
+  using Word = std::array<char, 8>;
+  static constexpr size_t stride_bytes =
+      std::ranges::min(messages, {}, size_of).text.size() - sizeof(Word) + 1;
+  static constexpr unsigned hash_bits = 14;
+
+  static constexpr size_t hash_of_word(const char* at) {
+    const Word word{at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]};
+    return std::bit_cast<uint64_t>(word) * 0x9e37'79b9'7f4a'7c15ULL >> (64 - hash_bits);
+  }
+
+  bool may_be_within_[size_t{1} << hash_bits] = {};
+};
+
 std::string_view allocator_by_messages(const os::ModuleFile& file) {
+  static constexpr MessageSearch search;
   std::string_view allocator;
   file.for_each_part_of_constants([&](std::string_view part) {
-    for (const Sign& sign : messages) {
-      if (allocator.empty() &&
-          memmem(part.data(), part.size(), sign.text.data(), sign.text.size()) != nullptr)
-        allocator = sign.allocator;
-    }
+    if (allocator.empty()) allocator = search.allocator_in(part);
   });
   return allocator;
+}
+
+/// CPython carries mimalloc, and uses it only on request.
+bool is_searched_at_start(const link_map& module) {
+  return &module == os::first_module() && os::SymbolTable(module).find("Py_Initialize") == nullptr;
 }
 
 void record_if_found(const link_map& module, std::string_view allocator) {
@@ -81,9 +123,8 @@ void record_if_found(const link_map& module, std::string_view allocator) {
 }  // namespace
 
 void search_executable_for_allocator() {
-  // CPython carries mimalloc, and uses it only on request.
-  if (is_defined("Py_Initialize")) return;
   const link_map& module = *os::first_module();
+  if (!is_searched_at_start(module)) return;
   std::string_view allocator = allocator_by_symbols(os::ModuleFile(module));
   // A stripped one may still export them.
   const os::SymbolTable exported(module);
@@ -101,7 +142,8 @@ void search_module_for_allocator(uintptr_t pc) {
   if (&module == os::own_module() || !is_first_search(&module)) return;
   const os::ModuleFile file(module);
   const std::string_view allocator = allocator_by_messages(file);
-  record_if_found(module, allocator.empty() ? allocator_by_symbols(file) : allocator);
+  record_if_found(
+      module, allocator.empty() && !is_searched_at_start(module) ? allocator_by_symbols(file) : allocator);
 }
 
 void forget_searched_modules() {
