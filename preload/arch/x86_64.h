@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+#include "format/records.h"
+
 /// The stack pointer of the function that called the present one.
 #define MEMLOG_CALLER_SP() __builtin_dwarf_cfa()
 
@@ -60,7 +62,7 @@ inline uint64_t ordering_clock() {
   uint64_t low = 0;
   uint64_t high = 0;
   asm volatile("lfence\n rdtsc" : "=a"(low), "=d"(high) : : "memory");
-  return (high << 32 | low) >> 4;
+  return (high << 32 | low) >> format::cpu_clock_shift;
 }
 
 inline uintptr_t without_signature(uintptr_t return_address) { return return_address; }

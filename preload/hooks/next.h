@@ -57,6 +57,8 @@ namespace memlog {
   X(int, posix_spawnp, pid_t*, const char*, const posix_spawn_file_actions_t*,                       \
     const posix_spawnattr_t*, char* const*, char* const*)                                            \
   X(int, system, const char*)                                                                        \
+  X(int, pclose, FILE*)                                                                              \
+  X(int, setns, int, int)                                                                            \
   X(FILE*, popen, const char*, const char*)                                                          \
   X(pid_t, _Fork, void)                                                                              \
   X(int, clone, int (*)(void*), void*, int, void*, ...)                                              \

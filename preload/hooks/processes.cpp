@@ -14,6 +14,7 @@
 #include "lifecycle/sandbox.h"
 #include "log/log_file.h"
 #include "os/system_call.h"
+#include "recorder/endings.h"
 #include "recorder/process.h"
 
 namespace {
@@ -317,12 +318,31 @@ MEMLOG_EXPORT int old_posix_spawnp(pid_t* pid, const char* file, const posix_spa
 
 MEMLOG_EXPORT int system(const char* command) {
   prepare_for_shell(command);
-  return next().system(command);
+  if (command == nullptr) return next().system(command);
+  memlog::record_shell(&command, path_text(command));
+  const int status = next().system(command);
+  memlog::record_shell_end(&command, status);
+  return status;
 }
 
 MEMLOG_EXPORT FILE* popen(const char* command, const char* mode) {
   prepare_for_shell(command);
-  return next().popen(command, mode);
+  FILE* pipe = next().popen(command, mode);
+  if (pipe != nullptr) memlog::record_shell(pipe, path_text(command));
+  return pipe;
+}
+
+MEMLOG_EXPORT int pclose(FILE* pipe) {
+  const int status = next().pclose(pipe);
+  memlog::record_shell_end(pipe, status);
+  return status;
+}
+
+/// The one way for a running process's clock to move.
+MEMLOG_EXPORT int setns(int descriptor, int kinds) noexcept {
+  const int result = next().setns(descriptor, kinds);
+  if (result == 0 && memlog::is_tracing() && !memlog::is_vfork_child()) memlog::follow_clock();
+  return result;
 }
 
 }  // extern "C"

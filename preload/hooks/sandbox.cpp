@@ -11,6 +11,8 @@
 #include "hooks/next.h"
 #include "os/memory.h"
 #include "os/system_call.h"
+#include "recorder/endings.h"
+#include "recorder/process.h"
 
 namespace {
 
@@ -57,7 +59,9 @@ long around_prctl(long option, long first, long second, Real real) {
   if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_FILTER) return installing_filter(second, real);
   if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_STRICT) prepare_for_strict_mode();
   if (option == PR_SET_TSC && first == PR_TSC_SIGSEGV) memlog::stop_for_sandbox();
-  return real();
+  const long result = real();
+  if (option == PR_SET_PDEATHSIG && result == 0) memlog::record_parent_death_signal(static_cast<int>(first));
+  return result;
 }
 
 }  // namespace
@@ -90,6 +94,7 @@ MEMLOG_EXPORT long syscall(long number, ...) noexcept {
   // libseccomp probes for the call with a flag that strict mode refuses.
   if (number == SYS_seccomp && first == SECCOMP_SET_MODE_STRICT && second == 0 && a[2] == 0)
     prepare_for_strict_mode();
+  if (number == SYS_exit_group) memlog::record_exit();
   if (number == SYS_rt_sigprocmask) {
     os::restore_bus_block();
     os::uncheck_bus();

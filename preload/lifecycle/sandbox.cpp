@@ -61,8 +61,6 @@ constexpr SystemCall other_calls[] = {
     {SYS_tgkill},
     {SYS_clock_getres},
     {SYS_getrusage},
-    {SYS_pidfd_open},
-    {SYS_ppoll},
 };
 
 }  // namespace

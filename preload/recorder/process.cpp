@@ -3,9 +3,12 @@
 #include "log/time_zero.h"
 #include "os/loaded_modules.h"
 #include "os/memory.h"
+#include "os/namespaces.h"
 #include "os/system_call.h"
 #include "recorder/blind_spots.h"
 #include "recorder/cpu_samples.h"
+#include "recorder/endings.h"
+#include "recorder/rss.h"
 #include "recorder/spans.h"
 #include "recorder/threads.h"
 #include "unwind/frame_rule.h"
@@ -43,22 +46,37 @@ void record_start(bool forked) {
   const HeldStream stream;
   if (!stream) return;
   stream->mark_exact_time();
-  const auto parent_pid = static_cast<uint64_t>(os::call(SYS_getppid));
-  stream->write(
-      format::Process{process.pid, parent_pid, forked ? 1U : 0U, allocator_name.view(), command.view()});
+  stream->write(format::Process{.pid = process.pid,
+                                .parent_pid = process.parent_pid,
+                                .forked = forked ? 1U : 0U,
+                                .allocator = allocator_name.view(),
+                                .command = command.view(),
+                                .pid_namespace = process.pid_namespace,
+                                .outer_pid = process.parent_pid == 0 ? os::outer_process_id() : 0,
+                                .inherited_peak_bytes = forked ? 0 : accounted_peak_bytes()});
   if (!heap_obstacle.view().empty())
     stream->notice(format::NoticeCode::heap_not_traced, heap_obstacle.view());
   record_inherited_blind_spots(*stream);
   if (is_paused.load(std::memory_order_relaxed)) stream->write(format::Recording{0});
   if (!settings.span_globs.view().empty() || settings.cpu_hz != 0) record_profiling_settings(*stream);
+  call_roll(*stream);
   stream->record_rss();
+}
+
+void record_last_rss(Stream& stream) {
+  if (const format::Rss rss = read_last_rss(); rss.size_bytes != 0) stream.write(rss);
 }
 
 void begin_process(bool forked) {
   process.pid = os::process_id();
-  process.start_monotonic_ns = log::time_zero_ns(log::file.run());
+  process.parent_pid = static_cast<uint32_t>(os::call(SYS_getppid));
+  // A child that has lost /proc is still in the namespace of a parent that it can see.
+  if (const uint32_t found = os::pid_namespace(); found != 0 || !forked || process.parent_pid == 0)
+    process.pid_namespace = found;
+  follow_clock();
   process.serial = log::shared(log::file.header().process_count).fetch_add(1, std::memory_order_relaxed) + 1;
   ++process.lineage;
+  os::on_own_memory_change = publish_footprint;
   next_generation();
   record_start(forked);
   start_cpu_timer();
@@ -142,7 +160,7 @@ void record_exit() {
   if (!stream) return;
   stream->mark_exact_time();
   stream->record_thread_name();
-  stream->record_rss();
+  record_last_rss(*stream);
   stream->write(format::Exit{});
   stream->seal();
   log::file.check_still_there();
@@ -153,6 +171,7 @@ void record_exec(std::string_view path) {
   const HeldStream stream;
   if (!stream || (is_child && log::file.run().follows_children == 0)) return;
   stream->mark_exact_time();
+  if (!is_child) record_last_rss(*stream);
   stream->write(format::Exec{os::process_id(), path});
   if (!is_child) stream->seal();
 }
@@ -161,9 +180,7 @@ void record_failed_exec() {
   if (const HeldStream stream; stream) stream->write_in_order(format::ExecFailed{os::process_id()});
 }
 
-void record_killed_child(uint32_t pid) {
-  if (const HeldStream stream; stream) stream->write_in_order(format::ChildKilled{pid});
-}
+void follow_clock() { process.start_monotonic_ns = log::time_zero_ns(log::file.run()); }
 
 void record_spawn(uint32_t pid, std::string_view path) {
   const HeldStream stream;

@@ -32,8 +32,10 @@ inline constinit ForkPage fork_page;
 
 struct Process {
   uint32_t pid = 0;
-  uint32_t serial = 0;   ///< 0 if it isn't traced.
-  uint32_t lineage = 0;  ///< Greater than its parent's at a fork, which with %p its serial is not.
+  uint32_t parent_pid = 0;
+  uint32_t pid_namespace = 0;  ///< 0 if unknown.
+  uint32_t serial = 0;         ///< 0 if it isn't traced.
+  uint32_t lineage = 0;        ///< Greater than its parent's at a fork, which with %p its serial is not.
   uint64_t start_monotonic_ns = 0;
   void (*stop)() = nullptr;  ///< Stops the whole tracer, in a forked child that is not to be traced.
 };
@@ -69,9 +71,10 @@ inline bool is_recording() { return gate.allocations.load(std::memory_order_rela
 void record_exit();
 void record_exec(std::string_view path);
 void record_failed_exec();
-void record_killed_child(uint32_t pid);
 void record_spawn(uint32_t pid, std::string_view path);
 
+/// To call when the process may have entered another time namespace.
+void follow_clock();
 inline uint64_t run_time_ns() { return os::now_ns() - process.start_monotonic_ns; }
 
 }  // namespace memlog

@@ -72,7 +72,8 @@ void Stream::mark_interval() {
 }
 
 void Stream::record_rss() {
-  if (const uint64_t size_bytes = program_resident_bytes()) write(format::Rss{size_bytes});
+  publish_footprint();  // Another process may have taken its place on the board.
+  if (const format::Rss rss = read_rss(); rss.size_bytes != 0) write(rss);
 }
 
 void Stream::record_thread_name() {

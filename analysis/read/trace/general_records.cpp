@@ -17,7 +17,7 @@ constexpr bool is_one_of = (std::is_same_v<Record, Kinds> || ...);
 /// their thread named.
 template <class Record>
 constexpr bool is_silent =
-    is_one_of<Record, WatchedRss, WatchedEnd, Watching, Stamp, StampMode, Time, format::Process,
+    is_one_of<Record, Gone, WatchedRss, WatchedEnd, Watching, Stamp, StampMode, Time, format::Process,
               format::Thread, Profiling, Notice, format::Module, Name, StackSet, NextStack, Stack, Scope>;
 
 void check_text(uint64_t /*number*/, size_t /*limit_bytes*/) {}

@@ -145,7 +145,8 @@ TEST(Linking, exports_only_the_hooks) {
       _ZdaPv _ZdaPvm _ZdaPvRKSt9nothrow_t
       _ZdaPvSt11align_val_t _ZdaPvmSt11align_val_t _ZdaPvSt11align_val_tRKSt9nothrow_t
       mmap mmap64 mremap munmap mlockall
-      _exit _Exit _Fork daemon clone posix_spawn posix_spawnp system popen pthread_setname_np
+      _exit _Exit _Fork daemon clone posix_spawn posix_spawnp system popen pclose setns
+      pthread_setname_np
       execve execv execvp execvpe fexecve execveat execl execlp execle
       wait waitpid wait3 wait4 waitid
       close close_range closefrom dup dup2 dup3 fcntl fcntl64
