@@ -33,12 +33,9 @@ void pretend(uint64_t mask, uint64_t earlier) {
 void open_bus() {
   if (on_bus_unchecked == nullptr) return;
   const uint64_t mask = kernels_mask();
-  if ((mask & bus) != 0) {
-    pretend(mask, mask);
-    call(SYS_rt_sigprocmask, SIG_UNBLOCK, &bus, nullptr, sizeof bus);
-  } else if (bus_mask.state == State::unchecked) {
-    bus_mask.state = State::open;
-  }
+  if ((mask & bus) == 0) return;
+  pretend(mask, mask);
+  call(SYS_rt_sigprocmask, SIG_UNBLOCK, &bus, nullptr, sizeof bus);
 }
 
 bool is_bus_block_pretended() {

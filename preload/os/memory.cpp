@@ -92,13 +92,12 @@ void* map_shared(int descriptor, uint64_t offset, size_t size_bytes) {
   const size_t wide_bytes = offset != 0 ? window_bytes() : 0;
   const OwnMapping* mapping = nullptr;
   if (wide_bytes != 0)
-    mapping = OwnMapping::use(
-        [=](const OwnMapping& other) { return other.find_part(offset, whole_bytes) != nullptr; });
+    mapping = OwnMapping::use([=](const OwnMapping& other) { return other.has_part(offset, whole_bytes); });
   if (mapping == nullptr && wide_bytes > whole_bytes)
     mapping = OwnMapping::create(wide_bytes, descriptor, offset);
   if (mapping == nullptr) mapping = OwnMapping::create(whole_bytes, descriptor, offset);
   if (mapping == nullptr) return nullptr;
-  char* pages = mapping->find_part(offset, whole_bytes);
+  char* pages = mapping->start() + (offset - mapping->offset());
   count(shared_bytes, static_cast<int64_t>(whole_bytes));
   populate(pages, whole_bytes);
   return pages + lead_bytes;
@@ -115,13 +114,13 @@ void unmap_shared(void* start, size_t size_bytes) {
 }
 
 void forget_shared_pages() {
-  for (OwnMapping& mapping : OwnMapping::all()) mapping.retire();
   on_own_memory_change = nullptr;
   shared_bytes.store(0, std::memory_order_relaxed);
   peak_bytes.store(own_resident_bytes(), std::memory_order_relaxed);
 }
 
 bool detach_pages(const void* start, size_t size_bytes) {
+  if (OwnMapping* mapping = OwnMapping::at(start)) mapping->retire();
   const size_t lead_bytes = reinterpret_cast<uintptr_t>(start) % page_bytes();
   return call(SYS_mmap, reinterpret_cast<uintptr_t>(start) - lead_bytes, lead_bytes + size_bytes,
               PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1) >= 0;

@@ -18,7 +18,7 @@ void count_touched(int64_t change_bytes);
 /// A resident part of the log, at any offset, or null.
 void* map_shared(int descriptor, uint64_t offset, size_t size_bytes);
 void unmap_shared(void* start, size_t size_bytes);
-/// A forked child inherits the shared mappings, but none of their pages, and may move to a log of its own.
+/// A forked child inherits the shared mappings, but none of their pages.
 void forget_shared_pages();
 
 /// Puts throwaway memory in place of the pages that hold these bytes.

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "os/memory.h"
 #include "os/system_call.h"
 
@@ -12,7 +14,6 @@ constinit OwnMapping table[2048];
 
 // These order nothing.
 std::atomic<uint32_t> places_used;
-std::atomic<uint32_t> files_mapped;
 std::atomic<bool> avoids_locking;
 
 char* map(size_t size_bytes, int descriptor, uint64_t offset) {
@@ -45,9 +46,9 @@ OwnMapping* OwnMapping::create(size_t size_bytes, int descriptor, uint64_t offse
       place.user_count_.store(0, std::memory_order_release);
       return nullptr;
     }
-    if (descriptor >= 0) files_mapped.fetch_add(1, std::memory_order_relaxed);
     place.is_of_file_.store(descriptor >= 0, std::memory_order_relaxed);
-    place.offset_.store(descriptor >= 0 ? offset : no_offset, std::memory_order_relaxed);
+    place.is_retired_.store(false, std::memory_order_relaxed);
+    place.offset_.store(offset, std::memory_order_relaxed);
     place.start_.store(start, std::memory_order_relaxed);
     place.size_bytes_.store(size_bytes, std::memory_order_relaxed);
     place.user_count_.store(1, std::memory_order_release);
@@ -67,7 +68,22 @@ OwnMapping* OwnMapping::at(const void* address) {
 
 std::span<OwnMapping> OwnMapping::all() { return {table, places_used.load(std::memory_order_relaxed)}; }
 
-uint32_t OwnMapping::file_count() { return files_mapped.load(std::memory_order_relaxed); }
+uint32_t OwnMapping::file_count() {
+  return static_cast<uint32_t>(std::ranges::count_if(all(), &OwnMapping::is_current));
+}
+
+void OwnMapping::release_parents(const void* header) {
+  // Each generation leaves a little behind, which the table gives up on before it fills.
+  const bool is_crowded = all().size() > std::size(table) / 2;
+  for (OwnMapping& mapping : all()) {
+    if (!mapping.is_of_file() || mapping.size_bytes() == 0 || mapping.start() == header) continue;
+    if (mapping.offset() == 0) mapping.retire();  // An ancestor's header.
+    if (mapping.is_current()) call(SYS_munmap, mapping.start(), mapping.size_bytes());
+    if (!mapping.is_current() && !is_crowded) continue;
+    mapping.size_bytes_.store(0, std::memory_order_relaxed);
+    mapping.user_count_.store(0, std::memory_order_release);
+  }
+}
 
 void OwnMapping::avoid_locking() { avoids_locking.store(true, std::memory_order_relaxed); }
 
@@ -86,15 +102,8 @@ void OwnMapping::release() {
                                             std::memory_order_acq_rel, std::memory_order_relaxed)) {
   }
   if (count != 1) return;
-  if (is_of_file()) files_mapped.fetch_sub(1, std::memory_order_relaxed);
   call(SYS_munmap, start(), size_bytes_.exchange(0, std::memory_order_relaxed));
   user_count_.store(0, std::memory_order_release);
-}
-
-char* OwnMapping::find_part(uint64_t offset, size_t part_bytes) const {
-  const uint64_t first = offset_.load(std::memory_order_relaxed);
-  return offset >= first && offset - first + part_bytes <= size_bytes() ? start() + (offset - first)
-                                                                        : nullptr;
 }
 
 }  // namespace memlog::os

@@ -33,10 +33,15 @@ class OwnMapping {
 
   /// Free places have no bytes.
   static std::span<OwnMapping> all();
+  /// Without the retired ones.
   static uint32_t file_count();
 
   /// After mlockall(MCL_FUTURE), new mappings take some trouble to stay out of the program's RLIMIT_MEMLOCK.
   static void avoid_locking();
+
+  /// In a forked child: unmaps the parts of the log that its parent's threads had, except where `retire` says
+  /// that a hook may still touch them. Only the header stays in use.
+  static void release_parents(const void* header);
 
   void release();
 
@@ -44,21 +49,28 @@ class OwnMapping {
   [[nodiscard]] size_t size_bytes() const { return size_bytes_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool is_of_file() const { return is_of_file_.load(std::memory_order_relaxed); }
 
-  /// Where this part of the file is, or null.
-  [[nodiscard]] char* find_part(uint64_t offset, size_t part_bytes) const;
-  /// From now on find_part finds nothing.
-  void retire() { offset_.store(no_offset, std::memory_order_relaxed); }
+  [[nodiscard]] uint64_t offset() const { return offset_.load(std::memory_order_relaxed); }
+
+  /// Whether a new user may have this part of the file from it.
+  [[nodiscard]] bool has_part(uint64_t part_offset, size_t part_bytes) const {
+    return is_current() && part_offset >= offset() && part_offset - offset() + part_bytes <= size_bytes();
+  }
+  /// From now on it gets no new user, and it outlasts forks.
+  void retire() { is_retired_.store(true, std::memory_order_relaxed); }
 
  private:
   static constexpr uint32_t changing = UINT32_MAX;
-  static constexpr uint64_t no_offset = UINT64_MAX;
 
   bool add_user();
+  [[nodiscard]] bool is_current() const {
+    return size_bytes() != 0 && is_of_file() && !is_retired_.load(std::memory_order_relaxed);
+  }
 
   /// 0 for a free place. Each store that ends a change is a release, which pairs with the next user's
   /// acquire.
   std::atomic<uint32_t> user_count_;
   std::atomic<bool> is_of_file_;
+  std::atomic<bool> is_retired_;
   std::atomic<char*> start_;
   std::atomic<size_t> size_bytes_;
   std::atomic<uint64_t> offset_;

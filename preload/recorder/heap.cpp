@@ -8,6 +8,7 @@ namespace {
 [[gnu::noinline]] void* record_any_allocation(void* block, size_t size_bytes, unwind::Caller caller) {
   const HeldStream stream;
   if (!stream) return block;
+  stream->mark_if_due();
   const uint32_t stack = stream->definitions().stack_of(caller);
   if constexpr (checks_stacks) check_stack(stream->definitions(), stack, caller);
   stream->allocation(reinterpret_cast<uintptr_t>(block), size_bytes, stack, this_thread.scope);

@@ -38,7 +38,6 @@ void Stream::begin_thread(uint32_t serial, uint32_t tid) {
 
 void Stream::allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack, const Name* scope) {
   set_scope(scope);
-  mark_if_due();
   if (!format::fits_short_allocation(address, size_bytes, stack))
     return write_in_order(format::WideAllocation{address, size_bytes, stack});
   const ShortAllocation record{address, static_cast<uint32_t>(size_bytes), stack};
@@ -55,13 +54,14 @@ void Stream::free(uintptr_t address) {
 }
 
 void Stream::mark_exact_time() {
+  os::open_bus();
   writer_.order();
   writer_.write_timed<format::Time>(run_time_ns());
 }
 
 /// Marks fall on one grid for the whole run, so every thread and process agrees on the intervals.
 void Stream::mark_interval() {
-  os::open_bus();  // The thread may have blocked it where no hook sees.
+  os::open_bus();
   writer_.order();
   const uint64_t time_ns = run_time_ns();
   const uint64_t interval_start_ns = time_ns - time_ns % log::file.run().interval_ns;

@@ -37,6 +37,7 @@ class Stream {
     return true;
   }
 
+  /// After mark_if_due().
   void allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack, const Name* scope);
   void free(uintptr_t address);
 
@@ -47,10 +48,16 @@ class Stream {
     writer_.put_ordered(ShortFree{address});
   }
 
+  /// Comes before an event first touches the log: a time mark also finds a block of SIGBUS that no hook saw.
+  void mark_if_due() {
+    if (!tick_.is_same_tick() && tick_.read_ns() >= next_mark_ns_) [[unlikely]]
+      mark_interval();
+  }
+
   /// Gives the records that follow their place in order and in time.
   void order() {
-    writer_.order();
     mark_if_due();
+    writer_.order();
   }
   /// The same, with the time to the nanosecond.
   void mark_exact_time();
@@ -123,13 +130,9 @@ class Stream {
   Stream(uintptr_t* storage, uint32_t max_frames) : definitions_(writer_, storage, max_frames) {}
 
   [[nodiscard, gnu::always_inline]] bool is_ready() const {
-    if (!writer_.can_put()) [[unlikely]]
+    if (!tick_.is_same_tick()) [[unlikely]]
       return false;
-    return tick_.is_same_tick();
-  }
-  void mark_if_due() {
-    if (!tick_.is_same_tick() && tick_.read_ns() >= next_mark_ns_) [[unlikely]]
-      mark_interval();
+    return writer_.can_put();
   }
   void mark_interval();
   void change_scope(const Name* scope);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "os/own_mappings.h"
 #include "os/system_call.h"
 #include "recorder/cpu_samples.h"
 #include "recorder/spans.h"
@@ -160,10 +161,11 @@ bool open_bus_for_event() {
   const bool has_ended = this_thread.own.has_ended;
   if (os::bus_mask.state != State::unchecked && !has_ended) return true;
   os::open_bus();
+  if (os::bus_mask.state != State::unchecked) return !has_ended;
   // A vfork child's mask says nothing of its parent's, whose variables these are.
-  if (os::bus_mask.state != State::open || !is_vfork_child()) return !has_ended;
-  os::uncheck_bus();
-  return false;
+  if (is_vfork_child()) return false;
+  os::bus_mask.state = State::open;
+  return !has_ended;
 }
 
 }  // namespace
@@ -202,6 +204,7 @@ void abandon_parents_streams() {
   for (Stream* stream = this_thread.own.streams; stream != nullptr; stream = stream->tenancy.next_of_thread) {
     stream->abandon();
   }
+  os::OwnMapping::release_parents(&log::file.header());
 }
 
 }  // namespace memlog

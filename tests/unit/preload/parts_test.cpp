@@ -2,20 +2,27 @@
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <linux/perf_event.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 #include <memory>
 #include <random>
+#include <thread>
 #include <vector>
 
 #include "log/placement.h"
 #include "log/settings.h"
+#include "os/call_filters.h"
 #include "os/clock.h"
 #include "os/hidden_descriptor.h"
 #include "os/loaded_modules.h"
+#include "os/memory.h"
 #include "os/system_call.h"
 #include "recorder/call_path.h"
 #include "recorder/event_counter.h"
@@ -200,6 +207,92 @@ TEST(EventCounter, CountsTheThreadsEvents) {
   EXPECT_NEAR(static_cast<double>(counter.read() - before), pages, 5);
   counter.close();
   EXPECT_EQ(counter.read(), 0U);
+}
+
+TEST(PrivateMemory, IsZeroedAndNeverSharedWhileThreadsTakeAndGiveBack) {
+  const auto work = [](unsigned char mark) {
+    std::minstd_rand random(mark);
+    std::vector<std::span<unsigned char>> held(50);
+    for (int round = 0; round < 1000; ++round) {
+      std::span<unsigned char>& run = held[random() % held.size()];
+      EXPECT_EQ(std::ranges::count(run, mark), std::ssize(run));
+      os::unmap_private(run.data(), run.size());
+      const size_t size_bytes = 1 + random() % (round % 8 == 0 ? 200'000 : 20'000);
+      run = {static_cast<unsigned char*>(os::map_private(size_bytes)), size_bytes};
+      EXPECT_EQ(std::ranges::count(run, 0), std::ssize(run));
+      std::ranges::fill(run, mark);
+    }
+    for (const auto run : held) os::unmap_private(run.data(), run.size());
+  };
+  std::vector<std::jthread> threads;
+  for (unsigned char mark = 1; mark <= 4; ++mark) threads.emplace_back(work, mark);
+}
+
+/// Whether the kernel lets a child call getppid with this argument under the filter.
+bool kernel_allows(std::vector<sock_filter> filter, long argument) {
+  const pid_t child = fork();
+  if (child == 0) {
+    const sock_fprog program{static_cast<uint16_t>(filter.size()), filter.data()};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) _exit(2);
+    _exit(syscall(SYS_getppid, argument) >= 0 ? 0 : 1);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) < 2) << status;
+  return status == 0;
+}
+
+TEST(CallFilters, GiveTheKernelsVerdictsOnRandomPrograms) {
+  std::minstd_rand random(1);
+  const auto pick = [&](std::vector<unsigned> choices) { return choices[random() % choices.size()]; };
+  const auto step = [](unsigned code, uint64_t k, uint8_t if_true = 0) {
+    return sock_filter{static_cast<uint16_t>(code), if_true, 0, static_cast<uint32_t>(k)};
+  };
+  int allowed_count = 0;
+  constexpr int rounds = 300;
+  for (int round = 0; round < rounds; ++round) {
+    const unsigned fields[] = {offsetof(seccomp_data, arch), offsetof(seccomp_data, args),
+                               offsetof(seccomp_data, args) + 4};
+    std::vector<sock_filter> filter{step(BPF_LD | BPF_ABS, offsetof(seccomp_data, nr)),
+                                    step(BPF_JMP | BPF_JEQ, SYS_getppid, 1),
+                                    step(BPF_RET, SECCOMP_RET_ALLOW),
+                                    step(BPF_LDX | BPF_IMM, random()),
+                                    step(BPF_LD | BPF_ABS, fields[random() % 3]),
+                                    step(pick({BPF_ST, BPF_STX}), 1)};
+    for (int i = 0; i < 4; ++i) {
+      filter.push_back(step(pick({BPF_ALU | BPF_LSH, BPF_ALU | BPF_RSH, BPF_ALU | BPF_DIV, BPF_ALU | BPF_NEG,
+                                  BPF_MISC | BPF_TAX, BPF_MISC | BPF_TXA, BPF_LD | BPF_MEM, BPF_LDX | BPF_MEM,
+                                  BPF_LDX | BPF_LEN, BPF_JMP | BPF_JA}),
+                            1));
+      filter.push_back(
+          step(BPF_ALU | pick({BPF_ADD, BPF_SUB, BPF_MUL, BPF_XOR, BPF_OR, BPF_AND}) | pick({BPF_K, BPF_X}),
+               random()));
+    }
+    filter.push_back(step(BPF_ALU | BPF_AND, 7));
+    filter.push_back(step(BPF_JMP | pick({BPF_JEQ, BPF_JGT, BPF_JGE, BPF_JSET}), random() % 8, 1));
+    filter.push_back(step(BPF_RET, SECCOMP_RET_ERRNO | EPERM));
+    filter.push_back(step(BPF_RET, SECCOMP_RET_ALLOW));
+    const auto argument = static_cast<long>(random() << 32 | random());
+    const bool is_allowed = kernel_allows(filter, argument);
+    allowed_count += is_allowed ? 1 : 0;
+    EXPECT_EQ(os::verdict_of(filter, {SYS_getppid, {argument}}) == os::Verdict::allowed, is_allowed) << round;
+  }
+  EXPECT_GT(allowed_count, rounds / 10);
+  EXPECT_LT(allowed_count, rounds - rounds / 10);
+}
+
+TEST(EventCounter, GoesOnCountingAfterGivingUpItsDescriptor) {
+  EventCounter counter{};
+  if (counter.open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK) != 0)
+    GTEST_SKIP() << "needs perf_event_open";
+  int number = 0;
+  while (number < 2000 && !counter.has(number)) ++number;
+  const uint64_t before = counter.read();
+  counter.vacate();
+  EXPECT_EQ(fcntl(number, F_GETFD), -1);
+  EXPECT_GT(counter.read(), before);
+  counter.close();
 }
 
 }  // namespace
