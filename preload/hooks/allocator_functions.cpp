@@ -26,12 +26,12 @@ struct Shape {
   bool frees_on_failure = false;
   bool is_indirect = false;
 
-  [[nodiscard]] consteval Shape times(uint8_t place) const { return with(&Shape::count, place); }
+  [[nodiscard]] constexpr Shape times(uint8_t place) const { return with(&Shape::count, place); }
   /// It allocates nothing if the caller brings a buffer.
-  [[nodiscard]] consteval Shape unless_given(uint8_t place) const { return with(&Shape::buffer, place); }
-  [[nodiscard]] consteval Shape or_frees() const { return with(&Shape::frees_on_failure, true); }
+  [[nodiscard]] constexpr Shape unless_given(uint8_t place) const { return with(&Shape::buffer, place); }
+  [[nodiscard]] constexpr Shape or_frees() const { return with(&Shape::frees_on_failure, true); }
   /// The first argument points to the block, and the result is 0 or an error.
-  [[nodiscard]] consteval Shape through_pointer() const { return with(&Shape::is_indirect, true); }
+  [[nodiscard]] constexpr Shape through_pointer() const { return with(&Shape::is_indirect, true); }
 
   template <class Value>
   [[nodiscard]] constexpr Shape with(Value Shape::*member, Value value) const {
@@ -43,14 +43,14 @@ struct Shape {
 
 using Kind = Shape::Kind;
 
-consteval Shape allocates(uint8_t size) { return {.kind = Kind::allocates, .size = size}; }
-consteval Shape copies_text() { return {.kind = Kind::copies_text}; }
-consteval Shape resizes(uint8_t block, uint8_t size) { return {Kind::resizes, block, size}; }
-consteval Shape resizes_in_place(uint8_t block, uint8_t size) {
+constexpr Shape allocates(uint8_t size) { return {.kind = Kind::allocates, .size = size}; }
+constexpr Shape copies_text() { return {.kind = Kind::copies_text}; }
+constexpr Shape resizes(uint8_t block, uint8_t size) { return {Kind::resizes, block, size}; }
+constexpr Shape resizes_in_place(uint8_t block, uint8_t size) {
   return {Kind::resizes_in_place, block, size};
 }
-consteval Shape frees(uint8_t block) { return {Kind::frees, block}; }
-consteval Shape is_unseen() { return {Kind::unseen}; }
+constexpr Shape frees(uint8_t block) { return {Kind::frees, block}; }
+constexpr Shape is_unseen() { return {Kind::unseen}; }
 
 [[gnu::noinline]] Word call_with(AnyFunction* function, const Arguments& a) {
   const Word result = function(a[0], a[1], a[2], a[3], a[4], a[5]);

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <iterator>
 
 #include "hooks/linked_allocator.h"
 #include "hooks/next.h"
@@ -31,16 +30,18 @@ uint32_t hash_of_file_name(std::string_view path) {
   return hash | 1;
 }
 
-void note_request(const char* path, int flags) {
+/// Out of line, since a local whose address is taken would keep its caller from ending in a tail call.
+[[gnu::noinline]] void note_request(const char* path, int flags) {
   deep_file = path != nullptr && (flags & RTLD_DEEPBIND) != 0 ? hash_of_file_name(path) : 0;
+  if (path != nullptr && next().sees_heap && is_tracing() &&
+      os::file_name_of(path) == os::file_name_of(next().allocator_module->l_name))
+    redirect_standard_functions();
 }
 
 bool uses_heap(const os::ModuleImage& image) {
-  static constexpr std::string_view names[] = {"malloc",         "calloc",        "realloc",  "free",
-                                               "posix_memalign", "aligned_alloc", "memalign", "valloc"};
   bool is_used = false;
   image.for_each_reference([&](const os::ModuleImage::Reference& reference) {
-    is_used = is_used || std::ranges::find(names, std::string_view(reference.name)) != std::end(names);
+    is_used = is_used || std::ranges::count(standard_heap_functions, std::string_view(reference.name)) != 0;
   });
   return is_used;
 }

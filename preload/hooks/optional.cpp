@@ -1,6 +1,7 @@
 #include "hooks/optional.h"
 
 #include <algorithm>
+#include <atomic>
 #include <initializer_list>
 #include <iterator>
 
@@ -144,6 +145,25 @@ void install_optional_hooks(const os::ModuleImage& image, Loaded loaded) {
   // An executable calls its own functions directly.
   if (next_functions.sees_heap && &image.module() != os::first_module() && has_allocation_functions(image))
     hook_allocator(image, loaded);
+}
+
+void redirect_standard_functions() {
+  static std::atomic<bool>
+      is_done;  // Orders nothing: the loader's lock keeps two threads from doing it at once.
+  if (is_done.load(std::memory_order_relaxed)) return;
+  os::for_each_module([](const os::ModuleImage& image) {
+    const link_map& module = image.module();
+    if (&module != next_functions.allocator_module) return;
+    for (const std::string_view name : standard_heap_functions) {
+      // A library in between would find the hook in turn, if it asked for the next definition.
+      if (os::find_definition(name, os::own_module()->l_next).module != &module) continue;
+      const os::SymbolTable::Symbol* symbol = os::SymbolTable(module).find(name);
+      const auto hook = reinterpret_cast<uintptr_t>(os::find_definition(name, os::own_module()).address);
+      if (symbol != nullptr && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+        image.overwrite(&symbol->st_value, hook - module.l_addr);
+    }
+    is_done.store(true, std::memory_order_relaxed);
+  });
 }
 
 void forget_unloaded_hooks() {

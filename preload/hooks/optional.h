@@ -30,6 +30,14 @@ enum class Loaded : uint8_t { with_program, later };
 /// A module that is loaded later must not have been relocated yet.
 void install_optional_hooks(const os::ModuleImage& image, Loaded loaded);
 
+inline constexpr std::string_view standard_heap_functions[] = {"malloc",   "free",           "calloc",
+                                                               "realloc",  "posix_memalign", "aligned_alloc",
+                                                               "memalign", "valloc",         "pvalloc"};
+
+/// For a program that is opening the allocator's own library, in which dlsym would find the real functions,
+/// as it does for Python's ctypes. From now on it finds the hooks, and so would find_next_functions.
+void redirect_standard_functions();
+
 /// Lets go of what was in modules that are gone.
 void forget_unloaded_hooks();
 
