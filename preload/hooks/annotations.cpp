@@ -46,7 +46,7 @@ struct Visit {
   /// Scopes up to this depth came with it. Their tokens count the spans of another time or thread.
   uint32_t carried_depth;
 };
-constinit thread_local Visit visit [[gnu::tls_model("initial-exec")]];
+constinit thread_local Visit visit [[gnu::tls_model("initial-exec")]] = {};
 
 memlog_token enter(const char* text) {
   const memlog_token token{this_thread.scope, this_thread.scope_depth++, this_thread.own.span_count};
