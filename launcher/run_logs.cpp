@@ -12,9 +12,10 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/pid_namespace.h"
 #include "format/board.h"
+#include "launcher/clock.h"
 #include "launcher/failure.h"
-#include "launcher/namespaces.h"
 #include "read/input_file.h"
 
 namespace memlog::launcher {
@@ -133,7 +134,7 @@ std::optional<uint64_t> RunLogs::run_begun_in(const std::string& path, pid_t pid
   std::ifstream(path, std::ios::binary)
       .seekg(format::board_offset)
       .read(reinterpret_cast<char*>(&board), sizeof board);
-  return board.creator_pid_namespace == own_pid_namespace() ? std::optional(header->run_id) : std::nullopt;
+  return board.creator_pid_namespace == pid_namespace_of() ? std::optional(header->run_id) : std::nullopt;
 }
 
 std::optional<RunLogs::First> RunLogs::find_first(pid_t pid) const {

@@ -6,7 +6,7 @@
 #include <array>
 #include <atomic>
 
-#include "launcher/namespaces.h"
+#include "launcher/clock.h"
 
 namespace memlog::launcher {
 namespace {

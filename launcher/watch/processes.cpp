@@ -3,13 +3,12 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
 
-#include "launcher/namespaces.h"
+#include "base/pid_namespace.h"
 
 namespace memlog::launcher {
 namespace {
@@ -110,7 +109,7 @@ bool ProcessHandle::will_tell_status() const {
   return ioctl(pidfd_.number(), pidfd_get_info, &info) == 0 || errno == ESRCH;
 }
 
-ProcessFinder::ProcessFinder() : own_namespace_(own_pid_namespace()), depth_(pids_in("/proc/self").size()) {
+ProcessFinder::ProcessFinder() : own_namespace_(pid_namespace_of()), depth_(pids_in("/proc/self").size()) {
   if (depth_ == 0 && own_namespace_ != 0) depth_ = 1;  // Not every emulation of /proc has that line.
 }
 
@@ -128,12 +127,9 @@ ProcessFinder::Listing ProcessFinder::list_proc() const {
   Listing listing;
   if (depth_ == 0) return listing;
   for_each_entry("/proc", [&](const fs::path& folder) {
-    struct stat status {};
-    if (std::isdigit(folder.filename().native().front()) == 0 ||
-        stat((folder / "ns/pid").c_str(), &status) != 0)
-      return;
-    const auto pid_namespace = static_cast<uint32_t>(status.st_ino);
-    if (pid_namespace == own_namespace_ && depth_ == 1) return;
+    if (std::isdigit(folder.filename().native().front()) == 0) return;
+    const uint32_t pid_namespace = pid_namespace_of(folder);
+    if (pid_namespace == 0 || (pid_namespace == own_namespace_ && depth_ == 1)) return;
     const std::vector<uint64_t> pids = pids_in(folder);
     if (pids.size() < depth_) return;
     listing[{pid_namespace, static_cast<pid_t>(pids.back())}] = {static_cast<pid_t>(pids[depth_ - 1]),

@@ -9,7 +9,7 @@
 #include <atomic>
 #include <bit>
 
-#include "launcher/namespaces.h"
+#include "launcher/clock.h"
 #include "read/trace/chunk.h"
 
 namespace memlog::launcher {

@@ -14,20 +14,21 @@ void skip_blanks(std::string_view& text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
 }
 
-/// A process in a new pid namespace sees its parent's /proc until it mounts its own.
-bool proc_shows_our_pids() {
-  char buffer[16];
-  const long size = call(SYS_readlinkat, AT_FDCWD, "/proc/self", buffer, sizeof buffer);
-  std::string_view link(buffer, size > 0 ? static_cast<size_t>(size) : 0);
-  return take_number(link) == process_id();
+/// The first number in a link's target, or 0.
+uint32_t number_in_link(const char* path) {
+  char buffer[32];
+  const long size = call(SYS_readlinkat, AT_FDCWD, path, buffer, sizeof buffer);
+  std::string_view target(buffer, size > 0 ? static_cast<size_t>(size) : 0);
+  target.remove_prefix(target.find('[') + 1);
+  return static_cast<uint32_t>(take_number(target));
 }
+
+/// A process in a new pid namespace sees its parent's /proc until it mounts its own.
+bool proc_shows_our_pids() { return number_in_link("/proc/self") == process_id(); }
 
 }  // namespace
 
-uint32_t pid_namespace() {
-  struct stat status {};
-  return stat("/proc/self/ns/pid", status) ? static_cast<uint32_t>(status.st_ino) : 0;
-}
+uint32_t pid_namespace() { return number_in_link("/proc/self/ns/pid"); }
 
 uint32_t outer_process_id() {
   const StatusValue line = own_status("NStgid");

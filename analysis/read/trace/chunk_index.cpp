@@ -1,13 +1,12 @@
 #include "read/trace/chunk_index.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <thread>
 #include <utility>
 
+#include "base/pid_namespace.h"
 #include "read/banner.h"
 #include "read/limits.h"
 
@@ -20,10 +19,7 @@ using format::block_bytes;
 /// up for as long as ours. Every kernel gives its first namespace the same number.
 bool shares_our_pids(const format::FileHeader& header, uint64_t pid_namespace) {
   using namespace std::chrono;
-  static const uint64_t ours = [] {
-    struct stat status {};
-    return stat("/proc/self/ns/pid", &status) == 0 ? static_cast<uint32_t>(status.st_ino) : 0;
-  }();
+  static const uint32_t ours = pid_namespace_of();
   const nanoseconds our_boot =
       system_clock::now().time_since_epoch() - steady_clock::now().time_since_epoch();
   const uint64_t apart_ns =

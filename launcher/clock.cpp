@@ -1,6 +1,4 @@
-#include "launcher/namespaces.h"
-
-#include <sys/stat.h>
+#include "launcher/clock.h"
 
 #include <chrono>
 #include <fstream>
@@ -18,11 +16,6 @@ std::chrono::nanoseconds clock_offset() {
 }
 
 }  // namespace
-
-uint32_t own_pid_namespace() {
-  struct stat status {};
-  return stat("/proc/self/ns/pid", &status) == 0 ? static_cast<uint32_t>(status.st_ino) : 0;
-}
 
 uint64_t monotonic_ns() {
   static const std::chrono::nanoseconds offset = clock_offset();
