@@ -13,6 +13,9 @@ PRELOAD_SOURCES := $(filter-out preload/check/%,$(call sources_in,preload))
 $(BUILD)/obj/preload/os/string_functions.o: PRELOAD_FLAGS += -ffreestanding -fno-builtin \
   $(if $(IS_CLANG),,-fno-tree-loop-distribute-patterns -ftree-vectorize -fvect-cost-model=dynamic)
 
+# GCC would keep the stack pointer and the return address in one vector, which lengthens every step of a walk.
+$(BUILD)/obj/preload/unwind/resumed_walks.o: PRELOAD_FLAGS += -fno-tree-slp-vectorize
+
 $(BUILD)/obj/preload/%.o: preload/%.cpp
 	@mkdir -p $(@D)
 	$(COMPILE) $(PRELOAD_FLAGS) -c $< -o $@
@@ -42,4 +45,4 @@ $(BUILD)/libpreload-parts.a: $(call objects_of,$(PRELOAD_PARTS))
 $(call objects_of,$(PRELOAD_TESTS)): private TEST_FLAGS += -Ipreload -O2
 $(patsubst %.cpp,$(BUILD)/%,$(PRELOAD_TESTS)): $(BUILD)/libpreload-parts.a
 $(BUILD)/obj/tests/fuzz/cfi_fuzzer.o: private TEST_FLAGS += -Ipreload
-$(BUILD)/fuzz/cfi_fuzzer: $(call fuzz_objects_of,$(filter preload/unwind/%,$(filter-out %/modules.cpp %/remembered_walks.cpp,$(PRELOAD_PARTS))))
+$(BUILD)/fuzz/cfi_fuzzer: $(call fuzz_objects_of,$(filter preload/unwind/%,$(filter-out %/modules.cpp %_walks.cpp,$(PRELOAD_PARTS))))

@@ -3,35 +3,38 @@
 #include <algorithm>
 #include <bit>
 #include <iterator>
+#include <new>
 
 #include "recorder/stack_check.h"
 #include "recorder/threads.h"
 
 namespace memlog {
-namespace {
-
-/// A function span's stack has one frame even when MEMLOG_DEPTH is 0.
-uint32_t path_depth(uint32_t max_frames) { return std::max(max_frames, 1U); }
-
-}  // namespace
-
-size_t Definitions::storage_words(uint32_t max_frames) {
-  return CallPath::storage_words(path_depth(max_frames)) + unwind::Walker::storage_words(max_frames) +
-         StackRecords::storage_words(path_depth(max_frames));
-}
 
 Definitions::Definitions(log::Writer& writer, uintptr_t* storage, uint32_t max_frames)
-    : writer_(writer),
-      depth_(max_frames),
-      path_(storage, path_depth(max_frames)),
-      walker_(storage + CallPath::storage_words(path_depth(max_frames)), max_frames),
-      records_(writer,
-               storage + storage_words(max_frames) - StackRecords::storage_words(path_depth(max_frames))) {}
+    : writer_(writer), depth_(max_frames), walker_(storage, max_frames) {}
+
+bool Definitions::become_author() {
+  if (author_ != nullptr) return true;
+  // A function span's stack has one frame even when MEMLOG_DEPTH is 0.
+  const uint32_t depth = std::max(depth_, 1U);
+  const size_t path_words = CallPath::storage_words(depth);
+  void* memory =
+      os::map_private(sizeof(Author) + (path_words + StackRecords::storage_words(depth)) * sizeof(uintptr_t));
+  if (memory == nullptr) {
+    log::file.lose(format::loss_no_memory);
+    return false;
+  }
+  auto* storage = reinterpret_cast<uintptr_t*>(static_cast<Author*>(memory) + 1);
+  author_ = new (memory) Author{CallPath(storage, depth), StackRecords(writer_, storage + path_words)};
+  return true;
+}
 
 uint32_t Definitions::learn_walk(unwind::Caller caller) {
   const uint32_t id = stack_of(walker_.walk(caller), caller.entry);
-  if (walker_.is_repeatable()) walks_.remember(caller, walker_.slots_read(), id);
-  if (choice_.note_miss(this_thread.allocations) && resumed_.open(depth_)) walks_.release();
+  if (walker_.is_repeatable() && choice_.is_worth_remembering())
+    walks_.remember(caller, walker_.slots_read(), id);
+  if (choice_.note_miss(this_thread.allocations) && become_author() && resumed_.open(depth_))
+    walks_.release();
   return id;
 }
 
@@ -52,7 +55,7 @@ uint32_t Definitions::resume_walk(unwind::Caller caller) {
 [[gnu::always_inline]] inline uint64_t Definitions::ending_of_resumed(const char* entry) {
   if (resumed_.size() < depth_) return KnownFolds::ending_of(entry, 0);
   follow_resumed(resumed_.size());
-  return KnownFolds::ending_of(entry, path_.outermost_shown());
+  return KnownFolds::ending_of(entry, author_->path.outermost_shown());
 }
 
 [[gnu::noinline]] uint32_t Definitions::stack_of_resumed(const char* entry) {
@@ -66,7 +69,7 @@ uint32_t Definitions::resume_walk(unwind::Caller caller) {
   // Only a few at a time, as each costs a hash, and a fold may never come again.
   for (int left = 2; folds && folds_.open(depth_) && left > 0 && folds_.followed() + 1 < count; --left) {
     follow_resumed(folds_.followed() + 1);
-    folds_.learn_caller(resumed_[folds_.followed()], path_.uncut_fold());
+    folds_.learn_caller(resumed_[folds_.followed()], author_->path.uncut_fold());
   }
   follow_resumed(count);
   const uint32_t id = stack_of_path(entry);
@@ -76,8 +79,8 @@ uint32_t Definitions::resume_walk(unwind::Caller caller) {
 }
 
 void Definitions::follow_resumed(uint32_t count) {
-  path_.keep(std::min(resumed_in_path_, count));
-  while (path_.size() < count) path_.push(resumed_[path_.size()]);
+  author_->path.keep(std::min(resumed_in_path_, count));
+  while (author_->path.size() < count) author_->path.push(resumed_[author_->path.size()]);
   resumed_in_path_ = count;
 }
 
@@ -93,15 +96,16 @@ inline uint32_t Definitions::known_stack(StackHash hash) const {
 uint32_t Definitions::stack_of(unwind::Frames frames, const char* entry) {
   if (frames.empty()) return 0;
   if (const uint32_t known = known_stack(StackHash(entry, frames))) return known;
+  if (!become_author()) return 0;
   resumed_in_path_ = 0;
-  path_.assign(frames);
+  author_->path.assign(frames);
   return stack_of_path(entry);
 }
 
 inline uint32_t Definitions::stack_of_path(const char* entry) {
   bool is_folded = false;
-  const StackHash hash =
-      stack_ids.folds(settings.folding) ? path_.folded_hash(entry, is_folded) : path_.exact_hash(entry);
+  const StackHash hash = stack_ids.folds(settings.folding) ? author_->path.folded_hash(entry, is_folded)
+                                                           : author_->path.exact_hash(entry);
   const uint32_t known = known_stack(hash);
   return known != 0 ? known : define_stack(hash, is_folded, entry);
 }
@@ -118,7 +122,7 @@ inline uint32_t Definitions::stack_of_path(const char* entry) {
     id = stack_ids.take_id(set_, this_thread.allocations - std::min(counted, this_thread.allocations));
   }
   writer_.order();
-  records_.write(id, path_, is_folded, name_of_entry(entry));
+  author_->records.write(id, author_->path, is_folded, name_of_entry(entry));
   if constexpr (checks_stacks) note_stack(set_, id, hash);
   // A signal handler may have forked meanwhile, and then the record went nowhere.
   if (!writer_.is_abandoned()) stack_ids.add(set_, hash, id);
@@ -178,9 +182,10 @@ bool Definitions::make_room_for_name(uint32_t index) {
 
 void Definitions::forget_code() {
   walks_.forget_all();
+  walker_.forget_code();
   resumed_.forget();
   folds_.close();
-  records_.forget_code();
+  if (author_ != nullptr) author_->records.forget_code();
 }
 
 void Definitions::release_caches() {

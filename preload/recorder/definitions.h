@@ -16,7 +16,7 @@ class Definitions {
  public:
   /// `storage` has room for storage_words(max_frames).
   Definitions(log::Writer& writer, uintptr_t* storage, uint32_t max_frames);
-  static size_t storage_words(uint32_t max_frames);
+  static size_t storage_words(uint32_t max_frames) { return unwind::Walker::storage_words(max_frames); }
 
   /// An id that no short record can hold, if the stack has to be walked.
   [[nodiscard, gnu::always_inline]] uint32_t remembered_stack_of(unwind::Caller caller) const {
@@ -47,6 +47,13 @@ class Definitions {
   [[nodiscard]] StackIds::Set stack_set() const { return set_; }
 
  private:
+  /// Most threads of a crowd never meet a stack first, and so needn't have this.
+  struct Author {
+    CallPath path;
+    StackRecords records;
+  };
+
+  bool become_author();
   uint32_t learn_walk(unwind::Caller caller);
   uint32_t resume_walk(unwind::Caller caller);
   uint64_t ending_of_resumed(const char* entry);
@@ -79,11 +86,10 @@ class Definitions {
   unwind::ResumedWalks resumed_;
   KnownFolds folds_;
   uint32_t resumed_in_path_ = 0;  ///< How many outer frames the path has of the last resumed walk.
-  CallPath path_;
+  Author* author_ = nullptr;
   unwind::Walker walker_;
   Entry entries_[16];
   size_t entry_count_ = 0;
-  StackRecords records_;
 };
 
 }  // namespace memlog

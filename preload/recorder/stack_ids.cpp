@@ -19,7 +19,12 @@ uint32_t StackIds::take_id(Set set, uint64_t allocations) {
   const uint64_t state = state_.fetch_add(1) + 1;
   const auto id = static_cast<uint32_t>(state);
   if (static_cast<Set>(state >> 32) != set) return 0;
-  if (id > most_ids) {
+  if (id > capacity_.load(std::memory_order_relaxed)) {
+    // A large table in which hardly anything is found only costs cache misses. Now and then it is tried
+    // again.
+    constexpr uint32_t few_ids = (1 << 13) - 1;
+    const bool is_futile = allocations_.load(std::memory_order_relaxed) / 4 < id && (state >> 32) % 128 != 0;
+    capacity_.store(is_futile ? few_ids : most_ids, std::memory_order_relaxed);
     // Each thread that comes here starts one, as the first may never get further.
     start_set();
     return 0;

@@ -88,6 +88,7 @@ class StackIds {
   std::atomic<char*> tables_[level_count] = {first_entries_};
   std::atomic<bool> makes_stacks_fast_ = false;      // Orders nothing.
   std::atomic<uint64_t> state_ = uint64_t{1} << 32;  ///< The set, above the number of its ids.
+  std::atomic<uint32_t> capacity_ = most_ids;        // Of the set. It orders nothing.
   std::atomic<uint64_t> allocations_ = 0;            // Roughly, and it orders nothing.
 };
 

@@ -23,6 +23,9 @@ class WalkChoice {
     return true;
   }
 
+  /// A thread that allocates only a few times goes without the memory for them.
+  [[nodiscard]] bool is_worth_remembering() const { return misses_ >= 16; }
+
   /// After a walk while they rest. Returns whether to try them again.
   bool note_rest(uint64_t allocations) {
     if (--rest_left_ != 0) return false;
@@ -36,7 +39,7 @@ class WalkChoice {
   static constexpr uint32_t longest_rest_walks = 1 << 21;
 
   uint64_t round_start_ = 0;
-  uint32_t misses_ = 0;
+  uint64_t misses_ = 0;
   uint32_t bad_rounds_ = 0;
   uint32_t rest_walks_ = 1 << 16;
   uint32_t rest_left_ = 0;

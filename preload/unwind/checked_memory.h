@@ -20,20 +20,27 @@ class CheckedMemory {
 
   /// Its page is taken to be readable if `sp` is the present stack pointer.
   void begin_walk(uintptr_t sp, bool is_present = true) {
-    other_page_ = is_present ? sp | (granule_bytes - 1) : 0;
+    other_page_ = is_present ? page_of(sp) : 0;
     if (sp < own_low_ && sp > floor_ && own_low_ - sp < longest_step_bytes) [[unlikely]]
       extend_to(sp);
   }
 
   bool read(uintptr_t address, uintptr_t& word) {
     if (address % sizeof word != 0) return false;
-    if (address - own_low_ >= own_high_ - own_low_ && (address | (granule_bytes - 1)) != other_page_) {
+    if (!knows(address)) {
       if (!os::is_readable(address)) return false;
-      other_page_ = address | (granule_bytes - 1);
+      trust(address);
     }
     word = *reinterpret_cast<const uintptr_t*>(address);
     return true;
   }
+
+  [[nodiscard]] bool knows(uintptr_t address) const {
+    return address - own_low_ < own_high_ - own_low_ || page_of(address) == other_page_;
+  }
+  /// For the rest of this walk, or until it reads another such page.
+  void trust(uintptr_t address) { other_page_ = page_of(address); }
+  static uintptr_t page_of(uintptr_t address) { return address | (granule_bytes - 1); }
 
  private:
   static constexpr uintptr_t granule_bytes = 4096;

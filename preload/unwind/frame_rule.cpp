@@ -77,8 +77,6 @@ void RuleCache::add(uintptr_t pc, FrameRule rule) {
   entry.check.store(std::bit_cast<uint64_t>(rule) ^ pc, std::memory_order_relaxed);
 }
 
-void forget_cached_rules() { rule_cache.forget_all(); }
-
 void RuleCache::forget_all() {
   Entry* large = large_.load(std::memory_order_relaxed);
   Entry* table = large != nullptr ? large : small_;
@@ -88,6 +86,7 @@ void RuleCache::forget_all() {
     table[i].rule.store(0, std::memory_order_relaxed);
   }
   miss_count_.store(0, std::memory_order_relaxed);
+  has_forgotten_.store(true, std::memory_order_relaxed);
 }
 
 }  // namespace memlog::unwind

@@ -56,6 +56,7 @@ class RuleCache {
   }
   void add(uintptr_t pc, FrameRule rule);
   void forget_all();
+  [[nodiscard]] bool has_forgotten() const { return has_forgotten_.load(std::memory_order_relaxed); }
 
  private:
   /// No lock and no ordering: `check` is the address xor the rule, so halves from two writers match nothing.
@@ -78,9 +79,11 @@ class RuleCache {
   std::atomic<Entry*> large_;  // Published once, already zeroed by the kernel.
   Entry small_[small_count];
   std::atomic<uint32_t> miss_count_;
+  std::atomic<bool> has_forgotten_;
 };
 
+/// By return address.
 inline constinit RuleCache rule_cache;
-void forget_cached_rules();
+inline void forget_cached_rules() { rule_cache.forget_all(); }
 
 }  // namespace memlog::unwind

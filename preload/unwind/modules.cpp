@@ -63,6 +63,15 @@ std::string_view build_id_in(const ElfW(Phdr) & segment, uintptr_t load_bias) {
   return {};
 }
 
+std::string_view build_id_of(const dl_find_object& found) {
+  for (const ElfW(Phdr) & segment : segments_of(found)) {
+    const std::string_view id =
+        segment.p_type == PT_NOTE ? build_id_in(segment, found.dlfo_link_map->l_addr) : "";
+    if (!id.empty()) return id;
+  }
+  return {};
+}
+
 bool find_mapped_file(uintptr_t address, os::Path& path) {
   const auto holds = [=](const os::Mapping& mapping) {
     return mapping.start <= address && address < mapping.end;
@@ -97,10 +106,7 @@ bool describe_module(uintptr_t pc, os::Path& path, format::Module& module) {
   module.start = reinterpret_cast<uintptr_t>(found.dlfo_map_start);
   module.size_bytes = reinterpret_cast<uintptr_t>(found.dlfo_map_end) - module.start;
   watch(module.start);
-  for (const ElfW(Phdr) & segment : segments_of(found)) {
-    if (segment.p_type == PT_NOTE && module.build_id.empty())
-      module.build_id = build_id_in(segment, module.load_bias);
-  }
+  module.build_id = build_id_of(found);
 
   find_path(*found.dlfo_link_map, pc, path);
   struct stat status {};
@@ -113,6 +119,19 @@ bool describe_module(uintptr_t pc, os::Path& path, format::Module& module) {
   }
   module.path = path.view();
   return true;
+}
+
+uint64_t build_hash_at(uintptr_t pc) {
+  dl_find_object found;
+  if (_dl_find_object(reinterpret_cast<void*>(pc), &found) != 0) return 0;
+  // Some builds give every file one fixed id, so where its unwind tables lie and where it ends count too.
+  const std::string_view id = build_id_of(found);
+  const auto offset_of = [&](void* address) {
+    return reinterpret_cast<uintptr_t>(address) - found.dlfo_link_map->l_addr;
+  };
+  uint64_t hash = offset_of(found.dlfo_eh_frame) << 32 ^ offset_of(found.dlfo_map_end);
+  for (const char byte : id) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x9e37'79b9'7f4a'7c15ULL;
+  return id.size() >= 8 ? hash : 0;
 }
 
 bool any_module_was_unloaded() {

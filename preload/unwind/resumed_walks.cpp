@@ -1,6 +1,7 @@
 #include "unwind/resumed_walks.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "os/memory.h"
 
@@ -8,6 +9,7 @@ namespace memlog::unwind {
 namespace {
 
 constexpr uint32_t most_words_per_frame = 3;
+constexpr size_t page_pair_count = 1 << 16;
 
 /// A walk that joins no earlier one goes on past the depth, so that the stack can shrink a little.
 constexpr uint32_t most_steps(uint32_t depth) { return depth + depth / 2; }
@@ -17,23 +19,20 @@ const uintptr_t* word_at(uintptr_t address, int64_t offset) {
   return reinterpret_cast<const uintptr_t*>(plus(address, offset));
 }
 
-/// Searches from before `end` back to `last`. Null if there is none.
+/// Searches back from before `end`, until a word differs. One must.
 template <class Word>
-[[gnu::always_inline]] inline Word* first_difference(Word* end, const Word* last) {
-  constexpr int at_once = 8;
-  for (; end - last >= at_once; end -= at_once) {
-#pragma GCC unroll 8
+[[gnu::always_inline]] inline Word* first_difference(Word* end) {
+  constexpr int at_once = 16;
+  for (;; end -= at_once) {
+#pragma GCC unroll 16
     for (int i = 1; i <= at_once; ++i) {
       if (*end[-i].slot != end[-i].value) [[unlikely]]
         return end - i;
     }
   }
-  while (end-- != last) {
-    if (*end->slot != end->value) [[unlikely]]
-      return end;
-  }
-  return nullptr;
 }
+
+constexpr uintptr_t zero = 0;
 
 }  // namespace
 
@@ -48,13 +47,16 @@ bool ResumedWalks::open(uint32_t depth) {
   near_rules_ = reinterpret_cast<NearRule*>(frames_ + frame_room(depth) + 1);
   steps_ = reinterpret_cast<Step*>(near_rules_ + near_rule_count);
   steps_limit_ = steps_ + most_steps(depth);
-  frames_[0] = {UINTPTR_MAX, 0, 0, {}, reinterpret_cast<Word*>(steps_limit_)};
+  auto* const words = reinterpret_cast<Word*>(steps_limit_);
+  words[0] = {&zero, 1};
+  frames_[0] = {UINTPTR_MAX, 0, 0, {}, words + 1};
   depth_ = depth;
   return true;
 }
 
 void ResumedWalks::close() {
   os::unmap_private(frames_, size_bytes(depth_));
+  os::unmap_private(page_pairs_, page_pair_count * sizeof(uint32_t));
   *this = {};
 }
 
@@ -64,7 +66,7 @@ void ResumedWalks::forget() {
 }
 
 [[gnu::always_inline]] inline FrameRule ResumedWalks::rule_for(uintptr_t pc, Walker& walker) {
-  NearRule& near = near_rules_[(pc ^ pc >> 8) % near_rule_count];
+  NearRule& near = near_rules_[pc % near_rule_count];
   if (near.pc == pc) [[likely]]
     return near.rule;
   const FrameRule rule = walker.rule_for(pc);
@@ -73,34 +75,55 @@ void ResumedWalks::forget() {
   return rule;
 }
 
-/// For a walk that has reached `joined`. Returns null if it can go on as the last one did, and otherwise the
-/// innermost frame that it may still join. A frame that now makes another call and is laid out as before, as
-/// is usual in one function, is corrected in place: `last_kept` then moves outward of it.
+/// Spares a coroutine's walks from asking the kernel about each page that they cross into. Only a frame that
+/// leads to real code shows that two pages are one stack: a wrong rule may point past a stack's end.
+[[gnu::noinline]] void ResumedWalks::vouch_for(uintptr_t return_slot, uintptr_t sp, Walker& walker) {
+  if (page_pairs_ == nullptr)
+    page_pairs_ = static_cast<uint32_t*>(os::map_private(page_pair_count * sizeof(uint32_t)));
+  if (page_pairs_ == nullptr) return;
+  const uint64_t hash =
+      (CheckedMemory::page_of(return_slot) * 0x9e37'79b9'7f4a'7c15ULL ^ CheckedMemory::page_of(sp)) *
+      0xc2b2'ae3d'27d4'eb4fULL;
+  uint32_t& known = page_pairs_[hash >> 48];
+  const auto pair = static_cast<uint32_t>(hash >> 16) | 1;
+  if (known == pair) return walker.memory().trust(return_slot);
+  uintptr_t pc = 0;
+  if (walker.memory().read(return_slot, pc) && pc != 0 &&
+      rule_for(arch::without_signature(pc), walker).kind() != FrameRule::outermost)
+    known = pair;
+}
+
+/// Compares the words that led on from `joined`, down to one that can't match, `stop`. Returns null if the
+/// walk goes on as the last one did, and otherwise the innermost frame that it may still join. A frame that
+/// now makes another call and is laid out as before, as is usual in one function, is corrected in place:
+/// `last_kept` then moves outward of it.
 [[gnu::always_inline]] inline ResumedWalks::Frame* ResumedWalks::first_changed(Frame* joined,
-                                                                               size_t step_count,
+                                                                               const Word* stop,
                                                                                Walker& walker,
                                                                                Frame*& last_kept) {
-  const size_t count = static_cast<size_t>(joined - frames_) + step_count;
-  if (count < fewest_frames_) [[unlikely]]
-    return frames_;
-  const Word* last = frames_->words_end;
-  if (count >= depth_) {
-    if (count > frame_room(depth_)) return frames_;
-    last = std::min(frames_ + (count - depth_ + 1), joined)->words_end;
-  }
-  last_kept = joined;
-  for (Word* word = joined->words_end; (word = first_difference(word, last)) != nullptr;) {
+  for (Word* word = joined->words_end; (word = first_difference(word)) != stop;) {
     while (joined->words_end > word) --joined;
     // That is the caller of the frame that read the word. Only a return address equals its own.
     const uintptr_t pc = arch::without_signature(*word->slot);
-    if (arch::without_signature(word->value) != joined->pc || pc == 0 || joined == frames_ ||
-        rule_for(pc, walker) != joined->rule)
+    if (arch::without_signature(word->value) != joined->pc || pc == 0 || rule_for(pc, walker) != joined->rule)
       return joined;
     word->value = *word->slot;
     joined->pc = pc;
     last_kept = joined - 1;
   }
   return nullptr;
+}
+
+/// The same for a stack of `count` frames, of which only the innermost `depth_` matter.
+[[gnu::noinline]] ResumedWalks::Frame* ResumedWalks::first_changed_in_depth(Frame* joined, size_t count,
+                                                                            Walker& walker,
+                                                                            Frame*& last_kept) {
+  if (count < depth_ || count > frame_room(depth_)) return frames_;
+  Word* const stop = std::min(frames_ + (count - depth_ + 1), joined)->words_end - 1;
+  const Word beyond = std::exchange(*stop, frames_->words_end[-1]);
+  Frame* const changed = first_changed(joined, stop, walker, last_kept);
+  *stop = beyond;
+  return changed;
 }
 
 /// Most code keeps data in the frame pointer, so a saved one counts only if a frame further out uses it.
@@ -137,10 +160,14 @@ uint32_t ResumedWalks::walk(Caller caller, Walker& walker) {
   size_t step_count = 0;
   for (Step* step = steps_;; ++step_count) {
     while (joinable->sp < sp) --joinable;
-    if (uintptr_t fp = 0; joinable->sp == sp && joinable->pc == pc &&
+    const FrameRule rule = rule_for(pc, walker);
+    if (uintptr_t fp = 0; joinable->sp == sp && joinable->rule == rule &&
                           (joinable->fp == 0 || (memory.read(fp_slot, fp) && fp == joinable->fp))) {
-      Frame* last_kept = nullptr;
-      Frame* const changed = first_changed(joinable, step_count, walker, last_kept);
+      Frame* last_kept = std::exchange(joinable->pc, pc) == pc ? joinable : joinable - 1;
+      const size_t count = static_cast<size_t>(joinable - frames_) + step_count;
+      Frame* const changed = count < whole_frames_
+                                 ? first_changed(joinable, frames_->words_end - 1, walker, last_kept)
+                                 : first_changed_in_depth(joinable, count, walker, last_kept);
       if (changed == nullptr) {
         append(joinable, step);
         return static_cast<uint32_t>(last_kept - frames_);
@@ -148,7 +175,6 @@ uint32_t ResumedWalks::walk(Caller caller, Walker& walker) {
       joinable = changed;
     }
 
-    const FrameRule rule = rule_for(pc, walker);
     Step& now = *step++;
     now.sp = sp;
     now.pc = pc;
@@ -171,8 +197,10 @@ uint32_t ResumedWalks::walk(Caller caller, Walker& walker) {
     }
     if (rule.fp_offset() != 0) fp_slot = plus(sp, rule.fp_offset());
     now.cfa = sp;
-    if (step == steps_limit_ || !memory.read(plus(sp, rule.return_offset()), pc))
-      return start_afresh(step, true);
+    const uintptr_t return_slot = plus(sp, rule.return_offset());
+    if (!memory.knows(return_slot)) [[unlikely]]
+      vouch_for(return_slot, now.sp, walker);
+    if (step == steps_limit_ || !memory.read(return_slot, pc)) return start_afresh(step, true);
     pc = arch::without_signature(pc);
     if (pc == 0) [[unlikely]]
       return start_afresh(step, false);
@@ -182,9 +210,9 @@ uint32_t ResumedWalks::walk(Caller caller, Walker& walker) {
 /// `is_cut` says that the last step could not be finished.
 [[gnu::noinline]] uint32_t ResumedWalks::start_afresh(Step* steps_end, bool is_cut) {
   count_ = 0;
-  fewest_frames_ = is_cut ? depth_ : 0;
+  whole_frames_ = is_cut ? 0 : depth_;
   if (is_cut) steps_end[-1].rule = FrameRule(FrameRule::outermost);
-  if (steps_end - steps_ >= fewest_frames_) append(frames_, steps_end);
+  if (!is_cut || steps_end - steps_ >= depth_) append(frames_, steps_end);
   return 0;
 }
 

@@ -58,22 +58,27 @@ class ResumedWalks {
     uintptr_t pc;
     FrameRule rule;
   };
-  static constexpr size_t near_rule_count = 256;
+  static constexpr size_t near_rule_count = 512;
 
   static size_t size_bytes(uint32_t depth);
+  void vouch_for(uintptr_t return_slot, uintptr_t sp, Walker& walker);
   FrameRule rule_for(uintptr_t pc, Walker& walker);
-  Frame* first_changed(Frame* joined, size_t step_count, Walker& walker, Frame*& last_kept);
+  Frame* first_changed(Frame* joined, const Word* stop, Walker& walker, Frame*& last_kept);
+  Frame* first_changed_in_depth(Frame* joined, size_t count, Walker& walker, Frame*& last_kept);
   void append(Frame* last, const Step* steps_end);
   uint32_t start_afresh(Step* steps_end, bool is_cut);
 
   /// The first stands for all that lies beyond the outermost frame, and stops each search.
   Frame* frames_ = nullptr;
   NearRule* near_rules_ = nullptr;
+  /// Pairs of pages that have been seen to be parts of one coroutine's stack, by their hashes.
+  uint32_t* page_pairs_ = nullptr;
   Step* steps_ = nullptr;
   Step* steps_limit_ = nullptr;
   uint32_t count_ = 0;
   uint32_t depth_ = 0;
-  uint32_t fewest_frames_ = 0;  ///< The depth, if the outermost frame has callers that aren't here.
+  /// A stack of fewer frames is here whole. 0 if the outermost frame has callers that aren't here.
+  uint32_t whole_frames_ = 0;
 };
 
 }  // namespace memlog::unwind

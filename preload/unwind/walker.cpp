@@ -2,12 +2,18 @@
 
 #include <dlfcn.h>
 
+#include <utility>
+
 #include "unwind/expression.h"
+#include "unwind/modules.h"
 
 namespace memlog::unwind {
 namespace {
 
 using Kind = RegisterRule::Kind;
+
+/// What outlasts the unloading of a module, for programs that load the same ones again and again.
+constinit RuleCache rules_of_builds;
 
 uintptr_t plus(uintptr_t address, int64_t offset) { return address + static_cast<uintptr_t>(offset); }
 
@@ -179,8 +185,16 @@ inline bool Walker::read(uintptr_t slot, uintptr_t& word) {
   const uintptr_t header = eh_frame_hdr_for(return_address - 1);
   // Generated code isn't cached: a module may be loaded where it was.
   if (header == 0) return FrameRule(FrameRule::outermost);
-  const CfiRow* row = interpreter_.row_for(header, Bounds{}, return_address - 1);
-  const FrameRule rule = row != nullptr ? simplified(*row) : FrameRule(FrameRule::outermost);
+  if (rule_cache.has_forgotten() && std::exchange(latest_header_, header) != header)
+    latest_build_ = build_hash_at(return_address - 1);
+  const bool knows_build = latest_header_ == header && latest_build_ != 0;
+  const uint64_t place_in_build = latest_build_ + (return_address - header);
+  FrameRule rule = knows_build ? rules_of_builds.find(place_in_build) : FrameRule();
+  if (rule.kind() == FrameRule::unknown) {
+    const CfiRow* row = interpreter_.row_for(header, Bounds{}, return_address - 1);
+    rule = row != nullptr ? simplified(*row) : FrameRule(FrameRule::outermost);
+    if (knows_build) rules_of_builds.add(place_in_build, rule);
+  }
   rule_cache.add(return_address, rule);
   return rule;
 }

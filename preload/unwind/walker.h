@@ -43,6 +43,7 @@ class Walker {
     const FrameRule rule = rule_cache.find(return_address);
     return rule.kind() != FrameRule::unknown ? rule : learn_rule(return_address);
   }
+  void forget_code() { latest_header_ = 0; }
   CheckedMemory& memory() { return memory_; }
 
  private:
@@ -62,6 +63,8 @@ class Walker {
   uint32_t frame_count_ = 0;
   uint32_t slot_count_ = 0;
   bool is_repeatable_ = false;
+  uintptr_t latest_header_ = 0;  ///< The unwind tables of the module whose build is latest_build_.
+  uint64_t latest_build_ = 0;
   CheckedMemory memory_;
   arch::Registers registers_{};
   CfiInterpreter interpreter_;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "os/memory.h"
+#include "unwind/modules.h"
 #include "unwind/walker.h"
 
 namespace {
@@ -57,6 +58,7 @@ bool os::is_readable(uintptr_t address) {
   return address - reinterpret_cast<uintptr_t>(stack) < sizeof stack;
 }
 void* os::map_private(size_t /*size_bytes*/) { return nullptr; }
+uint64_t unwind::build_hash_at(uintptr_t /*pc*/) { return 0; }
 
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   for (size_t i = 0; i < std::size(stack); ++i) stack[i] = reinterpret_cast<uintptr_t>(&stack[i * 7 % 512]);

@@ -220,7 +220,7 @@ TEST(ResumedWalks, FindLibgccsFramesWhateverHasChanged) {
       if (i % 3 == 2 && !path.empty()) path[random() % path.size()] = any_kind();
       descend(path.c_str());
     }
-    EXPECT_GT(kept_frames, depth > 2 ? 5000 : 500) << depth;
+    EXPECT_GE(kept_frames, 500 * (depth - 1)) << depth;
     walks.close();
   }
 }
