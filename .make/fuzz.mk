@@ -6,7 +6,7 @@ FUZZ_CXX ?= clang++
 FUZZ_FLAGS = -std=c++20 -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS \
   -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzzer.cpp,%,$(call sources_in,tests/fuzz,*_fuzzer.cpp))
-FUZZED_FOLDERS ?= analysis/read analysis/replay analysis/aggregate
+FUZZED_FOLDERS ?= analysis/read analysis/replay analysis/views analysis/query
 fuzz_objects_of = $(patsubst %.cpp,$(BUILD)/obj/fuzz/%.o,$(1))
 
 .PHONY: fuzz fuzzers $(FUZZ_NAMES:%=fuzz-%)

@@ -9,9 +9,9 @@
 #include <sstream>
 #include <thread>
 
-#include "aggregate/follower.h"
 #include "base/escape.h"
 #include "cli/full_screen.h"
+#include "output/production.h"
 #include "output/wording.h"
 
 namespace memlog::cli {
@@ -55,13 +55,12 @@ bool was_just_written(const fs::path& file) {
 }
 
 struct LiveView {
-  LiveView(const std::vector<fs::path>& logs, Query question)
-      : query(std::move(question)), analysis(logs), follower(analysis.workspace(), query) {}
+  LiveView(const std::vector<fs::path>& paths, const Query& query)
+      : logs(paths), production(format_named("text"), query, logs) {}
 
-  Query query;
-  Analysis analysis;
-  Follower follower;
-  Report report;
+  LogSet logs;
+  Production production;
+  std::optional<OutputJob> job;
 };
 
 class LiveReport {
@@ -71,30 +70,23 @@ class LiveReport {
   /// Returns whether the run goes on.
   bool refresh() {
     if (auto files = files_in_folders(options_.logs);
-        !main_ || files != files_ || is_from_nit(main_->report)) {
+        !view_ || files != files_ || is_from_nit(view_->job->report)) {
       files_ = std::move(files);
-      main_.emplace(options_.logs, options_.query);
-      pools_.reset();
+      view_.emplace(options_.logs, options_.query);
     }
-    main_->report = main_->follower.refresh();
-    if (options_.query.view == View::heap && main_->report.has_pools) {
-      Query query = options_.query;
-      query.view = View::pools;
-      if (!pools_) pools_.emplace(options_.logs, query);
-      pools_->report = pools_->follower.refresh();
-    }
+    const Report& report = view_->job.emplace(view_->production.refresh()).report;
     // Nit's logs don't tell whether their program still runs.
-    const auto& files = main_->analysis.workspace().logs().outline().files;
-    return main_->report.still_running ||
-           (is_from_nit(main_->report) && std::ranges::any_of(files, was_just_written));
+    return report.still_running ||
+           (is_from_nit(report) && std::ranges::any_of(view_->logs.outline().files, was_just_written));
   }
 
   std::string text(const Terminal& terminal) {
-    const auto comparison = gate_.compare_with_baseline(main_->report);
+    OutputJob job = *view_->job;
+    const auto comparison = gate_.compare_with_baseline(job.report);
+    job.comparison = comparison ? &*comparison : nullptr;
+    job.terminal = terminal;
     std::ostringstream out;
-    write_text({main_->analysis, options_.query, main_->report, comparison ? &*comparison : nullptr, terminal,
-                pools_ ? &pools_->report : nullptr},
-               out);
+    write_text(job, out);
     return out.str();
   }
 
@@ -102,8 +94,7 @@ class LiveReport {
   const Options& options_;
   const Gate& gate_;
   std::vector<fs::path> files_;
-  std::optional<LiveView> main_;
-  std::optional<LiveView> pools_;
+  std::optional<LiveView> view_;
 };
 
 bool can_move_cursor(const Destination& destination) {
@@ -115,7 +106,7 @@ bool can_move_cursor(const Destination& destination) {
 
 void follow(const Options& options, const Gate& gate, Destination& destination) {
   std::ranges::for_each(options.logs, wait_for);
-  const bool shows_text = options.format->write == write_text && !options.output;
+  const bool shows_text = options.format->name == "text" && !options.output;
   LiveReport live(options, gate);
   std::optional<FullScreen> screen;
   while (live.refresh()) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "compare/budget.h"
+#include "views/table.h"
 
 namespace memlog::cli {
 namespace {
@@ -19,21 +20,24 @@ void require_whole_run(const Snapshot& snapshot) {
       fmt::format("{}: the run was not measured whole, so a strict budget can't be judged", snapshot.source));
 }
 
-/// The report that a budget judges: the one shown, if that is of mappings or pools, or else `heap_view`.
-Report report_to_judge(const OutputJob& job, View heap_view) {
-  const View shown = job.query.view;
-  if (shown == View::mapped || shown == View::pools || shown == heap_view) return job.report;
-  Query query = job.query;
+/// A budget judges the report that is shown, if that is of mappings or pools, and otherwise `heap_view`.
+const Report* ask_for(View heap_view, Query query, Inquiry& inquiry) {
+  if (kind_of(query.view).kind != MemoryKind::heap || query.view == heap_view) return nullptr;
   query.view = heap_view;
   query.top = 1;
   query.stacks_per_row = 0;
-  return job.analysis.report(query);
+  return &inquiry.ask({.query = std::move(query), .needs_peak_of_other = false}).report;
 }
 
 }  // namespace
 
 Gate::Gate(const Options& options) : options_(options) {
   if (options.baseline) baseline_ = read_baseline(*options.baseline, options.query);
+}
+
+void Gate::ask(Inquiry& inquiry) {
+  if (options_.max_peak_bytes) for_peak_ = ask_for(View::heap, options_.query, inquiry);
+  if (options_.max_leaked_bytes) for_leaks_ = ask_for(View::leaks, options_.query, inquiry);
 }
 
 std::optional<Comparison> Gate::compare_with_baseline(const Report& report) const {
@@ -47,7 +51,8 @@ std::vector<std::string> Gate::breaches(const OutputJob& job) const {
   for (const auto& log : options_.logs) run.source += (run.source.empty() ? "" : ", ") + log.string();
   require_all_events(run);
   if (options_.strict) require_whole_run(run);
-  const auto checked = [&](const Report& report) -> const Report& {
+  const auto checked = [&](const Report* own) -> const Report& {
+    const Report& report = own != nullptr ? *own : job.report;
     if (options_.strict && report.filter_unmatched)
       throw Error("a filter matched nothing, so a strict budget can't be judged");
     return report;
@@ -57,15 +62,14 @@ std::vector<std::string> Gate::breaches(const OutputJob& job) const {
   const auto add = [&](const std::vector<std::string>& more) {
     found.insert(found.end(), more.begin(), more.end());
   };
-  if (options_.max_peak_bytes)
-    add(peak_breaches(checked(report_to_judge(job, View::heap)), *options_.max_peak_bytes));
+  if (options_.max_peak_bytes) add(peak_breaches(checked(for_peak_), *options_.max_peak_bytes));
   if (options_.max_leaked_bytes) {
-    add(leak_breaches(checked(report_to_judge(job, View::leaks)), *options_.max_leaked_bytes));
+    add(leak_breaches(checked(for_leaks_), *options_.max_leaked_bytes));
   }
   if (options_.max_growth_percent && baseline_) {
     require_all_events(*baseline_);
     if (options_.strict) require_whole_run(*baseline_);
-    checked(job.report);
+    checked(&job.report);
     add(growth_breaches(*job.comparison, *options_.max_growth_percent));
   }
   return found;

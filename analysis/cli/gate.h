@@ -7,6 +7,7 @@
 
 #include "cli/options.h"
 #include "compare/snapshot.h"
+#include "query/inquiry.h"
 
 namespace memlog::cli {
 
@@ -19,6 +20,9 @@ class Gate {
     return baseline_ ? baseline_->files : std::vector<std::filesystem::path>{};
   }
 
+  /// Adds what the budgets must know besides the report that is shown.
+  void ask(Inquiry& inquiry);
+
   /// Nothing without a baseline.
   [[nodiscard]] std::optional<Comparison> compare_with_baseline(const Report& report) const;
 
@@ -28,6 +32,9 @@ class Gate {
  private:
   const Options& options_;
   std::optional<Snapshot> baseline_;
+  // Null if the report that is shown is the one to judge.
+  const Report* for_peak_ = nullptr;
+  const Report* for_leaks_ = nullptr;
 };
 
 }  // namespace memlog::cli

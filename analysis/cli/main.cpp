@@ -13,8 +13,8 @@
 #include "cli/gate.h"
 #include "cli/options.h"
 #include "cli/progress.h"
+#include "output/production.h"
 #include "output/wording.h"
-#include "workspace.h"
 
 namespace memlog::cli {
 namespace {
@@ -43,7 +43,7 @@ void warn_of_unused_filters(const Options& options) {
   const Query& query = options.query;
   const bool selects =
       query.from || query.to || !query.tags.empty() || !query.processes.empty() || !query.threads.empty();
-  if (selects && options.format->write == write_packed) {
+  if (selects && std::holds_alternative<Format::Converter>(options.format->writer)) {
     say("warning: a packed log holds the whole run; give the window and the filters when you report on it");
   }
 }
@@ -56,32 +56,35 @@ ExitStatus report(const Options& options) {
         fmt::format("--format {} is binary: name a file with -o, or redirect stdout", options.format->name));
   }
   std::optional<Progress> progress(std::in_place);
-  const Gate gate(options);
+  Gate gate(options);
   refuse_to_overwrite(options.output, gate.files_read());
   if (options.follow) {
     progress.reset();
     follow(options, gate, destination);
     progress.emplace();
   }
-  Analysis analysis(options.logs);
-  refuse_to_overwrite(options.output, analysis.workspace().logs().outline().files);
-  analysis.on_progress([&](double fraction) { progress->set_fraction_read(fraction); });
-  const Report answer = analysis.report(options.query);
+  LogSet logs(options.logs);
+  refuse_to_overwrite(options.output, logs.outline().files);
+  logs.on_progress([&](double fraction) { progress->set_fraction_read(fraction); });
+  Production production(*options.format, options.query, logs);
+  gate.ask(production.inquiry());
+  OutputJob job = production.answer();
+  const Report& answer = job.report;
   const auto comparison = gate.compare_with_baseline(answer);
-  const OutputJob job{analysis, options.query, answer, comparison ? &*comparison : nullptr,
-                      options.terminal_for(destination.descriptor())};
+  job.comparison = comparison ? &*comparison : nullptr;
+  job.terminal = options.terminal_for(destination.descriptor());
 
   // The text report has the warnings in it, but missing data must be heard of even if that is piped away.
-  const bool is_text = options.format->write == write_text;
+  const bool is_text = options.format->name == "text";
   const bool repeat_warnings = !is_text || (!answer.complete && !destination.is_also_stderr());
   if (destination.is_terminal()) progress->stop();
-  options.format->write(job, destination.stream());
+  production.write(job, destination.stream());
   destination.commit();
   progress->stop();
   if (repeat_warnings) say_warnings(job);
   warn_of_unused_filters(options);
   // This format has no place for a comment.
-  if (options.format->write == write_folded && has_folded_stacks(answer)) say(std::string(folding_note));
+  if (options.format->name == "folded" && has_folded_stacks(answer)) say(std::string(folding_note));
 
   const std::vector<std::string> breaches = gate.breaches(job);
   for (const std::string& breach : breaches) say(breach);

@@ -10,6 +10,7 @@
 #include "cli/destination.h"
 #include "text/quantities.h"
 #include "text/version.h"
+#include "views/table.h"
 
 namespace memlog::cli {
 namespace {
@@ -269,11 +270,10 @@ class Parser {
       if (app_.count("--sort") == 0) query.sort = SortBy::live;
       if (stacks_.empty()) query.stacks_per_row = 1;
     }
-    if (options_.format->prepare != nullptr) options_.format->prepare(query);
     if (options_.max_growth_percent && !options_.baseline) {
       throw Error("--max-growth needs --baseline, an earlier log or JSON report to compare with");
     }
-    if (options_.baseline && (query.view == View::spans || query.view == View::cpu)) {
+    if (options_.baseline && !shows_memory(query.view)) {
       throw Error(
           fmt::format("--baseline compares memory, so it can't go with --view {}", name_of(query.view)));
     }

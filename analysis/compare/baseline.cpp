@@ -13,9 +13,10 @@
 #include "base/text_decoder.h"
 #include "base/units.h"
 #include "compare/snapshot.h"
-#include "memlog/analysis.h"
+#include "memlog/analysis/error.h"
+#include "query/inquiry.h"
 #include "text/quantities.h"
-#include "workspace.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -170,7 +171,7 @@ class JsonBaseline {
     Snapshot snapshot;
     snapshot.view = choice(report, "view", view_names, query.view);
     snapshot.by = choice(report, "by", group_names, query.by);
-    if (snapshot.view == View::spans || snapshot.view == View::cpu) return snapshot;
+    if (!shows_memory(snapshot.view)) return snapshot;
     snapshot.selection = report.value("selection", selection_of(query));
     snapshot.complete = report.value("complete", true);
     snapshot.lost_events = report.value("lost_events", !snapshot.complete);
@@ -200,9 +201,11 @@ Snapshot read_baseline(const std::filesystem::path& path, const Query& query) {
     figures_only.top = 1;
     figures_only.stacks_per_row = 0;
     figures_only.interval.reset();
-    Analysis analysis({path});
-    snapshot = snapshot_of(analysis.report(figures_only), query);
-    snapshot.files = analysis.workspace().logs().outline().files;
+    LogSet logs({path});
+    Symbolizer symbolizer(logs.catalog());
+    snapshot =
+        snapshot_of(answer(logs, symbolizer, {.query = figures_only, .needs_peak_of_other = false}), query);
+    snapshot.files = logs.outline().files;
   }
   snapshot.source = path;
   return snapshot;

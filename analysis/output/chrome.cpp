@@ -7,13 +7,14 @@
 #include <unordered_map>
 #include <utility>
 
-#include "aggregate/spans/tracker.h"
 #include "base/escape.h"
 #include "base/names.h"
 #include "base/units.h"
-#include "output/export_support.h"
+#include "output/formats.h"
 #include "output/wording.h"
-#include "replay/replay.h"
+#include "views/parts/filter.h"
+#include "views/spans/tracker.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -81,11 +82,13 @@ class TracePids {
   uint32_t next_spare_ = first_spare_pid;
 };
 
-class TraceWriter final : public SpanTracker {
+class TraceWriter final : public SpanTracker, public Sequel {
  public:
-  TraceWriter(Selection& selection, std::ostream& out)
-      : SpanTracker(selection, true, [this](const SpanCall& call) { add_span(call); }),
-        catalog_(selection.catalog()),
+  /// `memory` has the timelines.
+  TraceWriter(const ViewContext& context, const Report& memory, std::ostream& out)
+      : SpanTracker(context, true, [this](const SpanCall& call) { add_span(call); }),
+        catalog_(context.catalog),
+        memory_(memory),
         out_(out),
         pids_(catalog_) {
     out_ << R"({"displayTimeUnit":"ms","traceEvents":[)";
@@ -105,10 +108,10 @@ class TraceWriter final : public SpanTracker {
   }
 
   /// Ends the trace with the spans still open and with the report's timelines.
-  void fill(Report& report) override {
-    visit_open_calls(report, [this](const SpanCall& call) { add_span(call); });
+  void finish() override {
+    visit_open_calls(memory_, [this](const SpanCall& call) { add_span(call); });
     for (auto& [track, held] : held_) release(held);
-    write_counters(report);
+    write_counters(memory_);
     out_ << "\n]}\n";
   }
 
@@ -131,7 +134,7 @@ class TraceWriter final : public SpanTracker {
     std::map<Track, std::string> commands;
     for (size_t index = 0; index < catalog_.processes.size(); ++index) {
       const auto process = static_cast<ProcessId>(index);
-      if (!selection().keeps_process(process)) continue;
+      if (!context().filter.keeps_process(process)) continue;
       Process named;
       named.command = catalog_.processes[process].command;
       std::string& command = commands[pids_.track(process)];
@@ -142,7 +145,8 @@ class TraceWriter final : public SpanTracker {
     std::map<Track, std::string> thread_names;
     for (size_t index = 0; index < catalog_.threads.size(); ++index) {
       const auto thread = static_cast<ThreadId>(index);
-      if (selection().keeps_thread(thread)) thread_names[pids_.track(thread)] = catalog_.threads[thread].name;
+      if (context().filter.keeps_thread(thread))
+        thread_names[pids_.track(thread)] = catalog_.threads[thread].name;
     }
     for (const auto& [track, name] : thread_names) write_name("thread_name", track, name);
 
@@ -217,6 +221,7 @@ class TraceWriter final : public SpanTracker {
   }
 
   const Catalog& catalog_;
+  const Report& memory_;
   std::ostream& out_;
   TracePids pids_;
   Track counter_track_;
@@ -226,20 +231,17 @@ class TraceWriter final : public SpanTracker {
   std::unordered_map<SpanNode, std::string> json_names_;
 };
 
-Query with_view(Query query, View view) {
-  query.view = view;
-  return query;
-}
-
 }  // namespace
 
-void write_chrome(const OutputJob& job, std::ostream& out) {
-  Report memory =
-      shows_memory(job.query.view) ? job.report : job.analysis.report(with_view(job.query, View::heap));
-  Selection selection(job.analysis.workspace(), with_view(job.query, View::spans));
-  TraceWriter writer(selection, out);
-  replay(selection, writer);
-  writer.fill(memory);
+std::vector<Question> ask_for_chrome(const Query& query) {
+  std::vector<Question> questions{{.query = query, .needs_peak_of_other = false}};
+  if (!shows_memory(query.view)) questions.emplace_back(Question(questions.front())).query.view = View::heap;
+  return questions;
+}
+
+std::unique_ptr<Sequel> transcribe_chrome(const OutputJob& job, const ViewContext& context,
+                                          std::ostream& out) {
+  return std::make_unique<TraceWriter>(context, job.answers.back()->report, out);
 }
 
 }  // namespace memlog

@@ -11,8 +11,6 @@
 
 namespace memlog {
 
-[[nodiscard]] constexpr bool shows_memory(View view) { return view != View::spans && view != View::cpu; }
-
 /// Throws Error unless the job's view is one of `views`.
 void require_view(const OutputJob& job, std::string_view format, std::initializer_list<View> views);
 

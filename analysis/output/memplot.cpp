@@ -3,12 +3,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
+#include <map>
 
 #include "base/escape.h"
 #include "base/units.h"
 #include "output/export_support.h"
-#include "replay/replay.h"
+#include "output/formats.h"
+#include "views/parts/row_index.h"
 
 namespace memlog {
 namespace {
@@ -18,14 +19,24 @@ constexpr size_t default_top = 10;
 constexpr int64_t max_slices = 1'000'000;
 
 /// Hears what memplot would. It counts every free, whether or not the log has the allocation.
-class Ledger : public ReplayListener {
+class Counter : public virtual Listener {
  public:
-  void on_allocate(const Block& block) final { count(block, 1); }
-  void on_free(const Block& block, ThreadId /*freed_by*/, bool /*temporary*/) final { count(block, -1); }
-  void on_unmatched_block(const Block& block) final { count(block, -1); }
+  explicit Counter(const ViewContext& context) : rows_(context) {}
+
+  void on_changes(MemoryKind /*kind*/, BlockChanges changes) final {
+    for (const BlockChange& change : changes) count(rows_.row_of(change), change, change.is_free() ? -1 : 1);
+  }
+  void on_unmatched_block(const BlockChange& claim, StrayFree /*cause*/) final {
+    count(rows_.row_of(claim), claim, -1);
+  }
+
+ protected:
+  [[nodiscard]] const RowIndex& rows() const { return rows_; }
 
  private:
-  virtual void count(const Block& block, int sign) = 0;
+  virtual void count(RowId row, const Block& block, int sign) = 0;
+
+  RowIndex rows_;
 };
 
 /// Unmatched frees have no bound but the log's length, so their sum could overflow.
@@ -35,29 +46,37 @@ void add_bytes(int64_t& sum, const Block& block, int sign) {
   }
 }
 
-/// memplot ranks tags by what they hold at the end, which takes a pass of its own.
-class Ranking final : public Ledger {
+/// memplot ranks tags by what they hold at the end. Its report has only the names of the rows that get lines,
+/// the smallest first.
+class TopTags final : public Counter, public ViewBuilder {
  public:
-  /// The smallest first. A tag that is itself called `other` is left to that line.
-  [[nodiscard]] std::vector<RowId> largest(const Selection& selection, size_t top) const {
-    std::vector<RowId> rows;
-    for (const auto& [row, bytes] : net_bytes_) {
-      if (selection.row_name(row) != "other") rows.push_back(row);
+  explicit TopTags(const ViewContext& context)
+      : Counter(context), top_(context.query.top.value_or(default_top)) {}
+
+  void fill(const LiveHeap& /*heap*/, Totals& /*totals*/, Report& report) override {
+    std::vector<RowId> ranked;
+    for (size_t index = 0; index < net_bytes_.size(); ++index) {
+      // A tag that is itself called `other` is left to that line.
+      if (rows().name(static_cast<RowId>(index)) != "other") ranked.push_back(static_cast<RowId>(index));
     }
-    std::ranges::sort(rows, [&](RowId a, RowId b) {
-      const int64_t a_bytes = net_bytes_.at(a);
-      const int64_t b_bytes = net_bytes_.at(b);
-      return a_bytes != b_bytes ? a_bytes > b_bytes : selection.row_precedes(a, b);
+    std::ranges::sort(ranked, [&](RowId a, RowId b) {
+      const int64_t a_bytes = net_bytes_[index_of(a)];
+      const int64_t b_bytes = net_bytes_[index_of(b)];
+      return a_bytes != b_bytes ? a_bytes > b_bytes : rows().precedes(a, b);
     });
-    if (top != 0 && top < rows.size()) rows.resize(top);
-    std::ranges::reverse(rows);
-    return rows;
+    if (top_ != 0 && top_ < ranked.size()) ranked.resize(top_);
+    std::ranges::reverse(ranked);
+    for (const RowId row : ranked) report.rows.emplace_back().name = rows().name(row);
   }
 
  private:
-  void count(const Block& block, int sign) override { add_bytes(net_bytes_[block.row], block, sign); }
+  void count(RowId row, const Block& block, int sign) override {
+    if (index_of(row) == net_bytes_.size()) net_bytes_.push_back(0);
+    add_bytes(net_bytes_[index_of(row)], block, sign);
+  }
 
-  std::unordered_map<RowId, int64_t> net_bytes_;
+  size_t top_;
+  std::vector<int64_t> net_bytes_;  ///< By row.
 };
 
 /// As Nit prints a float: `0.0`, `100.0`, `0.25`.
@@ -73,13 +92,14 @@ std::string class_field(const std::string& tag) {
   return (field.starts_with('"') ? "," : ", ") + field;
 }
 
-class SliceWriter final : public Ledger {
+class SliceWriter final : public Counter, public Sequel {
  public:
-  SliceWriter(const Selection& selection, const std::vector<RowId>& rows, Duration slice, std::ostream& out)
-      : slice_(slice), out_(out), line_of_row_(selection.row_count(), rows.size()) {
-    for (const RowId row : rows) {
-      line_of_row_[index_of(row)] = lines_.size();
-      lines_.push_back({class_field(selection.row_name(row))});
+  SliceWriter(const ViewContext& context, const Report& top_tags, Duration slice, std::ostream& out)
+      : Counter(context), slice_(slice), out_(out) {
+    out_ << "time, class, acpt, asiz, dcpt, dsiz, cpttot, siztot\n";
+    for (const Row& row : top_tags.rows) {
+      line_of_name_[row.name] = lines_.size();
+      lines_.push_back({class_field(row.name)});
     }
     lines_.push_back({class_field("other")});
   }
@@ -94,7 +114,7 @@ class SliceWriter final : public Ledger {
     while (in_window_ && now - start_ > slice_) close_slice();
   }
 
-  void finish() {
+  void finish() override {
     if (in_window_) close_slice();
   }
 
@@ -116,8 +136,12 @@ class SliceWriter final : public Ledger {
     Amount net{};
   };
 
-  void count(const Block& block, int sign) override {
-    Line& line = lines_[line_of_row_[index_of(block.row)]];
+  void count(RowId row, const Block& block, int sign) override {
+    if (index_of(row) == line_of_row_.size()) {
+      const auto own = line_of_name_.find(rows().name(row));
+      line_of_row_.push_back(own != line_of_name_.end() ? own->second : lines_.size() - 1);
+    }
+    Line& line = lines_[line_of_row_[index_of(row)]];
     (sign > 0 ? line.allocated : line.freed).add(block, 1);
     line.net.add(block, sign);
   }
@@ -137,6 +161,7 @@ class SliceWriter final : public Ledger {
 
   Duration slice_;
   std::ostream& out_;
+  std::map<std::string, size_t> line_of_name_;
   std::vector<size_t> line_of_row_;
   std::vector<Line> lines_;
   bool in_window_ = false;
@@ -145,7 +170,15 @@ class SliceWriter final : public Ledger {
 
 }  // namespace
 
-void write_memplot(const OutputJob& job, std::ostream& out) {
+std::vector<Question> ask_for_memplot(const Query& query) {
+  const MakeBuilder rank = [](const ViewContext& context) -> std::unique_ptr<ViewBuilder> {
+    return std::make_unique<TopTags>(context);
+  };
+  return {{.query = query, .needs_peak_of_other = false}, {.query = query, .make_builder = rank}};
+}
+
+std::unique_ptr<Sequel> transcribe_memplot(const OutputJob& job, const ViewContext& context,
+                                           std::ostream& out) {
   require_view(job, "memplot", {View::heap, View::mapped, View::pools});
   const Duration slice = job.query.interval.value_or(default_slice);
   const Duration window = job.report.to - job.report.from;
@@ -153,14 +186,7 @@ void write_memplot(const OutputJob& job, std::ostream& out) {
     throw Error(fmt::format("{} in slices of {} is more than {} slices: give a wider --interval",
                             format_duration(window), format_duration(slice), format_count(max_slices)));
   }
-  Selection selection(job.analysis.workspace(), job.query);
-  Ranking ranking;
-  replay(selection, ranking);
-
-  out << "time, class, acpt, asiz, dcpt, dsiz, cpttot, siztot\n";
-  SliceWriter writer(selection, ranking.largest(selection, job.query.top.value_or(default_top)), slice, out);
-  replay(selection, writer);
-  writer.finish();
+  return std::make_unique<SliceWriter>(context, job.answers.back()->report, slice, out);
 }
 
 }  // namespace memlog

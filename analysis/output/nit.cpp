@@ -8,7 +8,8 @@
 
 #include "base/escape.h"
 #include "output/export_support.h"
-#include "replay/replay.h"
+#include "output/formats.h"
+#include "views/parts/row_index.h"
 
 namespace memlog {
 namespace {
@@ -16,23 +17,22 @@ namespace {
 constexpr size_t flush_bytes = 1 << 16;
 constexpr double max_lines_per_sample = 1 << 26;
 
-class NitWriter final : public ReplayListener {
+class NitWriter final : public Sequel {
  public:
-  NitWriter(Selection& selection, std::ostream& out) : selection_(selection), out_(out) {}
+  NitWriter(const ViewContext& context, std::ostream& out) : rows_(context), out_(out) {}
 
   void on_window_open(Duration now) override {
     now_ = now;
     in_window_ = true;
   }
   void on_time(Duration now) override { now_ = now; }
-  void on_allocate(const Block& block) override { write_block('+', block); }
-  void on_free(const Block& block, ThreadId /*freed_by*/, bool /*temporary*/) override {
-    write_block('-', block);
+  void on_changes(MemoryKind /*kind*/, BlockChanges changes) override {
+    for (const BlockChange& change : changes) write_block(change.is_free() ? '-' : '+', change);
   }
-  void on_unmatched_block(const Block& block) override { write_block('-', block); }
+  void on_unmatched_block(const BlockChange& claim, StrayFree /*cause*/) override { write_block('-', claim); }
 
   /// The last mark gives the run its duration, and keeps a log without events from being an empty file.
-  void finish() {
+  void finish() override {
     write_time();
     flush();
   }
@@ -46,7 +46,7 @@ class NitWriter final : public ReplayListener {
           fmt::format("one sample stands for {:.0f} blocks, too many to write as lines", block.count));
     }
     write_time();
-    const std::string& tag = tag_of(block.row);
+    const std::string& tag = tag_of(rows_.row_of(block));
     const auto lines = static_cast<uint64_t>(std::max(1.0, std::round(block.count)));
     for (uint64_t line = 0; line < lines; ++line) {
       const uint64_t size_bytes = block.bytes / lines + (line < block.bytes % lines ? 1 : 0);
@@ -65,7 +65,7 @@ class NitWriter final : public ReplayListener {
   const std::string& tag_of(RowId row) {
     if (index_of(row) >= tags_.size()) tags_.resize(index_of(row) + 1);
     std::string& tag = tags_[index_of(row)];
-    if (tag.empty()) tag = printable(selection_.row_name(row));
+    if (tag.empty()) tag = printable(rows_.name(row));
     if (tag.empty()) tag.push_back('?');
     return tag;
   }
@@ -75,7 +75,7 @@ class NitWriter final : public ReplayListener {
     buffer_.clear();
   }
 
-  Selection& selection_;
+  RowIndex rows_;
   std::ostream& out_;
   fmt::memory_buffer buffer_;
   std::vector<std::string> tags_;  ///< By row; empty until used.
@@ -86,12 +86,9 @@ class NitWriter final : public ReplayListener {
 
 }  // namespace
 
-void write_nit(const OutputJob& job, std::ostream& out) {
+std::unique_ptr<Sequel> transcribe_nit(const OutputJob& job, const ViewContext& context, std::ostream& out) {
   require_view(job, "nit", {View::heap, View::mapped, View::pools});
-  Selection selection(job.analysis.workspace(), job.query);
-  NitWriter writer(selection, out);
-  replay(selection, writer);
-  writer.finish();
+  return std::make_unique<NitWriter>(context, out);
 }
 
 }  // namespace memlog

@@ -1,9 +1,12 @@
-// What every output format is given. To add a format, write its function and add a row to formats.cpp.
+// What a format's writer is given: the answers to its questions, and nothing that could ask another.
 #pragma once
 
+#include <cstdint>
 #include <ostream>
+#include <vector>
 
-#include "memlog/analysis.h"
+#include "memlog/analysis/error.h"
+#include "views/question.h"
 
 namespace memlog {
 
@@ -20,12 +23,13 @@ struct Terminal {
 Terminal detect_terminal(int descriptor);
 
 struct OutputJob {
-  Analysis& analysis;  ///< For formats that ask further questions or stream the events.
   const Query& query;
-  const Report& report;                    ///< The answer to `query`.
+  const Report& report;                    ///< The first answer: that to `query`.
   const Comparison* comparison = nullptr;  ///< With --baseline.
   Terminal terminal{};
-  const Report* pools = nullptr;  ///< The pools view of `query`, from a caller that already has it.
+  std::vector<const Answer*> answers{};  ///< To all the format's questions, in order.
+  uint64_t log_bytes = 0;
+  uint64_t start_realtime_ns = 0;  ///< 0 if the logs don't say.
 };
 
 void write_text(const OutputJob& job, std::ostream& out);
@@ -33,12 +37,8 @@ void write_json(const OutputJob& job, std::ostream& out);
 void write_csv(const OutputJob& job, std::ostream& out);
 void write_html(const OutputJob& job, std::ostream& out);
 void write_svg(const OutputJob& job, std::ostream& out);
-void write_chrome(const OutputJob& job, std::ostream& out);
 void write_pprof(const OutputJob& job, std::ostream& out);
 void write_folded(const OutputJob& job, std::ostream& out);
 void write_massif(const OutputJob& job, std::ostream& out);
-void write_nit(const OutputJob& job, std::ostream& out);
-void write_memplot(const OutputJob& job, std::ostream& out);
-void write_packed(const OutputJob& job, std::ostream& out);
 
 }  // namespace memlog

@@ -2,10 +2,11 @@
 #include <algorithm>
 #include <iterator>
 
-#include "output/output.h"
+#include "output/formats.h"
 #include "read/packed/block_encoder.h"
 #include "read/packed/preface.h"
-#include "workspace.h"
+#include "replay/live_heap.h"
+#include "symbols/symbolizer.h"
 
 namespace memlog {
 namespace {
@@ -39,23 +40,70 @@ EmbeddedSymbols symbols_of(const Catalog& catalog) {
   return embedded;
 }
 
+/// Gives the encoder each event, and each free as a live heap matches it. A block's birth is its epoch.
+class Packer final : private Listener {
+ public:
+  Packer(const Catalog& catalog, packed::BlockEncoder& encoder) : heap_(catalog), encoder_(encoder) {}
+
+  void add(std::span<const Event> events) {
+    while (!events.empty()) {
+      const auto run = static_cast<size_t>(std::ranges::find_if_not(events, has_block) - events.begin());
+      heap_.feed(events.first(run), *this);
+      if (run == events.size()) return;
+      add_other(events[run]);
+      events = events.subspan(run + 1);
+    }
+  }
+
+ private:
+  static bool has_block(const Event& event) {
+    return event.kind == EventKind::allocate || event.kind == EventKind::free ||
+           event.kind == EventKind::pool_allocate || event.kind == EventKind::pool_free;
+  }
+
+  void add_other(const Event& event) {
+    encoder_.add(event);
+    heap_.set_birth(encoder_.epoch());
+    if (event.kind == EventKind::process_end) heap_.feed({&event, 1}, *this);
+  }
+
+  void on_changes(MemoryKind kind, BlockChanges changes) override {
+    const bool in_pool = kind == MemoryKind::pools;
+    for (const BlockChange& change : changes) {
+      const packed::Shape shape{change.size_bytes, change.site};
+      if (change.is_free()) {
+        encoder_.add_free(change.by, in_pool,
+                          {shape, change.thread, change.birth, change.was_latest,
+                           change.action == BlockChange::Action::overwrite});
+      } else {
+        encoder_.add_allocation(change.by, in_pool, shape);
+      }
+    }
+  }
+
+  void on_stray_free(MemoryKind kind, ThreadId thread, StrayFree /*cause*/) override {
+    encoder_.add_unknown_free(thread, kind == MemoryKind::pools);
+  }
+
+  LiveHeap heap_;
+  packed::BlockEncoder& encoder_;
+};
+
 }  // namespace
 
-void write_packed(const OutputJob& job, std::ostream& out) {
-  Workspace& workspace = job.analysis.workspace();
-  // The catalog comes first in the file, and is whole only after a pass.
-  const PassSummary summary =
-      workspace.read([](std::span<const Event> /*events*/, double /*fraction_read*/) {});
-  const Catalog& catalog = workspace.catalog();
-  const LogOutline& outline = workspace.logs().outline();
+void pack(LogSet& logs, std::ostream& out) {
+  const PassSummary summary = logs.summary();
+  const Catalog& catalog = logs.catalog();
+  const LogOutline& outline = logs.outline();
 
   packed::write_start(out, {outline.origin.run_id, outline.origin.creator_pid,
                             outline.origin.start_realtime_ns, static_cast<uint64_t>(outline.interval.count()),
                             static_cast<uint64_t>(summary.duration.count())});
   packed::Compressor compressor(out);
   compressor.write(packed::encode_preface(summary, catalog, symbols_of(catalog)));
-  packed::BlockEncoder encoder(catalog, compressor);
-  workspace.read([&](std::span<const Event> events, double /*fraction_read*/) { encoder.add(events); });
+  packed::BlockEncoder encoder(compressor);
+  Packer packer(catalog, encoder);
+  logs.read([&](std::span<const Event> events, double /*fraction_read*/) { packer.add(events); });
   encoder.finish();
   compressor.finish();
 }

@@ -18,7 +18,6 @@
 #include "output/export_support.h"
 #include "output/wording.h"
 #include "text/version.h"
-#include "workspace.h"
 
 namespace memlog {
 namespace {
@@ -328,7 +327,7 @@ void write_gzip(std::string_view bytes, std::ostream& out) {
 }  // namespace
 
 void write_pprof(const OutputJob& job, std::ostream& out) {
-  Profile profile(job.report, job.analysis.workspace().logs().outline().origin.start_realtime_ns);
+  Profile profile(job.report, job.start_realtime_ns);
   switch (job.report.view) {
     case View::spans: add_spans(job.report, profile); break;
     case View::cpu: add_cpu(job.report, profile); break;

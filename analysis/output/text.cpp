@@ -6,7 +6,7 @@
 #include "base/certainty.h"
 #include "base/units.h"
 #include "compare/comparison.h"
-#include "output/output.h"
+#include "output/formats.h"
 #include "output/text/sections.h"
 #include "output/wording.h"
 
@@ -26,10 +26,8 @@ int lines_for_chart(const Screen& screen, const Report& report) {
   return screen.terminal().lines - other_lines - static_cast<int>(report.rows.size());
 }
 
-void write_pools(Screen& screen, const OutputJob& job) {
-  Query query = job.query;
-  query.view = View::pools;
-  const Report pools = job.pools != nullptr ? *job.pools : job.analysis.report(query);
+void write_pools(Screen& screen, const Answer& answer) {
+  const Report& pools = answer.report;
   if (pools.rows.empty()) return;
   const Usage& usage = pools.total.usage;
   screen.gap();
@@ -38,7 +36,7 @@ void write_pools(Screen& screen, const OutputJob& job) {
       {fmt::format("{}peak {} at {}", certainty_of(pools).has_gaps ? "recorded " : "",
                    screen.bold(format_bytes(usage.peak_bytes)), format_duration(pools.total.peak_time)),
        format_count_of(usage.allocations, "object"), "inside the heap or mappings"});
-  write_rows(screen, pools, query);
+  write_rows(screen, pools, answer.question.query);
 }
 
 void write_memory(Screen& screen, const OutputJob& job) {
@@ -50,7 +48,7 @@ void write_memory(Screen& screen, const OutputJob& job) {
   write_chart(screen, report, std::clamp(room, least_chart_height, usual_chart_height) / 2 * 2);
   screen.gap();
   write_rows(screen, report, job.query);
-  if (report.view == View::heap && report.has_pools) write_pools(screen, job);
+  if (job.answers.size() > 1) write_pools(screen, *job.answers.back());
   if (report.view != View::leaks)
     write_processes(screen, report, job.query.top == 0U ? 0 : most_process_lines);
 }
@@ -74,6 +72,13 @@ void write_warnings(Screen& screen, const std::vector<std::string>& warnings) {
 }
 
 }  // namespace
+
+/// A report on the heap also shows the pools, if there are any.
+std::vector<Question> ask_for_text(const Query& query) {
+  std::vector<Question> questions{{query}};
+  if (query.view == View::heap) questions.emplace_back(Question{query}).query.view = View::pools;
+  return questions;
+}
 
 void write_text(const OutputJob& job, std::ostream& out) {
   Screen screen(job.terminal, out);

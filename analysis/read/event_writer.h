@@ -1,6 +1,7 @@
 // Where the readers put what they decode: it fills batches and keeps the clock.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <span>
 #include <vector>
@@ -30,11 +31,17 @@ class EventWriter {
   void restart() {
     time_ns_ = batch_.bytes_read = 0;
     directory_ = {};
+    set_skimming(false);
   }
   void start(Delivery delivery) {
     delivery_ = std::move(delivery);
     prepare_batch();
   }
+
+  /// While it is set, a reader may leave out allocations and frees that have addresses. The sink's thread
+  /// sets it, and nothing depends on how soon the reader's sees that.
+  void set_skimming(bool skims) { skims_.store(skims, std::memory_order_relaxed); }
+  [[nodiscard]] bool is_skimming() const { return skims_.load(std::memory_order_relaxed); }
 
   void push(const Event& event) {
     if (next_ == end_) flush();
@@ -87,6 +94,7 @@ class EventWriter {
   Event* end_ = nullptr;
   uint64_t time_ns_ = 0;
   uint64_t offset_ns_ = 0;
+  std::atomic<bool> skims_ = false;
   Batch batch_;
   Delivery delivery_;
   Interner interner_;

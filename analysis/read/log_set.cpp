@@ -96,15 +96,16 @@ struct LogSet::State {
         writer, catalog, threaded, [&] { merge_by_time(files.sources(), offsets_ns, writer); },
         [&](const Batch& batch) {
           if (batch.event_count == 0) return;
-          sink({batch.storage.data(), batch.event_count},
-               std::min(1.0, static_cast<double>(batch.bytes_read) / total_bytes));
+          const double fraction_read = std::min(1.0, static_cast<double>(batch.bytes_read) / total_bytes);
+          sink({batch.storage.data(), batch.event_count}, fraction_read);
+          if (progress) progress(fraction_read);
         });
     can_continue = catalog_is_final = true;
 
     Findings findings;
     for (const auto& source : files.sources()) source->summarize(findings);
     for (const std::string& warning : files.warnings()) findings.warn(Findings::Severity::note, warning);
-    PassSummary summary = std::move(findings).summary();
+    summary = std::move(findings).summary();
     summary.duration = Duration(writer.time_ns());
     return summary;
   }
@@ -114,6 +115,8 @@ struct LogSet::State {
   std::vector<uint64_t> offsets_ns;
   Catalog catalog;
   EventWriter writer;
+  PassSummary summary;
+  std::function<void(double)> progress;
   bool can_continue = false;
   bool catalog_is_final = false;
 };
@@ -123,6 +126,10 @@ LogSet::~LogSet() = default;
 
 const LogOutline& LogSet::outline() const { return state_->outline; }
 const Catalog& LogSet::catalog() const { return state_->catalog; }
+const PassSummary& LogSet::summary() const { return state_->summary; }
+
+void LogSet::on_progress(std::function<void(double)> callback) { state_->progress = std::move(callback); }
+void LogSet::skim_the_rest() { state_->writer.set_skimming(true); }
 
 PassSummary LogSet::read(const EventSink& sink) {
   State& state = *state_;

@@ -52,9 +52,18 @@ class LogSet {
   /// Holds everything that the batches delivered so far refer to.
   [[nodiscard]] const Catalog& catalog() const;
 
+  /// `callback` hears what fraction of the logs a pass has read.
+  void on_progress(std::function<void(double)> callback);
+
   /// One pass from the start, calling `sink` on the caller's thread. Every pass gives the same events,
   /// even of a log that is still being written. Throws Error.
   PassSummary read(const EventSink& sink);
+
+  /// Of the latest pass that reached its end.
+  [[nodiscard]] const PassSummary& summary() const;
+
+  /// For a sink to call: the rest of this pass may leave out allocations and frees that have addresses.
+  void skim_the_rest();
 
   /// Continues the last pass with what has been written since, and sums up the whole.
   PassSummary read_more(const EventSink& sink);

@@ -3,9 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "read/limits.h"
+
 namespace memlog {
 namespace {
 
+static_assert(limits::max_table_entries <= BlockTable::max_sites);
+
+/// What a region takes just after it has grown. It takes about half as much just before.
+constexpr size_t bytes_per_block = 30;
 constexpr size_t first_directory_size = 4;
 constexpr size_t least_tidied_bytes = size_t{1} << 20;
 
@@ -15,13 +21,25 @@ unsigned shift_for(size_t directory_size) {
 
 }  // namespace
 
-BlockTable::BlockTable(bool keeps_births)
+template <class Visitor>
+void BlockTable::Region::for_each(Visitor visit) const {
+  for (size_t index = 0; index < bucket_count; ++index) {
+    for (uint64_t left = buckets[index].occupants(); left != 0; left &= left - 1) {
+      const unsigned slot = first_slot(left);
+      visit(number << offset_bits | offset_in(buckets[index].entries[slot]), block_at(index, slot));
+    }
+  }
+}
+
+size_t BlockTable::Region::memory_bytes() const {
+  const size_t columns = (threads.each ? 1 : 0) + (births.each ? 1 : 0);
+  return bucket_count * (sizeof(Bucket) + columns * slots * sizeof(uint32_t));
+}
+
+BlockTable::BlockTable()
     : directory_(first_directory_size),
       directory_shift_(shift_for(first_directory_size)),
-      // Fuller buckets pay for the births, so that a block stays under 32 bytes.
-      blocks_per_bucket_(keeps_births ? 6 : 5),
-      tidy_at_bytes_(least_tidied_bytes),
-      keeps_births_(keeps_births) {}
+      tidy_at_bytes_(least_tidied_bytes) {}
 
 BlockTable::Region& BlockTable::find_region(uint64_t number) {
   size_t index = home_of(number);
@@ -45,35 +63,42 @@ bool BlockTable::find_entry(const Region& region, uint64_t address, size_t& buck
   return false;
 }
 
-void BlockTable::place(Region& region, uint64_t entry, uint32_t birth) {
-  const uint64_t hash = hash_of(entry);
-  size_t index = region.home_of(hash);
+void BlockTable::place(Region& region, uint64_t address, const LiveBlock& block) {
+  size_t index = region.home_of(hash_of(address));
   for (; region.buckets[index].vacancies() == 0; index = region.after(index)) {
     Bucket& full = region.buckets[index];
     if (full.overflows() != Bucket::countless_overflows) full.control += Bucket::one_overflow;
   }
-  const unsigned slot = first_slot(region.buckets[index].vacancies());
-  region.buckets[index].occupy(slot, hash, entry);
-  if (region.births) region.births[index * slots + slot] = birth;
+  region.occupy(index, first_slot(region.buckets[index].vacancies()), address, block);
 }
 
-void BlockTable::resize(Region& region, uint32_t bucket_count) {
-  const auto buckets = std::exchange(region.buckets, nullptr);
-  const auto births = std::exchange(region.births, nullptr);
-  const uint32_t old_count = std::exchange(region.bucket_count, bucket_count);
-  const size_t bucket_bytes = sizeof(Bucket) + (keeps_births_ ? slots * sizeof(uint32_t) : 0);
-  memory_bytes_ = memory_bytes_ - old_count * bucket_bytes + bucket_count * bucket_bytes;
-  if (bucket_count == 0) return;
-
-  region.buckets = std::make_unique<Bucket[]>(bucket_count);
-  if (keeps_births_) region.births = std::make_unique<uint32_t[]>(size_t{bucket_count} * slots);
-  region.quick_limit = keeps_births_ ? 0 : bucket_count * blocks_per_bucket_;
-  for (size_t index = 0; index < old_count; ++index) {
-    for (uint64_t left = buckets[index].occupants(); left != 0; left &= left - 1) {
-      const unsigned slot = first_slot(left);
-      place(region, buckets[index].entries[slot], births ? births[index * slots + slot] : 0);
-    }
+void BlockTable::rebuild(Region& region, const LiveBlock* newcomer) {
+  const Region old = std::exchange(region, {});
+  region.number = old.number;
+  region.blocks = old.blocks;
+  region.threads.common = old.threads.common;
+  region.births.common = old.births.common;
+  bool threads_differ = old.threads.each != nullptr;
+  bool births_differ = old.births.each != nullptr;
+  if (newcomer != nullptr && old.bucket_count == 0) {
+    region.threads.common = newcomer->thread;
+    region.births.common = newcomer->birth;
+  } else if (newcomer != nullptr) {
+    threads_differ |= newcomer->thread != old.threads.common;
+    births_differ |= newcomer->birth != old.births.common;
   }
+
+  const size_t columns = (threads_differ ? 1 : 0) + (births_differ ? 1 : 0);
+  const size_t bucket_bytes = sizeof(Bucket) + columns * slots * sizeof(uint32_t);
+  const size_t bucket_count = std::max<size_t>((old.blocks + 1) * bytes_per_block / bucket_bytes, 1);
+  region.bucket_count = static_cast<uint32_t>(bucket_count);
+  // Fuller buckets pay for the columns.
+  region.most_blocks = std::max(region.bucket_count * (columns == 0 ? 5 : 6), old.blocks + 1);
+  region.buckets = std::make_unique<Bucket[]>(bucket_count);
+  if (threads_differ) region.threads.each = std::make_unique<ThreadId[]>(bucket_count * slots);
+  if (births_differ) region.births.each = std::make_unique<uint32_t[]>(bucket_count * slots);
+  old.for_each([&](uint64_t address, const LiveBlock& block) { place(region, address, block); });
+  memory_bytes_ += region.memory_bytes() - old.memory_bytes();
 }
 
 /// Gives back what regions no longer need, or a program that wanders through its address space would cost
@@ -83,10 +108,10 @@ void BlockTable::tidy() {
   std::vector<Region> kept;
   for (Region& region : directory_) {
     if (region.blocks == 0) {
-      resize(region, 0);
+      memory_bytes_ -= region.memory_bytes();
       continue;
     }
-    if (region.blocks < region.bucket_count) resize(region, std::bit_ceil(region.blocks / 2 + 1));
+    if (region.blocks < region.bucket_count) rebuild(region, nullptr);
     kept.push_back(std::move(region));
   }
   regions_ = kept.size();
@@ -107,23 +132,23 @@ bool BlockTable::insert_anywhere(uint64_t address, LiveBlock block) {
   unsigned slot = 0;
   if (find_entry(region, address, bucket, slot)) return false;
 
-  if (region.blocks >= region.bucket_count * blocks_per_bucket_) {
-    resize(region, std::max(1U, 2 * region.bucket_count));
+  if (region.blocks >= region.most_blocks || !region.threads.takes(block.thread) ||
+      !region.births.takes(block.birth)) {
+    rebuild(region, &block);
   }
-  if (block.size_bytes >= large_size) large_sizes_[address] = block.size_bytes;
-  place(region, pack(address, std::min(block.size_bytes, large_size), block.origin), block.birth);
+  if (block.size_bytes >= large_size) large_sizes_[address] = std::exchange(block.size_bytes, large_size);
+  place(region, address, block);
   ++region.blocks;
   return true;
 }
 
-LiveBlock BlockTable::erase_anywhere(uint64_t address) {
+std::optional<LiveBlock> BlockTable::erase_anywhere(uint64_t address) {
   Region& region = find_region(address >> offset_bits);
   size_t bucket = 0;
   unsigned slot = 0;
-  if (!find_entry(region, address, bucket, slot)) return {};
+  if (!find_entry(region, address, bucket, slot)) return std::nullopt;
 
-  const uint64_t entry = region.buckets[bucket].entries[slot];
-  LiveBlock block{size_in(entry), origin_in(entry)};
+  LiveBlock block = region.block_at(bucket, slot);
   if (block.size_bytes == large_size) block.size_bytes = large_sizes_.extract(address).mapped();
   region.buckets[bucket].vacate(slot);
   --region.blocks;
@@ -134,20 +159,12 @@ LiveBlock BlockTable::erase_anywhere(uint64_t address) {
   return block;
 }
 
-void BlockTable::for_each(const std::function<void(const LiveBlock&)>& visit) const {
+void BlockTable::for_each(const std::function<void(uint64_t address, const LiveBlock&)>& visit) const {
   for (const Region& region : directory_) {
-    for (size_t index = 0; index < region.bucket_count; ++index) {
-      for (uint64_t left = region.buckets[index].occupants(); left != 0; left &= left - 1) {
-        const unsigned slot = first_slot(left);
-        const uint64_t entry = region.buckets[index].entries[slot];
-        LiveBlock block{size_in(entry), origin_in(entry)};
-        if (block.size_bytes == large_size) {
-          block.size_bytes = large_sizes_.at(region.number << offset_bits | offset_in(entry));
-        }
-        if (region.births) block.birth = region.births[index * slots + slot];
-        visit(block);
-      }
-    }
+    region.for_each([&](uint64_t address, LiveBlock block) {
+      if (block.size_bytes == large_size) block.size_bytes = large_sizes_.at(address);
+      visit(address, block);
+    });
   }
 }
 

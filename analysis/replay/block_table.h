@@ -1,4 +1,4 @@
-// The live blocks of one address space, at 13 to 26 bytes each.
+// The live blocks of one address space, at 13 to 30 bytes each.
 //
 // Each 256 KiB region of addresses has a small hash table of its own. Allocators hand out neighbouring
 // addresses, so the table in use is usually in the cache; an entry needs only an offset; and growing copies
@@ -9,61 +9,69 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
+
+#include "model/catalog.h"
 
 namespace memlog {
 
 struct LiveBlock {
-  static constexpr uint32_t no_origin = UINT32_MAX;
-
   uint64_t size_bytes = 0;
-  uint32_t origin = no_origin;
-  uint32_t birth = 0;  ///< Kept only on request, and given back only by for_each.
+  SiteId site = SiteId::unknown;
+  ThreadId thread{};
+  uint32_t birth = 0;
 
-  [[nodiscard]] bool exists() const { return origin != no_origin; }
+  bool operator==(const LiveBlock&) const = default;
 };
 
 class BlockTable {
  public:
-  static constexpr uint32_t max_origins = 1U << 26;
+  static constexpr uint32_t max_sites = 1U << 26;
 
-  explicit BlockTable(bool keeps_births = false);
+  BlockTable();
 
-  /// `origin` is below max_origins. Changes nothing, and returns false, if the address is already live.
-  bool insert(uint64_t address, uint64_t size_bytes, uint32_t origin, uint32_t birth) {
+  /// BlockChanges nothing, and returns false, if the address is already live.
+  [[gnu::always_inline]] bool insert(uint64_t address, const LiveBlock& block) {
     Region& region = directory_[home_of(address >> offset_bits)];
-    if (region.number == address >> offset_bits && region.blocks < region.quick_limit &&
-        size_bytes < large_size) [[likely]] {
+    if (region.number == address >> offset_bits && region.blocks < region.most_blocks &&
+        block.size_bytes < large_size && region.threads.takes(block.thread) &&
+        region.births.takes(block.birth)) [[likely]] {
       const uint64_t hash = hash_of(address);
-      Bucket& bucket = region.buckets[region.home_of(hash)];
+      const size_t index = region.home_of(hash);
+      const Bucket& bucket = region.buckets[index];
       const uint64_t vacant = bucket.vacancies();
       if ((bucket.matches(hash) | bucket.overflows()) == 0 && vacant != 0) [[likely]] {
-        bucket.occupy(first_slot(vacant), hash, pack(address, size_bytes, origin));
+        region.occupy(index, first_slot(vacant), address, block);
         ++region.blocks;
         return true;
       }
     }
-    return insert_anywhere(address, {size_bytes, origin, birth});
+    return insert_anywhere(address, block);
   }
 
-  /// Returns the block that was at the address, if one existed.
-  LiveBlock erase(uint64_t address) {
+  /// Gives the block that was at the address, or returns false if there was none.
+  [[gnu::always_inline]] bool erase(uint64_t address, LiveBlock& block) {
     Region& region = directory_[home_of(address >> offset_bits)];
     if (region.number == address >> offset_bits) [[likely]] {
       const uint64_t hash = hash_of(address);
-      Bucket& bucket = region.buckets[region.home_of(hash)];
+      const size_t index = region.home_of(hash);
+      Bucket& bucket = region.buckets[index];
       if (const uint64_t matches = bucket.matches(hash); matches != 0) [[likely]] {
         const unsigned slot = first_slot(matches);
         const uint64_t entry = bucket.entries[slot];
         if (offset_in(entry) == offset_in(address) && size_in(entry) != large_size) [[likely]] {
+          block = region.block_at(index, slot);
           bucket.vacate(slot);
           --region.blocks;
-          return {size_in(entry), origin_in(entry)};
+          return true;
         }
       }
     }
-    return erase_anywhere(address);
+    const std::optional<LiveBlock> found = erase_anywhere(address);
+    if (found) block = *found;
+    return found.has_value();
   }
 
   /// Whether prefetching is likely to save more than it costs.
@@ -74,14 +82,15 @@ class BlockTable {
     __builtin_prefetch(region.buckets.get() + region.home_of(hash_of(address)), 1);
   }
 
-  void for_each(const std::function<void(const LiveBlock&)>& visit) const;
+  void for_each(const std::function<void(uint64_t address, const LiveBlock&)>& visit) const;
 
   [[nodiscard]] size_t memory_bytes() const { return memory_bytes_; }
 
  private:
-  // An entry is, from its low end: the offset in the region, the size, the origin.
+  // An entry is, from its low end: the offset in the region, the size, the site.
   static constexpr unsigned offset_bits = 18;
   static constexpr unsigned size_bits = 20;
+  static constexpr unsigned site_shift = offset_bits + size_bits;
   /// This size and those above it are in `large_sizes_`.
   static constexpr uint64_t large_size = (uint64_t{1} << size_bits) - 1;
   static constexpr uint64_t golden_ratio = 0x9e37'79b9'7f4a'7c15;
@@ -109,11 +118,21 @@ class BlockTable {
     [[nodiscard]] uint64_t vacancies() const { return ~control & top_bits; }
     [[nodiscard]] uint64_t occupants() const { return control & top_bits; }
     [[nodiscard]] uint64_t overflows() const { return control >> 56; }
-    void occupy(unsigned slot, uint64_t hash, uint64_t entry) {
-      control |= tag_of(hash) << (8 * slot);
-      entries[slot] = entry;
-    }
     void vacate(unsigned slot) { control &= ~(uint64_t{0xff} << (8 * slot)); }
+  };
+
+  /// A value for each slot of a region, stored once for as long as all its blocks have the same. Threads
+  /// mostly keep to their own arenas, and births differ only if they are asked for.
+  template <class Value>
+  struct Column {
+    std::unique_ptr<Value[]> each;
+    Value common{};
+
+    [[nodiscard]] bool takes(Value value) const { return each || value == common; }
+    [[nodiscard]] Value at(size_t place) const { return each ? each[place] : common; }
+    void set(size_t place, Value value) {
+      if (each) each[place] = value;
+    }
   };
 
   struct Region {
@@ -121,10 +140,30 @@ class BlockTable {
 
     uint64_t number = unused;
     std::unique_ptr<Bucket[]> buckets;
-    std::unique_ptr<uint32_t[]> births;  ///< `slots` to a bucket.
+    Column<ThreadId> threads;
+    Column<uint32_t> births;
     uint32_t bucket_count = 0;
     uint32_t blocks = 0;
-    uint32_t quick_limit = 0;  ///< The inlined insert serves while `blocks` is below this.
+    uint32_t most_blocks = 0;  ///< Before it must grow.
+
+    /// The block's size is at most large_size.
+    [[gnu::always_inline]] void occupy(size_t bucket, unsigned slot, uint64_t address,
+                                       const LiveBlock& block) {
+      buckets[bucket].control |= Bucket::tag_of(hash_of(address)) << (8 * slot);
+      buckets[bucket].entries[slot] =
+          offset_in(address) | block.size_bytes << offset_bits | uint64_t{index_of(block.site)} << site_shift;
+      threads.set(bucket * slots + slot, block.thread);
+      births.set(bucket * slots + slot, block.birth);
+    }
+    [[nodiscard]] LiveBlock block_at(size_t bucket, unsigned slot) const {
+      const uint64_t entry = buckets[bucket].entries[slot];
+      return {size_in(entry), static_cast<SiteId>(entry >> site_shift), threads.at(bucket * slots + slot),
+              births.at(bucket * slots + slot)};
+    }
+    /// Calls `visit` with each block's address and the block.
+    template <class Visitor>
+    void for_each(Visitor visit) const;
+    [[nodiscard]] size_t memory_bytes() const;
 
     [[nodiscard]] size_t home_of(uint64_t hash) const { return ((hash >> 32) * bucket_count) >> 32; }
     [[nodiscard]] size_t after(size_t bucket) const { return bucket + 1 == bucket_count ? 0 : bucket + 1; }
@@ -132,12 +171,6 @@ class BlockTable {
 
   static uint64_t offset_in(uint64_t word) { return word & ((uint64_t{1} << offset_bits) - 1); }
   static uint64_t size_in(uint64_t entry) { return (entry >> offset_bits) & large_size; }
-  static uint32_t origin_in(uint64_t entry) {
-    return static_cast<uint32_t>(entry >> (offset_bits + size_bits));
-  }
-  static uint64_t pack(uint64_t address, uint64_t size_bytes, uint64_t origin) {
-    return offset_in(address) | size_bytes << offset_bits | origin << (offset_bits + size_bits);
-  }
   /// The golden ratio spreads small multiples best, so the alignment's zeros go to the other end.
   static uint64_t hash_of(uint64_t address) { return std::rotr(offset_in(address), 4) * golden_ratio; }
   static unsigned first_slot(uint64_t top_bits) {
@@ -146,21 +179,20 @@ class BlockTable {
   [[nodiscard]] size_t home_of(uint64_t number) const { return (number * golden_ratio) >> directory_shift_; }
 
   bool insert_anywhere(uint64_t address, LiveBlock block);
-  LiveBlock erase_anywhere(uint64_t address);
+  std::optional<LiveBlock> erase_anywhere(uint64_t address);
   /// The region with this number, or the unused one that would become it.
   Region& find_region(uint64_t number);
   static bool find_entry(const Region& region, uint64_t address, size_t& bucket, unsigned& slot);
-  static void place(Region& region, uint64_t entry, uint32_t birth);
-  void resize(Region& region, uint32_t bucket_count);
+  static void place(Region& region, uint64_t address, const LiveBlock& block);
+  /// Gives the region new buckets, which fit its blocks and `newcomer`, if there is one.
+  void rebuild(Region& region, const LiveBlock* newcomer);
   void tidy();
 
   std::vector<Region> directory_;
   unsigned directory_shift_;
-  uint32_t blocks_per_bucket_;
   size_t regions_ = 0;
   size_t memory_bytes_ = 0;
   size_t tidy_at_bytes_;
-  bool keeps_births_;
   std::unordered_map<uint64_t, uint64_t> large_sizes_;
 };
 

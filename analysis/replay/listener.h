@@ -1,55 +1,42 @@
-// What a replay tells whoever listens: frees matched to their blocks, with the query's filters applied.
+// What the live heap tells of a run: its events, with frees matched to their blocks.
 #pragma once
 
 #include <cstdint>
 
-#include "model/catalog.h"
+#include "replay/block.h"
 
 namespace memlog {
 
-/// A row of the report. Ids are dense, and Selection::row_name gives the name.
-enum class RowId : uint32_t {};
-
-/// A block of the view's kind of memory: a heap block, unless the view is `mapped` or `pools`.
-struct Block {
-  RowId row{};
-  SiteId site = SiteId::unknown;
-  ThreadId thread{};  ///< The one that allocated it.
-  ProcessId process{};
-  uint64_t size_bytes = 0;  ///< As requested; for an unmap, the part that goes.
-  /// What to add to sums: size_bytes and 1, scaled up if the block was sampled. A mapping's count is 0 in
-  /// every unmap but that of its last page. No sum of `bytes` over a replay passes INT64_MAX.
-  uint64_t bytes = 0;
-  double count = 1;
-  bool sampled = false;
+/// A free of a block that the log never saw allocated.
+enum class StrayFree : uint8_t {
+  unmatched,
+  inherited,  ///< In a forked process.
+  expected,   ///< Sampling and pauses hide allocations and not their frees.
 };
 
-/// A free of a block that the log never saw allocated.
-enum class StrayFree : uint8_t { unmatched, inherited };
-
-/// Hears the run from its start, so that it knows what is live and which spans are open as the window opens,
-/// and hears nothing after the window closes. Kinds marked "window" are heard only inside it.
-class ReplayListener {
+/// A view's listener hears the same through a Pass, which applies a query's filters and window. It hears the
+/// run from its start, so that it knows what is live and which spans are open as the window opens, and
+/// nothing after the window closes. Kinds marked "window" are heard only inside it.
+class Listener {
  public:
-  virtual ~ReplayListener() = default;
+  virtual ~Listener() = default;
 
-  /// Once, and before everything else if the query has no `from`. Never, if the window misses the run.
+  /// From a Pass alone. Once, and first of all if the query has no `from`. Never, if the window misses the
+  /// run.
   virtual void on_window_open(Duration /*now*/) {}
-  /// The time of the events that follow. It never decreases, and the last one heard is the window's end.
+  /// The time of what follows. It never decreases, and the last one heard is the window's end.
   virtual void on_time(Duration /*now*/) {}
 
-  virtual void on_allocate(const Block& /*block*/) {}
-  /// `temporary`: its thread has not allocated since.
-  virtual void on_free(const Block& /*block*/, ThreadId /*freed_by*/, bool /*temporary*/) {}
+  virtual void on_changes(MemoryKind /*kind*/, BlockChanges /*changes*/) {}
   /// Its process has ended or exec'd while the run goes on: it leaves the timeline, yet was never freed.
-  virtual void on_abandon(const Block& /*block*/) {}
+  virtual void on_abandon(MemoryKind /*kind*/, const Block& /*block*/) {}
   /// Window.
-  virtual void on_stray_free(StrayFree /*kind*/) {}
-  /// What an unmatched free claims to free, which only a Nit log says. It changes nothing that is live.
-  virtual void on_unmatched_block(const Block& /*block*/) {}
+  virtual void on_stray_free(MemoryKind /*kind*/, ThreadId /*thread*/, StrayFree /*cause*/) {}
+  /// In its place in a Nit log, which says what it claims to free, and before the window too.
+  virtual void on_unmatched_block(const BlockChange& /*claim*/, StrayFree /*cause*/) {}
 
-  /// `total_bytes` is the sum over the live processes. Also heard, with 0, when a process leaves that sum.
-  virtual void on_rss(ProcessId /*process*/, uint64_t /*process_bytes*/, uint64_t /*total_bytes*/) {}
+  /// Also heard, with 0, when a process has gone.
+  virtual void on_rss(ProcessId /*process*/, uint64_t /*size_bytes*/) {}
   /// Window, its two ends included.
   virtual void on_mark(ThreadId /*thread*/, NameId /*name*/) {}
   virtual void on_recording(ProcessId /*process*/, bool /*on*/) {}

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <iterator>
 #include <unordered_set>
+#include <utility>
+
+#include "read/limits.h"
 
 namespace memlog {
 namespace {
@@ -11,9 +14,9 @@ uint64_t saturating_sum(uint64_t a, uint64_t b) { return a + std::min(b, UINT64_
 
 }  // namespace
 
-uint64_t MappingTable::insert(uint64_t address, uint64_t size_bytes, uint32_t origin) {
-  pieces_[address] = {address + size_bytes,
-                      std::make_shared<Mapping>(Mapping{++last_serial_, size_bytes, origin, size_bytes})};
+uint64_t MappingTable::insert(uint64_t address, uint64_t size_bytes, SiteId site, ThreadId thread) {
+  pieces_[address] = {address + size_bytes, std::make_shared<Mapping>(Mapping{++last_serial_, size_bytes,
+                                                                              site, thread, size_bytes})};
   return last_serial_;
 }
 
@@ -42,10 +45,36 @@ bool MappingTable::contains(uint64_t address) const {
   return next != pieces_.begin() && std::prev(next)->second.end > address;
 }
 
-void MappingTable::for_each(const Visitor& visit) const {
+void MappingTable::for_each(
+    const std::function<void(uint64_t address, const Mapping& mapping)>& visit) const {
   std::unordered_set<const Mapping*> seen;
   for (const auto& [start, piece] : pieces_) {
-    if (seen.insert(piece.mapping.get()).second) visit(*piece.mapping, piece.mapping->live_bytes);
+    if (seen.insert(piece.mapping.get()).second) visit(start, *piece.mapping);
+  }
+}
+
+void MappingTable::save(CheckpointWriter& out) const {
+  out.put(last_serial_, pieces_.size());
+  for (const auto& [start, piece] : pieces_) {
+    const Mapping& mapping = *piece.mapping;
+    out.put(start, piece.end, mapping.serial, mapping.size_bytes, mapping.site, mapping.thread);
+  }
+}
+
+void MappingTable::load(CheckpointReader& in, const Catalog& catalog) {
+  last_serial_ = in.get();
+  std::map<uint64_t, std::shared_ptr<Mapping>> by_serial;
+  for (uint64_t left = in.get(), last_end = 0; left > 0; --left) {
+    const uint64_t start = in.get();
+    const uint64_t end = in.get();
+    CheckpointReader::require(std::exchange(last_end, end) <= start && start < end);
+    const Mapping saved{in.get(), in.get_below(limits::max_size_bytes + 1),
+                        in.get_below<SiteId>(catalog.sites.size()),
+                        in.get_below<ThreadId>(catalog.threads.size())};
+    std::shared_ptr<Mapping>& mapping = by_serial[saved.serial];
+    if (!mapping) mapping = std::make_shared<Mapping>(saved);
+    mapping->live_bytes += end - start;
+    pieces_[start] = {end, mapping};
   }
 }
 

@@ -6,13 +6,17 @@
 #include <map>
 #include <memory>
 
+#include "model/catalog.h"
+#include "replay/checkpoint.h"
+
 namespace memlog {
 
 /// What one mmap or mremap made.
 struct Mapping {
   uint64_t serial = 0;      ///< An address won't do: a later mapping may take the first pages of this one.
   uint64_t size_bytes = 0;  ///< As requested, not rounded to pages.
-  uint32_t origin = 0;
+  SiteId site = SiteId::unknown;
+  ThreadId thread{};
   uint64_t live_bytes = 0;
 };
 
@@ -21,7 +25,7 @@ class MappingTable {
   using Visitor = std::function<void(const Mapping& mapping, uint64_t size_bytes)>;
 
   /// The range must be free, and not empty. Returns the new mapping's serial.
-  uint64_t insert(uint64_t address, uint64_t size_bytes, uint32_t origin);
+  uint64_t insert(uint64_t address, uint64_t size_bytes, SiteId site, ThreadId thread);
 
   /// Removes the pages that the range touches. `removed` hears each part that goes, after its mapping's
   /// live_bytes has fallen.
@@ -29,8 +33,11 @@ class MappingTable {
 
   [[nodiscard]] bool contains(uint64_t address) const;
 
-  /// Visits each mapping once, with its live bytes.
-  void for_each(const Visitor& visit) const;
+  /// Visits each mapping once, with the address of its first live byte.
+  void for_each(const std::function<void(uint64_t address, const Mapping& mapping)>& visit) const;
+
+  void save(CheckpointWriter& out) const;
+  void load(CheckpointReader& in, const Catalog& catalog);
 
  private:
   struct Piece {

@@ -4,32 +4,18 @@
 
 namespace memlog {
 
-TagBalances::Balance& TagBalances::find_or_open(ProcessId process, uint32_t origin, uint64_t size_bytes) {
-  const auto index = static_cast<uint32_t>(balances_.size());
-  if (by_size_) {
-    const auto [entry, is_new] = by_origin_and_size_.try_emplace({origin, size_bytes}, index);
-    if (!is_new) return balances_[entry->second];
-  } else {
-    if (origin >= by_origin_.size()) by_origin_.resize(size_t{origin} + 1, none);
-    by_origin_[origin] = index;
-  }
-  by_process_.emplace(process, index);
-  Balance& balance = balances_.emplace_back();
-  balance.origin = origin;
-  balance.size_bytes = by_size_ ? size_bytes : 0;
-  return balance;
+TagBalances::Balance& TagBalances::find_or_open(const Key& key) {
+  const auto [entry, is_new] = indexes_.try_emplace(key, static_cast<uint32_t>(balances_.size()));
+  if (is_new) balances_.push_back({key});
+  const size_t site = index_of(std::get<SiteId>(key));
+  if (site >= recent_.size()) recent_.resize(site + 1);
+  recent_[site] = entry->second;
+  return balances_[entry->second];
 }
 
-void TagBalances::add_to_cohort(Balance& balance, uint64_t size_bytes, uint32_t birth) {
-  if (balance.cohorts.empty() || balance.cohorts.back().birth != birth) {
-    balance.cohorts.push_back({.birth = birth});
-  }
-  balance.cohorts.back().bytes += size_bytes;
-  ++balance.cohorts.back().blocks;
-}
-
-bool TagBalances::remove(ProcessId process, uint32_t origin, uint64_t size_bytes) {
-  Balance& balance = balance_of(process, origin, size_bytes);
+bool TagBalances::remove(const Block& block) {
+  Balance& balance = balance_of(block);
+  uint64_t size_bytes = block.size_bytes;
   if (size_bytes > balance.bytes || (size_bytes == 0 && balance.blocks == 0)) return false;
   uint64_t blocks = std::min<uint64_t>(balance.blocks, 1);
   balance.bytes -= size_bytes;
@@ -54,13 +40,31 @@ bool TagBalances::remove(ProcessId process, uint32_t origin, uint64_t size_bytes
   return true;
 }
 
-void TagBalances::for_each(ProcessId process, const Visitor& visit) const {
-  for (auto [entry, end] = by_process_.equal_range(process); entry != end; ++entry) {
-    const Balance& balance = balances_[entry->second];
-    if (!keeps_births_ && (balance.bytes != 0 || balance.blocks != 0)) {
-      visit(balance.origin, balance.size_bytes, {balance.bytes, balance.blocks});
+void TagBalances::for_each(ProcessId process, const std::function<void(const Block&)>& visit) const {
+  for (const Balance& balance : balances_) {
+    const auto [site, thread, size_bytes] = balance.key;
+    for (const Cohort& cohort : balance.cohorts) {
+      visit({by_size_ ? size_bytes : cohort.bytes / std::max<uint64_t>(cohort.blocks, 1), cohort.bytes,
+             static_cast<double>(cohort.blocks), site, thread, process, cohort.birth});
     }
-    for (const Cohort& cohort : balance.cohorts) visit(balance.origin, balance.size_bytes, cohort);
+  }
+}
+
+void TagBalances::save(CheckpointWriter& out) const {
+  out.put(balances_.size());
+  for (const Balance& balance : balances_) {
+    const auto [site, thread, size_bytes] = balance.key;
+    out.put(site, thread, size_bytes, balance.cohorts.size());
+    for (const Cohort& cohort : balance.cohorts) out.put(cohort.bytes, cohort.blocks, cohort.birth);
+  }
+}
+
+void TagBalances::load(CheckpointReader& in, const Catalog& catalog) {
+  for (uint64_t left = in.get(); left > 0; --left) {
+    Balance& balance = find_or_open(Key{in.get_below<SiteId>(catalog.sites.size()),
+                                        in.get_below<ThreadId>(catalog.threads.size()), in.get()});
+    for (uint64_t cohorts = in.get(); cohorts > 0; --cohorts)
+      balance.add({in.get(), in.get(), in.get<uint32_t>()});
   }
 }
 

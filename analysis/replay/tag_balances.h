@@ -1,65 +1,70 @@
-// What is live in logs that have no addresses, as Nit's have none: a balance for each tag.
+// What is live in a process whose log has no addresses, as Nit's have none: a balance for each tag.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <utility>
+#include <tuple>
 #include <vector>
 
-#include "model/catalog.h"
+#include "replay/block.h"
+#include "replay/checkpoint.h"
 
 namespace memlog {
-
-/// Blocks of one origin that can't be told apart.
-struct Cohort {
-  uint64_t bytes = 0;
-  uint64_t blocks = 0;
-  uint32_t birth = 0;
-};
 
 class TagBalances {
  public:
   /// With `by_size`, a free must also have the size of a live block, or that size's row would go negative.
-  TagBalances(bool by_size, bool keeps_births) : by_size_(by_size), keeps_births_(keeps_births) {}
+  explicit TagBalances(bool by_size) : by_size_(by_size) {}
 
-  void add(ProcessId process, uint32_t origin, uint64_t size_bytes, uint32_t birth) {
-    Balance& balance = balance_of(process, origin, size_bytes);
-    balance.bytes += size_bytes;
-    ++balance.blocks;
-    if (keeps_births_) add_to_cohort(balance, size_bytes, birth);
-  }
+  void add(const Block& block) { balance_of(block).add({block.size_bytes, 1, block.birth}); }
 
-  /// Changes nothing, and returns false, if so much isn't live. The newest blocks are taken to go first.
-  bool remove(ProcessId process, uint32_t origin, uint64_t size_bytes);
+  /// BlockChanges nothing, and returns false, if so much isn't live. The newest blocks are taken to go first.
+  bool remove(const Block& block);
 
-  /// `size_bytes` is that of each block with `by_size`, and otherwise 0.
-  using Visitor = std::function<void(uint32_t origin, uint64_t size_bytes, const Cohort& cohort)>;
-  void for_each(ProcessId process, const Visitor& visit) const;
+  /// Blocks that can't be told apart come as one, with their count and their mean size.
+  void for_each(ProcessId process, const std::function<void(const Block&)>& visit) const;
+
+  void save(CheckpointWriter& out) const;
+  void load(CheckpointReader& in, const Catalog& catalog);
 
  private:
-  struct Balance {
+  struct Cohort {
     uint64_t bytes = 0;
     uint64_t blocks = 0;
-    std::vector<Cohort> cohorts;
-    uint64_t size_bytes = 0;
-    uint32_t origin = 0;
+    uint32_t birth = 0;
   };
-  static constexpr uint32_t none = UINT32_MAX;
 
-  Balance& balance_of(ProcessId process, uint32_t origin, uint64_t size_bytes) {
-    if (origin < by_origin_.size() && by_origin_[origin] != none) return balances_[by_origin_[origin]];
-    return find_or_open(process, origin, size_bytes);
+  /// The size is 0 unless `by_size_`.
+  using Key = std::tuple<SiteId, ThreadId, uint64_t>;
+
+  struct Balance {
+    Key key;
+    uint64_t bytes = 0;
+    uint64_t blocks = 0;
+    std::vector<Cohort> cohorts{};  ///< Oldest first.
+
+    void add(const Cohort& more) {
+      bytes += more.bytes;
+      blocks += more.blocks;
+      if (cohorts.empty() || cohorts.back().birth != more.birth) cohorts.push_back({.birth = more.birth});
+      cohorts.back().bytes += more.bytes;
+      cohorts.back().blocks += more.blocks;
+    }
+  };
+
+  Balance& balance_of(const Block& block) {
+    const Key key(block.site, block.thread, by_size_ ? block.size_bytes : 0);
+    const size_t site = index_of(block.site);
+    if (site < recent_.size() && balances_[recent_[site]].key == key) return balances_[recent_[site]];
+    return find_or_open(key);
   }
-  Balance& find_or_open(ProcessId process, uint32_t origin, uint64_t size_bytes);
-  static void add_to_cohort(Balance& balance, uint64_t size_bytes, uint32_t birth);
+  Balance& find_or_open(const Key& key);
 
   bool by_size_;
-  bool keeps_births_;
   std::vector<Balance> balances_;
-  std::vector<uint32_t> by_origin_;
-  std::map<std::pair<uint32_t, uint64_t>, uint32_t> by_origin_and_size_;
-  std::multimap<ProcessId, uint32_t> by_process_;
+  std::map<Key, uint32_t> indexes_;
+  std::vector<uint32_t> recent_;  ///< By site.
 };
 
 }  // namespace memlog

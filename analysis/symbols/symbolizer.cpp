@@ -7,15 +7,10 @@
 namespace memlog {
 
 struct Symbolizer::State {
-  struct Entry {
-    std::vector<Symbol> symbols;
-    bool is_preset = false;
-  };
-
   explicit State(const Catalog& catalog) : catalog(catalog) {}
 
   // The catalog grows while a log is read, so these tables grow on demand.
-  Entry& entry_of(LocationId location) {
+  std::vector<Symbol>& symbols_of(LocationId location) {
     if (index_of(location) >= entries.size()) entries.resize(index_of(location) + 1);
     return entries[index_of(location)];
   }
@@ -40,7 +35,7 @@ struct Symbolizer::State {
   const Catalog& catalog;
   std::vector<std::string> problems;
   std::vector<std::unique_ptr<ModuleSymbols>> modules;
-  std::vector<Entry> entries;
+  std::vector<std::vector<Symbol>> entries;
 };
 
 std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
@@ -52,7 +47,7 @@ Symbolizer::~Symbolizer() = default;
 std::span<const Symbol> Symbolizer::symbols_at(LocationId location) {
   if (const auto* embedded = state_->embedded_at(location, &ModuleProblems::with_lines))
     return embedded->symbols;
-  std::vector<Symbol>& symbols = state_->entry_of(location).symbols;
+  std::vector<Symbol>& symbols = state_->symbols_of(location);
   if (symbols.empty()) {
     const Location& place = state_->catalog.locations[location];
     symbols = state_->module_of(place).symbols_at(place.address);
@@ -64,15 +59,8 @@ const Symbol& Symbolizer::function_at(LocationId location) {
   if (const auto* embedded = state_->embedded_at(location, &ModuleProblems::with_functions)) {
     return embedded->listed.empty() ? embedded->symbols.back() : embedded->listed.back();
   }
-  if (const State::Entry& entry = state_->entry_of(location); entry.is_preset) return entry.symbols.back();
   const Location& place = state_->catalog.locations[location];
   return state_->module_of(place).function_at(place.address);
-}
-
-void Symbolizer::preset(LocationId location, std::vector<Symbol> symbols) {
-  // Symbols that have been handed out must stay where they are.
-  State::Entry& entry = state_->entry_of(location);
-  if (entry.symbols.empty() && !symbols.empty()) entry = {std::move(symbols), true};
 }
 
 std::vector<std::string> Symbolizer::warnings() const {

@@ -27,9 +27,6 @@ class Symbolizer {
   /// Its file and line mean nothing. Valid for the symbolizer's life.
   const Symbol& function_at(LocationId location);
 
-  /// Takes a location's symbols from the caller instead of from the module's file.
-  void preset(LocationId location, std::vector<Symbol> symbols);
-
   /// Changed or missing files among the modules looked at so far.
   [[nodiscard]] std::vector<std::string> warnings() const;
 

@@ -11,8 +11,8 @@
 #include <string>
 #include <utility>
 
-#include "memlog/analysis.h"
-#include "workspace.h"
+#include "memlog/analysis/error.h"
+#include "query/inquiry.h"
 
 namespace memlog::test {
 
@@ -61,10 +61,11 @@ inline void read_and_report(std::string_view log, const Query& query) {
       ftruncate(file, 0) == 0 && pwrite(file, log.data(), log.size(), 0) == static_cast<ssize_t>(log.size()),
       "the log can be written");
   try {
-    Analysis analysis({"/proc/self/fd/" + std::to_string(file)});
-    const uint64_t hash = checked_pass(analysis.workspace().logs());
-    require(checked_pass(analysis.workspace().logs()) == hash, "every pass gives the same events");
-    (void)analysis.report(query);
+    LogSet logs({"/proc/self/fd/" + std::to_string(file)});
+    const uint64_t hash = checked_pass(logs);
+    require(checked_pass(logs) == hash, "every pass gives the same events");
+    Symbolizer symbolizer(logs.catalog());
+    (void)answer(logs, symbolizer, {query});
   } catch (const Error& error) {
     require(*error.what() != '\0', "a refusal has a message");
   }

@@ -12,8 +12,6 @@
 
 namespace memlog {
 
-class Workspace;
-
 /// The logs of one report. It keeps their symbols, so later questions cost less than the first.
 class Analysis {
  public:
@@ -27,11 +25,9 @@ class Analysis {
   /// `callback` hears what fraction of the logs a pass has read.
   void on_progress(std::function<void(double)> callback);
 
-  /// The analyzer's own stages. Not part of the public interface.
-  [[nodiscard]] Workspace& workspace() { return *workspace_; }
-
  private:
-  std::unique_ptr<Workspace> workspace_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace memlog

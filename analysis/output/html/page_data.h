@@ -1,4 +1,4 @@
-// Asks every question that the page answers, since a page can't ask any later.
+// Writes the answers to the questions of questions.h, as the page reads them.
 #pragma once
 
 #include <ostream>
@@ -6,9 +6,6 @@
 #include "output/output.h"
 
 namespace memlog::html {
-
-/// Widens a query to the first that the page would ask, which saves a pass over the logs.
-void ask_for_page(Query& query);
 
 /// One JSON object that is safe inside <script>. page/data.js gives its shape.
 void write_page_data(const OutputJob& job, std::ostream& out);

@@ -90,16 +90,6 @@ std::vector<const SpanRow*> longest_spans(const std::vector<SpanRow>& spans, siz
 
 }  // namespace
 
-size_t rows_that_fit(const Report& report, const Detail& detail) {
-  size_t changes = 0;
-  for (size_t i = 0; i < report.rows.size(); ++i) {
-    const Row& row = report.rows[i];
-    changes += changes_of(row.timeline).size() + changes_of(row.event_timeline).size();
-    if (changes > detail.timeline_changes && !row.is_other) return i;
-  }
-  return report.rows.size();
-}
-
 void ViewWriter::write_certainty() {
   const Certainty certainty = certainty_of(report_);
   json_.key("certainty").object([&] {

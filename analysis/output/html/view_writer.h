@@ -16,9 +16,6 @@ struct Detail {
   size_t spans = 0;
 };
 
-/// How many of the first rows have timelines that fit in `detail`.
-size_t rows_that_fit(const Report& report, const Detail& detail);
-
 /// Each function writes members of the object that `json` has open.
 class ViewWriter {
  public:

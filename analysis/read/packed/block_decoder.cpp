@@ -188,6 +188,7 @@ class BlockDecoder::State {
   void read_allocation(unsigned code) {
     Heap& blocks = heap();
     const Shape shape = read_shape();
+    if (skips(code)) return;
     const uint32_t owner = owner_code(thread_, code);
     Latest& latest = latest_[owner];
     if (latest.slot != 0) blocks.file(latest.likeness, latest.slot);
@@ -209,7 +210,19 @@ class BlockDecoder::State {
     return blocks.take_alike({shape.size_bytes, epoch_ - lane_->ages.next(), shape.site, owner});
   }
 
+  /// Objects in pools stay, since a report says whether the run has any.
+  [[nodiscard]] bool skips(unsigned code) const { return (code & in_pool) == 0 && out_.is_skimming(); }
+
+  void skip_free(unsigned code) {
+    if ((code & operation_bits) == free_unknown) return;
+    if ((code & is_foreign) != 0) lane_->owners.next();
+    if ((code & operation_bits) == free_latest) return;
+    read_shape();
+    lane_->ages.next();
+  }
+
   void read_free(unsigned code) {
+    if (skips(code)) return skip_free(code);
     uint64_t address = 8;  // No slot's.
     if ((code & operation_bits) != free_unknown) {
       Heap& blocks = heap();

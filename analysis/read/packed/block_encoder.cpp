@@ -5,32 +5,54 @@
 #include <utility>
 
 #include "format/varint.h"
-#include "read/packed/block.h"
+#include "memlog/analysis/error.h"
 
 namespace memlog::packed {
 
 class BlockEncoder::State {
  public:
-  State(const Catalog& catalog, Compressor& out)
-      : catalog_(catalog), out_(out), heaps_(catalog.processes.size()), latest_(catalog.threads.size()) {}
+  explicit State(Compressor& out) : out_(out) {}
+
+  void add_allocation(ThreadId thread, unsigned pool, Shape shape) {
+    turn_to(thread);
+    put_operation(allocate | pool);
+    put_shape(shape);
+    count_event();
+  }
+
+  void add_free(ThreadId thread, unsigned flags, const FreedBlock& block) {
+    turn_to(thread);
+    if (block.is_overwritten) flags |= is_overwritten;
+    if (block.owner != thread_) {
+      flags |= is_foreign;
+      append_varint(lane().owners, index_of(block.owner));
+    }
+    put_operation(flags | (block.was_latest ? free_latest : free_earlier));
+    if (!block.was_latest) {
+      put_shape(block.shape);
+      append_varint(lane().ages, epoch_ - block.epoch);
+    }
+    if (!block.is_overwritten) count_event();
+  }
+
+  void add_unknown_free(ThreadId thread, unsigned pool) {
+    turn_to(thread);
+    put_operation(free_unknown | pool);
+    count_event();
+  }
 
   void add(const Event& event) {
-    if (event.kind != EventKind::time && event.thread != thread_) {
-      end_turn();
-      thread_ = event.thread;
-    }
+    if (event.kind != EventKind::time) turn_to(event.thread);
     switch (event.kind) {
-      case EventKind::allocate: add_allocation(event, 0); break;
-      case EventKind::pool_allocate: add_allocation(event, in_pool); break;
-      case EventKind::free: add_free(event, 0); break;
-      case EventKind::pool_free: add_free(event, in_pool); break;
       case EventKind::allocate_by_tag: add_by_tag(event, allocate_by_tag); break;
       case EventKind::free_by_tag: add_by_tag(event, free_by_tag); break;
       case EventKind::time: add_time(event); break;
       default: add_other(event);
     }
-    if (++block_events_ == events_per_block) write_block();
+    count_event();
   }
+
+  [[nodiscard]] uint32_t epoch() const { return epoch_; }
 
   void finish() {
     if (block_events_ > 0) write_block();
@@ -38,26 +60,30 @@ class BlockEncoder::State {
   }
 
  private:
-  struct Block {
-    uint64_t size_bytes;
-    uint64_t epoch;
-    SiteId site;
-    ThreadId owner;
-  };
-  using Blocks = absl::flat_hash_map<uint64_t, Block>;
-  /// For the heap, and for pools.
-  template <class Value>
-  using ByKind = std::array<Value, 2>;
-
   Columns<std::string>::Lane& lane() { return columns_.lanes[index_of(thread_) % lane_count]; }
-  ByKind<Blocks>& heap() { return heaps_[index_of(catalog_.threads[thread_].process)]; }
+
+  void turn_to(ThreadId thread) {
+    if (thread == thread_) return;
+    end_turn();
+    thread_ = thread;
+  }
+
+  void count_event() {
+    if (++block_events_ == events_per_block) write_block();
+  }
+
+  void start_epoch() {
+    if (++epoch_ == 0)
+      throw Error("the logs have more than the limit of 2^32 times and marks that can be packed");
+  }
 
   void put_operation(unsigned operation) {
     lane().operations += static_cast<char>(operation);
     ++turn_length_;
   }
 
-  void put_shape(SiteId site, uint64_t size_bytes) {
+  void put_shape(Shape of_block) {
+    const auto [size_bytes, site] = of_block;
     if (shapes_.size() == max_shapes) shapes_.clear();
     const auto [shape, is_new] = shapes_.try_emplace({size_bytes, site}, shapes_.size() + 1);
     append_varint(lane().shapes, is_new ? 0 : shape->second);
@@ -66,44 +92,15 @@ class BlockEncoder::State {
     append_varint(columns_.details, size_bytes);
   }
 
-  void put_free(uint64_t address, const Block& block, unsigned flags) {
-    const bool is_latest = latest_[index_of(block.owner)][(flags & in_pool) / in_pool] == address;
-    if (block.owner != thread_) {
-      flags |= is_foreign;
-      append_varint(lane().owners, index_of(block.owner));
-    }
-    put_operation(flags | (is_latest ? free_latest : free_earlier));
-    if (is_latest) return;
-    put_shape(block.site, block.size_bytes);
-    append_varint(lane().ages, epoch_ - block.epoch);
-  }
-
-  void add_allocation(const Event& event, unsigned pool) {
-    const Block block{event.value, epoch_, event.site, thread_};
-    const auto [entry, is_new] = heap()[pool / in_pool].try_emplace(event.address, block);
-    if (!is_new) put_free(event.address, std::exchange(entry->second, block), pool | is_overwritten);
-    latest_[index_of(thread_)][pool / in_pool] = event.address;
-    put_operation(allocate | pool);
-    put_shape(event.site, event.value);
-  }
-
-  void add_free(const Event& event, unsigned pool) {
-    Blocks& blocks = heap()[pool / in_pool];
-    const auto entry = blocks.find(event.address);
-    if (entry == blocks.end()) return put_operation(free_unknown | pool);
-    put_free(event.address, entry->second, pool);
-    blocks.erase(entry);
-  }
-
   void add_by_tag(const Event& event, Operation operation) {
     put_operation(operation);
-    put_shape(event.site, event.value);
+    put_shape({event.value, event.site});
   }
 
   void add_time(const Event& event) {
     put_operation(time);
     append_varint(columns_.times, event.value - std::exchange(time_ns_, event.value));
-    ++epoch_;
+    start_epoch();
   }
 
   void add_other(const Event& event) {
@@ -112,8 +109,7 @@ class BlockEncoder::State {
     append_varint(columns_.details, index_of(event.site));
     append_varint(columns_.details, event.value);
     append_varint(columns_.details, format::zigzag(event.address - std::exchange(address_, event.address)));
-    if (event.kind == EventKind::mark) ++epoch_;
-    if (event.kind == EventKind::process_end) heap() = {};
+    if (event.kind == EventKind::mark) start_epoch();
   }
 
   void end_turn() {
@@ -134,28 +130,34 @@ class BlockEncoder::State {
     block_events_ = 0;
   }
 
-  const Catalog& catalog_;
   Compressor& out_;
   Columns<std::string> columns_;
   size_t block_events_ = 0;
   ThreadId thread_{};
   uint64_t turn_length_ = 0;
   uint64_t time_ns_ = 0;
-  uint64_t epoch_ = 0;
+  uint32_t epoch_ = 0;
   uint64_t address_ = 0;
   absl::flat_hash_map<std::pair<uint64_t, SiteId>, uint64_t> shapes_;
-  std::vector<ByKind<Blocks>> heaps_;     // By process.
-  std::vector<ByKind<uint64_t>> latest_;  // Addresses, by thread.
 };
 
-BlockEncoder::BlockEncoder(const Catalog& catalog, Compressor& out)
-    : state_(std::make_unique<State>(catalog, out)) {}
+BlockEncoder::BlockEncoder(Compressor& out) : state_(std::make_unique<State>(out)) {}
 BlockEncoder::~BlockEncoder() = default;
 
-void BlockEncoder::add(std::span<const Event> events) {
-  for (const Event& event : events) state_->add(event);
+void BlockEncoder::add_allocation(ThreadId thread, bool is_in_pool, Shape shape) {
+  state_->add_allocation(thread, is_in_pool ? in_pool : 0, shape);
 }
 
+void BlockEncoder::add_free(ThreadId thread, bool is_in_pool, const FreedBlock& block) {
+  state_->add_free(thread, is_in_pool ? in_pool : 0, block);
+}
+
+void BlockEncoder::add_unknown_free(ThreadId thread, bool is_in_pool) {
+  state_->add_unknown_free(thread, is_in_pool ? in_pool : 0);
+}
+
+void BlockEncoder::add(const Event& event) { state_->add(event); }
+uint32_t BlockEncoder::epoch() const { return state_->epoch(); }
 void BlockEncoder::finish() { state_->finish(); }
 
 }  // namespace memlog::packed

@@ -2,20 +2,35 @@
 #pragma once
 
 #include <memory>
-#include <span>
 
 #include "model/event.h"
+#include "read/packed/block.h"
 #include "read/packed/container.h"
 
 namespace memlog::packed {
 
+/// The block that a free was matched to.
+struct FreedBlock {
+  Shape shape;
+  ThreadId owner{};
+  uint32_t epoch = 0;  ///< Of its allocation.
+  bool was_latest = false;
+  bool is_overwritten = false;
+};
+
 class BlockEncoder {
  public:
-  /// The catalog must already hold all that the events will refer to.
-  BlockEncoder(const Catalog& catalog, Compressor& out);
+  explicit BlockEncoder(Compressor& out);
   ~BlockEncoder();
 
-  void add(std::span<const Event> events);
+  void add_allocation(ThreadId thread, bool is_in_pool, Shape shape);
+  void add_free(ThreadId thread, bool is_in_pool, const FreedBlock& block);
+  void add_unknown_free(ThreadId thread, bool is_in_pool);
+  /// Any event but an allocation or a free by address. Throws Error.
+  void add(const Event& event);
+
+  [[nodiscard]] uint32_t epoch() const;
+
   /// Writes the rest, and the block that ends the log.
   void finish();
 

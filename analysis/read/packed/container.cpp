@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "format/checksum.h"
-#include "memlog/analysis.h"
+#include "memlog/analysis/error.h"
 #include "read/banner.h"
 
 namespace memlog::packed {

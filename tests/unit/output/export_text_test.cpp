@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <sstream>
 
-#include "output/formats.h"
+#include "memlog/analysis.h"
+#include "support/formatting.h"
 #include "support/log_builder.h"
 #include "support/scratch.h"
 
@@ -21,14 +22,9 @@ using testing::ThrowsMessage;
 
 const std::string memplot_header = "time, class, acpt, asiz, dcpt, dsiz, cpttot, siztot\n";
 
-std::string exported(std::string_view format_name, const std::vector<Path>& logs, Query query = {}) {
-  const Format& format = *std::ranges::find(formats(), format_name, &Format::name);
-  if (format.prepare != nullptr) format.prepare(query);
-  Analysis analysis(logs);
-  const Report report = analysis.report(query);
-  std::ostringstream out;
-  format.write({analysis, query, report}, out);
-  return out.str();
+std::string exported(std::string_view format, const std::vector<Path>& paths, const Query& query = {}) {
+  LogSet logs(paths);
+  return formatted(format, logs, query);
 }
 
 std::string from_nit(std::string_view format_name, std::string_view nit_text, const Query& query = {}) {
@@ -160,6 +156,38 @@ TEST(Exports, RefuseAViewThatTheyCannotHold) {
   for (const char* format : {"massif", "nit", "memplot"}) {
     EXPECT_THAT([&] { from_nit(format, "# 0\n", query); }, ThrowsMessage<Error>(HasSubstr("cpu view")));
   }
+}
+
+/// How many times the format makes the analyzer start reading.
+int passes_of(std::string_view format, const Path& log, const Query& query = {}) {
+  LogSet logs({log});
+  int starts = 0;
+  // These logs are one batch each.
+  logs.on_progress([&](double /*fraction*/) { ++starts; });
+  formatted(format, logs, query);
+  return starts;
+}
+
+TEST(Passes, AreOneForAllOfAFormatsQuestionsAndOneMoreToWriteEvents) {
+  const Path log = source_path("tests/samples/version1.log");
+  for (const char* format : {"text", "json", "csv", "svg", "pprof", "folded", "massif"}) {
+    EXPECT_EQ(passes_of(format, log), 1) << format;
+  }
+  for (const char* format : {"chrome", "nit", "memplot", "packed"})
+    EXPECT_EQ(passes_of(format, log), 2) << format;
+}
+
+TEST(Passes, OfAPageDoNotGrowWithItsViewsOrItsProcesses) {
+  LogBuilder log;
+  for (uint32_t pid = 1; pid <= 40; ++pid) {
+    ThreadLog& main = log.start_process({.pid = pid});
+    main.allocate(16, pid).record(format::Map{4096, 4096, 0}).record(format::PoolAllocation{16, 1, 0, 0});
+    main.record(format::ScopeBegin{0, main.name("work"), 0}).record(format::CpuSample{0, 1000}).exit();
+  }
+  EXPECT_EQ(passes_of("html", log.file()), 2);
+  Query one_process;
+  one_process.processes = {"7"};
+  EXPECT_EQ(passes_of("html", log.file(), one_process), 1);
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 #include <sstream>
 
-#include "output/output.h"
 #include "output/text_width.h"
+#include "support/formatting.h"
 #include "support/log_builder.h"
 #include "support/scratch.h"
 
@@ -24,11 +24,7 @@ constexpr uint64_t mib = kib * kib;
 
 std::string text_of(const std::filesystem::path& log, const Query& query = {},
                     const Terminal& terminal = {}) {
-  Analysis analysis({log});
-  const Report report = analysis.report(query);
-  std::ostringstream out;
-  write_text({analysis, query, report, nullptr, terminal}, out);
-  return out.str();
+  return test::formatted("text", log, query, terminal);
 }
 
 std::string text_of(LogBuilder& log, const Query& query = {}, const Terminal& terminal = {}) {

@@ -3,9 +3,9 @@
 #include <sstream>
 #include <utility>
 
-#include "output/output.h"
 #include "read/packed/block_encoder.h"
 #include "read/packed/preface.h"
+#include "support/formatting.h"
 #include "support/programs.h"
 #include "support/tracing.h"
 #include "unit/read/reading.h"
@@ -16,14 +16,6 @@ namespace {
 using namespace std::chrono_literals;
 using testing::Contains;
 using testing::HasSubstr;
-
-std::string formatted(void (*write)(const OutputJob&, std::ostream&), const Path& log,
-                      const Query& query = {}) {
-  Analysis analysis({log});
-  std::ostringstream out;
-  write({analysis, query, analysis.report(query)}, out);
-  return out.str();
-}
 
 /// Few addresses and sizes, so that blocks are alike, overwritten, freed by other threads and freed twice.
 void write_anything(LogBuilder& log, uint32_t seed, int event_count) {
@@ -84,20 +76,19 @@ TEST(Packed, GivesTheSameReportsOfRandomLogs) {
     log.header().sample_bytes = seed == 1 ? 64 : 0;
     write_anything(log, seed, 3000);
     const Path original = log.file();
-    const Path packed = scratch.write("packed", formatted(write_packed, original));
+    const Path packed = scratch.write("packed", formatted("packed", original));
     for (const Query& query : many_queries()) {
-      ASSERT_EQ(formatted(write_json, packed, query), formatted(write_json, original, query));
+      ASSERT_EQ(formatted("json", packed, query), formatted("json", original, query));
     }
-    ASSERT_EQ(formatted(write_nit, packed), formatted(write_nit, original));
-    ASSERT_TRUE(formatted(write_packed, packed) == read_file(packed));
+    ASSERT_EQ(formatted("nit", packed), formatted("nit", original));
+    ASSERT_TRUE(formatted("packed", packed) == read_file(packed));
   }
 }
 
 TEST(Packed, OfNitTextGivesTheSameReport) {
   const Scratch scratch;
   const Path text = scratch.write("nit", "# 1\n+\t8\tA\n+\t9\t?\n# 250\n-\t8\tA\n-\t5\tB\n");
-  EXPECT_EQ(formatted(write_json, scratch.write("packed", formatted(write_packed, text))),
-            formatted(write_json, text));
+  EXPECT_EQ(formatted("json", scratch.write("packed", formatted("packed", text))), formatted("json", text));
 }
 
 /// Over a million distinct sizes, which is several blocks and more shapes than are remembered at once.
@@ -111,7 +102,7 @@ class LongPacked : public testing::Test {
       for (uint64_t size = 1; size <= count; ++size)
         text.append("+\t").append(std::to_string(size)).append("\tA\n");
       const Scratch scratch;
-      return formatted(write_packed, scratch.write("nit", text + "+\t7\tA\n+\t7\tA\n"));
+      return formatted("packed", scratch.write("nit", text + "+\t7\tA\n+\t7\tA\n"));
     }();
     return packed;
   }
@@ -165,9 +156,8 @@ TEST(Packed, WithAnEventBeforeItsProcessStartsIsDamaged) {
   packed::write_start(log, {});
   packed::Compressor compressor(log);
   compressor.write(packed::encode_preface({}, catalog, catalog.embedded));
-  packed::BlockEncoder encoder(catalog, compressor);
-  const Event allocation{.address = 16, .value = 8, .kind = EventKind::allocate};
-  encoder.add({&allocation, 1});
+  packed::BlockEncoder encoder(compressor);
+  encoder.add_allocation(ThreadId{}, false, {.size_bytes = 8});
   encoder.finish();
   compressor.finish();
   const Pass pass = read_bytes(log.str());

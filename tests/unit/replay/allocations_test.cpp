@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "aggregate/report_builder.h"
+#include "query/round.h"
 #include "support/log_builder.h"
 #include "support/tracing.h"
 
@@ -23,26 +23,32 @@ void check_a_steady_round(View view) {
   for (uint64_t block = 1; block <= 500; ++block) main.free(16 * block);
   main.record(format::SpanEnd{0, 0});
 
-  Workspace workspace({log.file()});
+  LogSet logs({log.file()});
   std::vector<Event> events;
-  const PassSummary summary = workspace.read(
+  const PassSummary summary = logs.read(
       [&](std::span<const Event> batch, double) { events.insert(events.end(), batch.begin(), batch.end()); });
   const std::span<const Event> round(std::ranges::find(events, EventKind::mark, &Event::kind) + 1,
                                      events.end());
 
   Query query;
   query.view = view;
-  Selection selection(workspace, query);
-  ReportBuilder builder(selection, false);
-  builder.feed(events);
+  const Question question{query};
+  Symbolizer symbolizer(logs.catalog());
+  Attributor attributor(logs.catalog(), symbolizer, query);
+  Filter filter(logs.catalog(), attributor, query);
+  Round asked(
+      logs.catalog(), query,
+      {{question, query, MemoryKind::heap, logs.catalog(), symbolizer, attributor, filter, {}, true}});
+  Pass& pass = asked.pass();
+  pass.feed(events);
   if (view == View::heap) {
     // A short run is charted along its events, and each step of that chart is stored.
-    EXPECT_ALLOCATIONS_AT_MOST(round.size() / 20, builder.feed(round));
+    EXPECT_ALLOCATIONS_AT_MOST(round.size() / 20, pass.feed(round));
   } else {
-    EXPECT_NO_ALLOCATIONS(builder.feed(round));
+    EXPECT_NO_ALLOCATIONS(pass.feed(round));
   }
-  builder.catch_up(summary);
-  EXPECT_EQ(builder.build(summary).total.usage.allocations, 1000);
+  pass.catch_up(summary.duration);
+  EXPECT_EQ(asked.report(0, summary).total.usage.allocations, 1000);
 }
 
 TEST(Allocations, OnlyForTheChartInTheHeapView) { check_a_steady_round(View::heap); }

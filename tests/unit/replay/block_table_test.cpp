@@ -3,70 +3,75 @@
 #include <gtest/gtest.h>
 
 #include <random>
-#include <set>
-#include <tuple>
 #include <unordered_map>
 
-#include "replay/birth.h"
+#include "views/parts/birth.h"
 
 namespace memlog {
 namespace {
 
 using namespace std::chrono_literals;
 
+/// How many threads and births a table's blocks have among them.
+struct Variety {
+  uint32_t threads;
+  uint32_t births;
+
+  [[nodiscard]] LiveBlock block(uint64_t size_bytes, uint64_t number) const {
+    return {size_bytes, static_cast<SiteId>(number % BlockTable::max_sites),
+            static_cast<ThreadId>(7 + number % threads), static_cast<uint32_t>(9 + number % births)};
+  }
+};
+constexpr Variety varieties[] = {{1, 1}, {3, 1}, {1, 1000}, {3, 1000}};
+
 /// Grows and shrinks a table and a standard map side by side, over addresses this far apart.
-void expect_agreement(uint64_t stride, bool keeps_births) {
-  BlockTable table(keeps_births);
+void expect_agreement(uint64_t stride, Variety variety) {
+  BlockTable table;
   std::unordered_map<uint64_t, LiveBlock> truth;
   std::mt19937_64 random(stride);
   for (uint32_t i = 0; i < 40'000; ++i) {
     const uint64_t address = (random() % 3000) * stride - 64 * stride;
     const uint64_t inserts_in_ten = i / 10'000 % 2 == 0 ? 8 : 2;
-    LiveBlock block{random() >> (random() % 64), static_cast<uint32_t>(random() % BlockTable::max_origins),
-                    i};
+    // Regions are well filled before the first block that differs.
+    LiveBlock block = (i < 3000 ? varieties[0] : variety).block(random() >> (random() % 64), random());
     if (random() % 10 < inserts_in_ten) {
-      ASSERT_EQ(table.insert(address, block.size_bytes, block.origin, block.birth),
-                truth.emplace(address, block).second);
-    } else if (const auto expected = truth.extract(address)) {
-      block = table.erase(address);
-      ASSERT_EQ(block.size_bytes, expected.mapped().size_bytes);
-      ASSERT_EQ(block.origin, expected.mapped().origin);
+      ASSERT_EQ(table.insert(address, block), truth.emplace(address, block).second);
     } else {
-      ASSERT_FALSE(table.erase(address).exists());
+      const auto expected = truth.extract(address);
+      ASSERT_EQ(table.erase(address, block), !expected.empty());
+      ASSERT_TRUE(expected.empty() || block == expected.mapped());
     }
   }
-  std::multiset<std::tuple<uint64_t, uint32_t, uint32_t>> left;
-  std::multiset<std::tuple<uint64_t, uint32_t, uint32_t>> expected;
-  table.for_each([&](const LiveBlock& block) { left.emplace(block.size_bytes, block.origin, block.birth); });
-  for (const auto& [address, block] : truth)
-    expected.emplace(block.size_bytes, block.origin, keeps_births ? block.birth : 0);
-  EXPECT_EQ(left, expected);
+  std::unordered_map<uint64_t, LiveBlock> left;
+  table.for_each(
+      [&](uint64_t address, const LiveBlock& block) { EXPECT_TRUE(left.emplace(address, block).second); });
+  EXPECT_TRUE(left == truth);
 }
 
 TEST(BlockTable, AgreesWithAStandardMapAtAnySpacing) {
   for (const uint64_t stride : {1ULL, 16ULL, 48ULL, 144ULL * 16, 4096ULL, 1ULL << 18, 1ULL << 52}) {
     SCOPED_TRACE(stride);
-    expect_agreement(stride, false);
-    expect_agreement(stride, true);
+    for (const Variety variety : varieties) expect_agreement(stride, variety);
   }
 }
 
 TEST(BlockTable, KeepsSizesAroundTheWidestThatAnEntryHolds) {
   BlockTable table;
   for (uint64_t size_bytes = (1 << 20) - 3; size_bytes < (1 << 20) + 3; ++size_bytes) {
-    ASSERT_TRUE(table.insert(0x1000, size_bytes, BlockTable::max_origins - 1, 0));
-    const LiveBlock block = table.erase(0x1000);
-    EXPECT_EQ(block.size_bytes, size_bytes);
-    EXPECT_EQ(block.origin, BlockTable::max_origins - 1);
+    const LiveBlock block{size_bytes, static_cast<SiteId>(BlockTable::max_sites - 1)};
+    ASSERT_TRUE(table.insert(0x1000, block));
+    LiveBlock erased;
+    ASSERT_TRUE(table.erase(0x1000, erased));
+    EXPECT_EQ(erased, block);
   }
 }
 
 TEST(BlockTable, TakesUnder32BytesABlockThroughoutItsGrowth) {
-  for (const bool keeps_births : {false, true}) {
+  for (const Variety variety : varieties) {
     for (const uint64_t stride : {32, 48, 80, 336, 1040}) {
-      BlockTable table(keeps_births);
+      BlockTable table;
       for (uint64_t blocks = 1; blocks <= 30'000; ++blocks) {
-        table.insert(0x5555'0000'0000 + blocks * stride, stride - 8, 0, 0);
+        table.insert(0x5555'0000'0000 + blocks * stride, variety.block(stride - 8, blocks));
         ASSERT_LT(table.memory_bytes(), 32 * std::max<uint64_t>(blocks, 1000)) << stride;
       }
     }
@@ -75,9 +80,10 @@ TEST(BlockTable, TakesUnder32BytesABlockThroughoutItsGrowth) {
 
 TEST(BlockTable, GivesBackRegionsThatTheProgramHasLeft) {
   BlockTable table;
+  LiveBlock block{24};
   for (uint64_t region = 0; region < 1000; ++region) {
-    for (uint64_t i = 0; i < 500; ++i) table.insert((region << 18) + 32 * i, 24, 0, 0);
-    for (uint64_t i = 1; i < 500; ++i) table.erase((region << 18) + 32 * i);
+    for (uint64_t i = 0; i < 500; ++i) table.insert((region << 18) + 32 * i, block);
+    for (uint64_t i = 1; i < 500; ++i) table.erase((region << 18) + 32 * i, block);
   }
   // Keeping each region as large as it once was would take 8 MB.
   EXPECT_LT(table.memory_bytes(), 1'200'000U);

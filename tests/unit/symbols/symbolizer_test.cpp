@@ -270,10 +270,12 @@ TEST_F(Symbols, SLOW_ReadsAnotherArchitecture) {
   EXPECT_EQ(at(start + 8).back().function, fmt::format("stripped+{:#x}", start));
 }
 
-TEST_F(Symbols, PresetSymbolsNeedNoFile) {
+TEST_F(Symbols, APackedLogsSymbolsNeedNoFile) {
   const LocationId location =
       catalog_.locations.add({catalog_.modules.add({"/gone/program", "id", 0, 0}), 1});
-  symbolizer_.preset(location, {{"inner", "inner()", "a.c", 1, true}, {"outer", "outer()", "a.c", 2, false}});
+  catalog_.embedded.problems[catalog_.locations[location].module] = {};
+  catalog_.embedded.locations[location].symbols = {{"inner", "inner()", "a.c", 1, true},
+                                                   {"outer", "outer()", "a.c", 2, false}};
   EXPECT_EQ(symbolizer_.symbols_at(location).front().function, "inner");
   EXPECT_EQ(symbolizer_.function_at(location).function, "outer");
   EXPECT_THAT(symbolizer_.warnings(), IsEmpty());

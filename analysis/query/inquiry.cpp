@@ -1,0 +1,191 @@
+#include "query/inquiry.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "memlog/analysis/error.h"
+#include "query/round.h"
+#include "read/limits.h"
+#include "views/table.h"
+
+namespace memlog {
+namespace {
+
+/// Thrown to end a pass early.
+struct HeardEnough {};
+
+}  // namespace
+
+class Inquiry::State {
+ public:
+  State(LogSet& logs, Symbolizer& symbolizer, const Query& query)
+      : logs_(logs),
+        symbolizer_(symbolizer),
+        query_(query),
+        attributor_(logs.catalog(), symbolizer, query_) {}
+
+  Answer& ask(Question question) { return answers_.emplace_back(Answer{std::move(question)}); }
+
+  [[nodiscard]] bool is_finished() const { return answered_ == answers_.size() && sequels_.empty(); }
+
+  void run_pass() {
+    if (answered_ == answers_.size()) return run_sequels();
+    const size_t first = std::exchange(answered_, answers_.size());
+    PassSummary summary = read_from_start(first, true);
+    // Names are final after the first pass, which has no sequels to hear it twice.
+    if (revise_filters()) summary = read_from_start(first, true);
+    if (const auto complaint = catch_up(summary)) throw Error(*complaint);
+    finish_sequels();
+    for (size_t place = first; place < answers_.size(); ++place) {
+      auto& [question, report] = answers_[place];
+      report = round_->report(place - first, summary);
+      if (auto sequel = round_->sequel(place - first, report))
+        sequels_.push_back({&question, std::move(sequel)});
+    }
+    // Two live heaps at once would double the memory.
+    round_.reset();
+  }
+
+  void refresh() {
+    PassSummary summary = round_ ? logs_.read_more(sink()) : read_from_start(0, false);
+    if (revise_filters()) summary = read_from_start(0, false);
+    const std::optional<std::string> complaint = catch_up(summary);
+    for (size_t place = 0; place < answers_.size(); ++place) {
+      Report& report = answers_[place].report = round_->report(place, summary);
+      if (complaint) report.warnings.push_back(*complaint);
+    }
+  }
+
+  void replay(const Query& query, const MakeSequel& make_listener) {
+    const Question question{query};
+    sequels_.push_back({&question, make_listener(context_of(question, true))});
+    run_sequels();
+  }
+
+ private:
+  struct OpenSequel {
+    const Question* question;
+    std::unique_ptr<Sequel> listener;
+  };
+
+  ViewContext context_of(const Question& question, bool allows_sequel) {
+    const ViewKind& view = kind_of(question.query.view);
+    Query filters = question.query;
+    if (view.applies_tags) filters.tags.clear();
+    Filter& filter = filters_
+                         .try_emplace({filters.processes, filters.threads, filters.tags}, logs_.catalog(),
+                                      attributor_, filters)
+                         .first->second;
+    return {question, question.query,           view.kind,    logs_.catalog(), symbolizer_, attributor_,
+            filter,   logs_.outline().interval, allows_sequel};
+  }
+
+  void start_round(size_t first_question, bool allows_sequels) {
+    std::vector<ViewContext> contexts;
+    needs_whole_catalog_ = false;
+    for (size_t place = first_question; place < answers_.size(); ++place) {
+      contexts.push_back(context_of(answers_[place].question, allows_sequels));
+      needs_whole_catalog_ |= answers_[place].question.needs_whole_catalog;
+    }
+    round_.emplace(logs_.catalog(), query_, std::move(contexts));
+    for (OpenSequel& sequel : sequels_) round_->add(*sequel.listener, context_of(*sequel.question, true));
+  }
+
+  PassSummary read_from_start(size_t first_question, bool allows_sequels) {
+    start_round(first_question, allows_sequels);
+    return logs_.read(sink());
+  }
+
+  /// Sequels have no use for what comes after the window.
+  void run_sequels() {
+    start_round(answers_.size(), true);
+    try {
+      catch_up(logs_.read([&](std::span<const Event> events, double /*fraction_read*/) {
+        feed(events);
+        if (round_->pass().window().is_closed()) throw HeardEnough();
+      }));
+    } catch (const HeardEnough&) {
+    }
+    round_.reset();
+    finish_sequels();
+  }
+
+  void finish_sequels() {
+    for (const OpenSequel& sequel : std::exchange(sequels_, {})) sequel.listener->finish();
+  }
+
+  /// A report also tells of the run after its window: its length, its processes, and whether it is whole.
+  EventSink sink() {
+    return [this](std::span<const Event> events, double /*fraction_read*/) {
+      feed(events);
+      if (!round_->pass().needs_blocks() && !needs_whole_catalog_) logs_.skim_the_rest();
+    };
+  }
+
+  void feed(std::span<const Event> events) {
+    try {
+      round_->pass().feed(events);
+    } catch (const limits::Exceeded& limit) {
+      const std::vector<std::filesystem::path>& files = logs_.outline().files;
+      throw Error(fmt::format("{}{}: {}", files.front().string(),
+                              files.size() > 1 ? " and the other logs" : "", limit.what()));
+    }
+  }
+
+  bool revise_filters() {
+    bool changed = false;
+    for (auto& [entries, filter] : filters_) changed |= filter.revise();
+    return changed;
+  }
+
+  /// Says why the window doesn't fit what has been read, if it doesn't.
+  std::optional<std::string> catch_up(const PassSummary& summary) {
+    round_->pass().catch_up(summary.duration);
+    return round_->pass().window().complaint(summary.duration);
+  }
+
+  using Entries = std::vector<std::string>;
+
+  LogSet& logs_;
+  Symbolizer& symbolizer_;
+  Query query_;
+  Attributor attributor_;
+  std::map<std::tuple<Entries, Entries, Entries>, Filter> filters_;
+  std::deque<Answer> answers_;
+  size_t answered_ = 0;
+  std::vector<OpenSequel> sequels_;
+  std::optional<Round> round_;
+  bool needs_whole_catalog_ = false;
+};
+
+Inquiry::Inquiry(LogSet& logs, Symbolizer& symbolizer, const Query& query)
+    : state_(std::make_unique<State>(logs, symbolizer, query)) {}
+
+Inquiry::~Inquiry() = default;
+
+Answer& Inquiry::ask(Question question) { return state_->ask(std::move(question)); }
+void Inquiry::run_pass() { state_->run_pass(); }
+void Inquiry::refresh() { state_->refresh(); }
+
+void Inquiry::finish() {
+  while (!state_->is_finished()) run_pass();
+}
+
+void Inquiry::replay(const Query& query, const MakeSequel& make_listener) {
+  state_->replay(query, make_listener);
+}
+
+Report answer(LogSet& logs, Symbolizer& symbolizer, Question question) {
+  Inquiry inquiry(logs, symbolizer, question.query);
+  Answer& asked = inquiry.ask(std::move(question));
+  inquiry.finish();
+  return std::move(asked.report);
+}
+
+}  // namespace memlog

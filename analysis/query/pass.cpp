@@ -1,0 +1,186 @@
+#include "query/pass.h"
+
+#include <algorithm>
+
+#include "views/parts/birth.h"
+
+namespace memlog {
+namespace {
+
+constexpr auto any = [](const auto& /*candidate*/) { return true; };
+constexpr auto hears_profile = [](const Pass::Hearing& hearing) { return hearing.profile; };
+
+auto hears(MemoryKind kind) {
+  return [kind](const Pass::Hearing& hearing) { return hearing.blocks == kind; };
+}
+
+}  // namespace
+
+Pass::Pass(const Catalog& catalog, const Query& query, bool keeps_survivors)
+    : catalog_(catalog),
+      keeps_survivors_(keeps_survivors),
+      window_(query),
+      heap_(catalog, {.keeps_ended_heaps = keeps_survivors, .matches_sizes = query.by == GroupBy::size}) {}
+
+void Pass::add(Listener& listener, Filter& filter, Hearing hearing) {
+  const auto found = std::ranges::find(audiences_, &filter, &Audience::filter);
+  Audience& audience = found != audiences_.end() ? *found : audiences_.emplace_back(Audience{&filter});
+  audience.seats.push_back({&listener, hearing});
+  has_filters_ |= !filter.keeps_everything();
+}
+
+void Pass::feed(std::span<const Event> events) {
+  on_time(now_);
+  heap_.feed(events, *this);
+}
+
+void Pass::catch_up(Duration duration) {
+  on_time(duration);
+  for (Audience& audience : audiences_) tell(audience, any, [](Listener& /*listener*/) {});
+}
+
+const std::vector<Pass::Audience*>& Pass::audiences_of(ProcessId process) {
+  if (index_of(process) >= audiences_by_process_.size()) audiences_by_process_.resize(index_of(process) + 1);
+  auto& audiences = audiences_by_process_[index_of(process)];
+  if (audiences) return *audiences;
+  audiences.emplace();
+  for (Audience& audience : audiences_) {
+    if (audience.filter->keeps_process(process)) audiences->push_back(&audience);
+  }
+  return *audiences;
+}
+
+template <class Hears, class Message>
+void Pass::tell(Audience& audience, Hears hears, Message message) {
+  if (window_.is_closed()) return;
+  for (Seat& seat : audience.seats) {
+    if (!hears(seat.hearing)) continue;
+    if (seat.told_time != now_) seat.listener->on_time(seat.told_time = now_);
+    message(*seat.listener);
+  }
+}
+
+template <class Keeps, class Hears, class Message>
+void Pass::tell_of(ProcessId process, Keeps keeps, Hears hears, Message message) {
+  for (Audience* audience : audiences_of(process)) {
+    if (keeps(*audience->filter)) tell(*audience, hears, message);
+  }
+}
+
+template <class Hears, class Message>
+void Pass::tell_of(ThreadId thread, Hears hears, Message message) {
+  const auto keeps = [&](Filter& filter) { return filter.keeps_thread(thread); };
+  tell_of(catalog_.threads[thread].process, keeps, hears, message);
+}
+
+void Pass::on_time(Duration now) {
+  while (const std::optional<Duration> end = window_.end_passed_by(std::max(now_, now))) {
+    now_ = std::max(now_, *end);
+    pass_window_end();
+  }
+  now_ = std::max(now_, now);
+  update_birth();
+}
+
+void Pass::pass_window_end() {
+  const bool opens = window_.is_ahead();
+  for (Audience& audience : audiences_) {
+    tell(audience, any, [&](Listener& listener) {
+      if (opens) listener.on_window_open(now_);
+    });
+  }
+  window_.pass_end();
+  update_birth();
+  if (!needs_blocks()) heap_.ignore_blocks();
+}
+
+void Pass::update_birth() {
+  if (!keeps_survivors_) return;
+  heap_.set_birth(window_.is_closed() ? birth::after_window : birth::encode(now_, window_.is_open()));
+}
+
+void Pass::on_mark(ThreadId thread, NameId name) {
+  // Any process's mark can bound the window: one process often directs the work of the others.
+  const bool is_end = window_.ends_at_mark(catalog_.names[name], now_);
+  const bool closes = is_end && window_.is_open();
+  if (is_end && !closes) pass_window_end();
+  if (window_.is_open()) {
+    tell_of(catalog_.threads[thread].process, any, any,
+            [&](Listener& listener) { listener.on_mark(thread, name); });
+  }
+  if (closes) pass_window_end();
+}
+
+void Pass::on_changes(MemoryKind kind, BlockChanges changes) {
+  for (auto change = changes.begin(); has_filters_ && change != changes.end();) {
+    const auto end = std::find_if(change, changes.end(),
+                                  [&](const BlockChange& next) { return next.process != change->process; });
+    for (Audience* audience : audiences_of(change->process)) {
+      Filter& filter = *audience->filter;
+      if (filter.keeps_everything()) continue;
+      std::copy_if(change, end, std::back_inserter(audience->kept),
+                   [&](const BlockChange& next) { return filter.keeps(kind, next); });
+    }
+    change = end;
+  }
+  for (Audience& audience : audiences_) {
+    const BlockChanges kept = audience.filter->keeps_everything() ? changes : BlockChanges(audience.kept);
+    if (kept.empty()) continue;
+    tell(audience, hears(kind), [&](Listener& listener) { listener.on_changes(kind, kept); });
+    audience.kept.clear();
+  }
+}
+
+void Pass::on_abandon(MemoryKind kind, const Block& block) {
+  const auto keeps = [&](Filter& filter) { return filter.keeps(kind, block); };
+  tell_of(block.process, keeps, hears(kind), [&](Listener& listener) { listener.on_abandon(kind, block); });
+}
+
+void Pass::on_stray_free(MemoryKind kind, ThreadId thread, StrayFree cause) {
+  if (!window_.is_open() || cause == StrayFree::expected) return;
+  tell_of(thread, hears(kind), [&](Listener& listener) { listener.on_stray_free(kind, thread, cause); });
+}
+
+void Pass::on_unmatched_block(const BlockChange& claim, StrayFree cause) {
+  const auto keeps = [&](Filter& filter) { return filter.keeps(MemoryKind::heap, claim); };
+  tell_of(claim.process, keeps, hears(MemoryKind::heap),
+          [&](Listener& listener) { listener.on_unmatched_block(claim, cause); });
+}
+
+void Pass::on_rss(ProcessId process, uint64_t size_bytes) {
+  tell_of(process, any, any, [&](Listener& listener) { listener.on_rss(process, size_bytes); });
+}
+
+void Pass::on_recording(ProcessId process, bool on) {
+  tell_of(process, any, any, [&](Listener& listener) { listener.on_recording(process, on); });
+}
+
+void Pass::on_process_start(ProcessId process) {
+  tell_of(process, any, any, [&](Listener& listener) { listener.on_process_start(process); });
+}
+
+void Pass::on_process_end(ProcessId process) {
+  tell_of(process, any, any, [&](Listener& listener) { listener.on_process_end(process); });
+}
+
+void Pass::on_thread_end(ThreadId thread) {
+  tell_of(thread, hears_profile, [&](Listener& listener) { listener.on_thread_end(thread); });
+}
+
+void Pass::on_span_begin(ThreadId thread, SiteId site, uint64_t instructions) {
+  tell_of(thread, hears_profile,
+          [&](Listener& listener) { listener.on_span_begin(thread, site, instructions); });
+}
+
+void Pass::on_span_end(ThreadId thread, uint64_t instructions) {
+  tell_of(thread, hears_profile, [&](Listener& listener) { listener.on_span_end(thread, instructions); });
+}
+
+void Pass::on_cpu_sample(ThreadId thread, SiteId site, Duration cpu_time) {
+  if (!window_.is_open()) return;
+  const auto keeps = [&](Filter& filter) { return filter.keeps_sample(thread, site); };
+  tell_of(catalog_.threads[thread].process, keeps, hears_profile,
+          [&](Listener& listener) { listener.on_cpu_sample(thread, site, cpu_time); });
+}
+
+}  // namespace memlog

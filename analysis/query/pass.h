@@ -1,0 +1,94 @@
+// One pass over a run's events: a live heap, a window, and listeners that each hear what their filter keeps.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "query/window.h"
+#include "replay/live_heap.h"
+#include "views/parts/filter.h"
+
+namespace memlog {
+
+class Pass final : private Listener {
+ public:
+  /// What a listener is told, besides time, processes, marks and RSS.
+  struct Hearing {
+    std::optional<MemoryKind> blocks;
+    bool profile = false;
+  };
+
+  /// The window is the query's. With `keeps_survivors`, blocks get births and are followed to the run's end.
+  /// Throws Error.
+  Pass(const Catalog& catalog, const Query& query, bool keeps_survivors);
+
+  /// Before the first event.
+  void add(Listener& listener, Filter& filter, Hearing hearing);
+
+  /// Throws Error and limits::Exceeded.
+  void feed(std::span<const Event> events);
+  /// Brings every listener to the end of what has been read. More events may follow. Throws Error.
+  void catch_up(Duration duration);
+
+  /// Once false, allocations and frees may be left out of the events.
+  [[nodiscard]] bool needs_blocks() const { return keeps_survivors_ || !window_.is_closed(); }
+  [[nodiscard]] const Window& window() const { return window_; }
+  [[nodiscard]] const LiveHeap& heap() const { return heap_; }
+
+ private:
+  /// A listener is told the time only when there is something else to tell it, or a log with millions of
+  /// spans would cost as much for every listener as for the one that wants them.
+  struct Seat {
+    Listener* listener;
+    Hearing hearing;
+    Duration told_time{};
+  };
+
+  /// The listeners that share a filter.
+  struct Audience {
+    Filter* filter;
+    std::vector<Seat> seats{};
+    std::vector<BlockChange> kept{};
+  };
+
+  void on_time(Duration now) override;
+  void on_changes(MemoryKind kind, BlockChanges changes) override;
+  void on_abandon(MemoryKind kind, const Block& block) override;
+  void on_stray_free(MemoryKind kind, ThreadId thread, StrayFree cause) override;
+  void on_unmatched_block(const BlockChange& claim, StrayFree cause) override;
+  void on_rss(ProcessId process, uint64_t size_bytes) override;
+  void on_mark(ThreadId thread, NameId name) override;
+  void on_recording(ProcessId process, bool on) override;
+  void on_process_start(ProcessId process) override;
+  void on_process_end(ProcessId process) override;
+  void on_thread_end(ThreadId thread) override;
+  void on_span_begin(ThreadId thread, SiteId site, uint64_t instructions) override;
+  void on_span_end(ThreadId thread, uint64_t instructions) override;
+  void on_cpu_sample(ThreadId thread, SiteId site, Duration cpu_time) override;
+
+  /// Calls `message` on the seats that `hears` picks, unless the window has closed.
+  template <class Hears, class Message>
+  void tell(Audience& audience, Hears hears, Message message);
+  /// The same for each audience that keeps the process, and whose filter `keeps` picks.
+  template <class Keeps, class Hears, class Message>
+  void tell_of(ProcessId process, Keeps keeps, Hears hears, Message message);
+  template <class Hears, class Message>
+  void tell_of(ThreadId thread, Hears hears, Message message);
+
+  const std::vector<Audience*>& audiences_of(ProcessId process);
+  void pass_window_end();
+  void update_birth();
+
+  const Catalog& catalog_;
+  bool keeps_survivors_;
+  bool has_filters_ = false;
+  Window window_;
+  LiveHeap heap_;
+  Duration now_{};
+  std::deque<Audience> audiences_;
+  std::vector<std::optional<std::vector<Audience*>>> audiences_by_process_;
+};
+
+}  // namespace memlog

@@ -1,0 +1,222 @@
+// The live heap's events of memory.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "read/limits.h"
+#include "replay/live_heap.h"
+
+namespace memlog {
+namespace {
+
+using Action = BlockChange::Action;
+
+Block block_of(const LiveBlock& live, ProcessId process) {
+  return {live.size_bytes, live.size_bytes, 1, live.site, live.thread, process, live.birth};
+}
+
+Block block_of(const Mapping& mapping, uint64_t bytes, ProcessId process) {
+  return {mapping.size_bytes, bytes, 1, mapping.site, mapping.thread, process};
+}
+
+/// A sampled block stands for the inverse of its chance of being sampled, so every sum is right on average.
+void weigh(Block& block, uint64_t sample_bytes) {
+  if (sample_bytes == 0) return;
+  block.sampled = true;
+  const double gaps =
+      static_cast<double>(std::max<uint64_t>(block.size_bytes, 1)) / static_cast<double>(sample_bytes);
+  block.count = -1 / std::expm1(-gaps);
+  if (block.count == 1) return;
+  const double bytes = std::round(static_cast<double>(block.size_bytes) * block.count);
+  block.bytes = bytes < 0x1p63 ? static_cast<uint64_t>(bytes) : UINT64_MAX;
+}
+
+}  // namespace
+
+/// Without branches, as the answer is hard to predict.
+[[gnu::always_inline]] inline void LiveHeap::note_latest(BlockChange& free, MemoryKind kind, uint64_t key,
+                                                         const ProcessState& process) const {
+  const Latest& latest = threads_[index_of(free.thread)].latest[index_of(kind)];
+  free.was_latest = latest.key == key;
+  free.temporary = ((latest.key ^ key) | (latest.pauses ^ process.pauses)) == 0;
+}
+
+template <MemoryKind kind>
+const Event* LiveHeap::take_blocks(const Event* event, const Event* end, Listener& listener) {
+  constexpr EventKind allocate = kind == MemoryKind::heap ? EventKind::allocate : EventKind::pool_allocate;
+  constexpr EventKind free = kind == MemoryKind::heap ? EventKind::free : EventKind::pool_free;
+  constexpr std::ptrdiff_t lookahead = 12;
+  const Event* const prefetch_end = end - event > lookahead ? end - lookahead : event;
+  end = event + std::min<std::ptrdiff_t>(end - event, most_changes);
+
+  BlockChange* change = changes_.data();
+  uint64_t allocated_bytes = 0;
+  bool is_stray = false;
+  while (event != end && !is_stray && (event->kind == allocate || event->kind == free)) {
+    const ThreadId by = event->thread;
+    ThreadState& thread = threads_[index_of(by)];
+    const ProcessState& process = *thread.process;
+    BlockTable& table = thread.process->blocks[index_of(kind)];
+    const bool prefetches = table.outgrows_cache();
+    for (; event != end && event->thread == by; ++event) {
+      if (prefetches && event < prefetch_end) table.prefetch(event[lookahead].address);
+      if (event->kind == allocate) {
+        const LiveBlock live{event->value, event->site, by, birth_};
+        if (!table.insert(event->address, live)) [[unlikely]]
+          *change++ = overwrite(kind, *event);
+        thread.latest[index_of(kind)].key = event->address;
+        thread.latest[index_of(kind)].pauses = process.pauses;
+        allocated_bytes += live.size_bytes;
+        *change++ = {block_of(live, process.id), Action::allocate, false, false, by};
+        if (kind == MemoryKind::pools) contents_.pools = true;
+      } else if (LiveBlock live; event->kind == free && table.erase(event->address, live)) {
+        *change = {block_of(live, process.id), Action::free, false, false, by};
+        note_latest(*change++, kind, event->address, process);
+      } else {
+        is_stray = event->kind == free;
+        break;
+      }
+    }
+  }
+  tell(kind, {changes_.data(), change}, allocated_bytes, listener);
+  if (!is_stray) return event;
+  listener.on_stray_free(kind, event->thread, cause_of_stray(kind, event->thread));
+  return event + 1;
+}
+template const Event* LiveHeap::take_blocks<MemoryKind::heap>(const Event*, const Event*, Listener&);
+template const Event* LiveHeap::take_blocks<MemoryKind::pools>(const Event*, const Event*, Listener&);
+
+/// The old block is gone, though the log doesn't say when: a pool was reset, or its free was lost.
+BlockChange LiveHeap::overwrite(MemoryKind kind, const Event& event) {
+  ProcessState& process = *threads_[index_of(event.thread)].process;
+  LiveBlock old;
+  process.blocks[index_of(kind)].erase(event.address, old);
+  process.blocks[index_of(kind)].insert(event.address, {event.value, event.site, event.thread, birth_});
+  BlockChange change{block_of(old, process.id), Action::overwrite, false, false, event.thread};
+  note_latest(change, kind, event.address, process);
+  change.temporary = false;
+  return change;
+}
+
+const Event* LiveHeap::take_tags(const Event* event, const Event* end, Listener& listener) {
+  constexpr MemoryKind kind = MemoryKind::heap;
+  const ThreadId by = event->thread;
+  ProcessState& process = *threads_[index_of(by)].process;
+  Latest& latest = threads_[index_of(by)].latest[index_of(kind)];
+  end = event + std::min<std::ptrdiff_t>(end - event, most_changes);
+
+  BlockChange* change = changes_.data();
+  uint64_t allocated_bytes = 0;
+  bool is_stray = false;
+  for (; event != end && !is_stray && event->thread == by; ++event) {
+    const bool frees = event->kind == EventKind::free_by_tag;
+    if (!frees && event->kind != EventKind::allocate_by_tag) break;
+    (frees ? process.history.frees_by_tag : process.history.allocates_by_tag) = true;
+    if (!follows_blocks_) continue;
+    *change = {block_of({event->value, event->site, by, birth_}, process.id),
+               frees ? Action::free : Action::allocate, false, false, by};
+    if (!frees) {
+      process.balances.add(*change++);
+      latest = {event->value, process.pauses, event->site};
+      allocated_bytes += event->value;
+    } else if (process.balances.remove(*change)) {
+      if (latest.site == event->site) note_latest(*change, kind, event->value, process);
+      if (change++->temporary) latest = {};
+    } else {
+      is_stray = true;
+    }
+  }
+  tell(kind, {changes_.data(), change}, allocated_bytes, listener);
+  if (is_stray) {
+    weigh(*change, process.sample_bytes);
+    listener.on_unmatched_block(*change, cause_of_stray(kind, by));
+  }
+  return event;
+}
+
+void LiveHeap::take_mapping(const Event& event, Listener& listener) {
+  ThreadState& thread = threads_[index_of(event.thread)];
+  if (event.kind == EventKind::remap_from) {
+    thread.remaps_known_memory = thread.process->mappings.contains(event.address);
+  }
+  const bool maps = event.kind == EventKind::map ||
+                    (event.kind == EventKind::remap_to && std::exchange(thread.remaps_known_memory, false));
+  maps ? map(event, listener) : unmap(event, listener);
+}
+
+void LiveHeap::map(const Event& event, Listener& listener) {
+  constexpr MemoryKind kind = MemoryKind::mapped;
+  const uint64_t size_bytes = std::min(event.value, UINT64_MAX - event.address);
+  if (size_bytes == 0) return;
+  unmap(event, listener);
+  ThreadState& thread = threads_[index_of(event.thread)];
+  ProcessState& process = *thread.process;
+  const uint64_t serial = process.mappings.insert(event.address, size_bytes, event.site, event.thread);
+  thread.latest[index_of(kind)] = {serial, process.pauses};
+  BlockChange change{block_of({size_bytes, event.site, event.thread, 0}, process.id), Action::allocate, false,
+                     false, event.thread};
+  tell(kind, {&change, 1}, size_bytes, listener);
+}
+
+void LiveHeap::unmap(const Event& event, Listener& listener) {
+  constexpr MemoryKind kind = MemoryKind::mapped;
+  ProcessState& process = *threads_[index_of(event.thread)].process;
+  const uint64_t page_bytes = std::max(catalog_.processes[process.id].page_bytes, 1U);
+  const auto tell_of = [&](const Mapping& mapping, uint64_t gone_bytes) {
+    BlockChange change{block_of(mapping, gone_bytes, process.id), Action::free, false, false, event.thread};
+    if (mapping.live_bytes == 0) {
+      note_latest(change, kind, mapping.serial, process);
+    } else {
+      change.count = 0;
+    }
+    tell(kind, {&change, 1}, 0, listener);
+  };
+  process.mappings.erase(event.address, event.value, page_bytes, tell_of);
+}
+
+void LiveHeap::tell(MemoryKind kind, std::span<BlockChange> changes, uint64_t allocated_bytes,
+                    Listener& listener) {
+  if (changes.empty()) return;
+  if (has_samples_ && kind == MemoryKind::heap) {
+    for (BlockChange& change : changes) {
+      weigh(change, processes_[index_of(change.process)].sample_bytes);
+      change.temporary &= !change.sampled;
+      spend(change.allocated_bytes());
+    }
+  } else {
+    spend(allocated_bytes);
+  }
+  listener.on_changes(kind, changes);
+}
+
+/// Every sum of bytes is bounded by this one, so no other needs a check.
+void LiveHeap::spend(uint64_t bytes) {
+  if (bytes > unspent_bytes_)
+    throw limits::Exceeded("the allocations add up to more than the limit of 8 EiB");
+  unspent_bytes_ -= bytes;
+}
+
+StrayFree LiveHeap::cause_of_stray(MemoryKind kind, ThreadId thread) const {
+  const ProcessState& process = *threads_[index_of(thread)].process;
+  if (kind == MemoryKind::heap && process.sample_bytes != 0) return StrayFree::expected;
+  if (catalog_.processes[process.id].forked) return StrayFree::inherited;
+  return process.pauses == 0 ? StrayFree::unmatched : StrayFree::expected;
+}
+
+void LiveHeap::for_each_block(ProcessId id, MemoryKind kind, const BlockVisitor& visit) const {
+  if (index_of(id) >= processes_.size()) return;
+  const ProcessState& process = processes_[index_of(id)];
+  if (kind == MemoryKind::mapped) {
+    return process.mappings.for_each([&](uint64_t address, const Mapping& mapping) {
+      visit(address, block_of(mapping, mapping.live_bytes, id));
+    });
+  }
+  process.blocks[index_of(kind)].for_each([&](uint64_t address, const LiveBlock& live) {
+    Block block = block_of(live, id);
+    if (kind == MemoryKind::heap) weigh(block, process.sample_bytes);
+    visit(address, block);
+  });
+  if (kind == MemoryKind::heap) process.balances.for_each(id, [&](const Block& block) { visit(0, block); });
+}
+
+}  // namespace memlog

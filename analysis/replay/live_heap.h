@@ -1,0 +1,133 @@
+// What is live at each moment of a run, in every process: heap blocks, pool objects and mappings. It matches
+// frees to blocks, and knows of no query.
+//
+// live_heap.cpp has time and processes, live_blocks.cpp the events of memory, and checkpoint.cpp the saving.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/event.h"
+#include "replay/block_table.h"
+#include "replay/listener.h"
+#include "replay/mapping_table.h"
+#include "replay/tag_balances.h"
+
+namespace memlog {
+
+struct HeapOptions {
+  bool keeps_ended_heaps = false;  ///< For `for_each_block`: what a process that has gone never freed.
+  bool matches_sizes = false;      ///< See TagBalances.
+};
+
+/// What has been seen of a process, besides its blocks.
+struct ProcessHistory {
+  Duration start{};
+  std::optional<Duration> end;
+  bool allocates_by_tag = false;
+  bool frees_by_tag = false;
+};
+
+/// Which kinds of event have been seen.
+struct RunContents {
+  bool pools = false;
+  bool spans = false;
+  bool cpu_samples = false;
+};
+
+class LiveHeap {
+ public:
+  explicit LiveHeap(const Catalog& catalog, HeapOptions options = {})
+      : catalog_(catalog), options_(options) {}
+  LiveHeap(const LiveHeap&) = delete;
+  LiveHeap& operator=(const LiveHeap&) = delete;
+
+  /// Takes the next events. Throws limits::Exceeded, and whatever the listener does.
+  void feed(std::span<const Event> events, Listener& listener);
+
+  /// Blocks allocated from now on remember this number. While it stays 0, they take no room for it.
+  void set_birth(uint32_t birth) { birth_ = birth; }
+  /// From now on events of memory are skipped, and only time and processes are followed.
+  void ignore_blocks() { follows_blocks_ = false; }
+
+  /// In no particular order. The address is 0 if the log has none.
+  using BlockVisitor = std::function<void(uint64_t address, const Block& block)>;
+  void for_each_block(ProcessId process, MemoryKind kind, const BlockVisitor& visit) const;
+
+  [[nodiscard]] ProcessHistory history(ProcessId process) const;
+  [[nodiscard]] const RunContents& contents() const { return contents_; }
+
+  /// A checkpoint: all that the heap knows, in the catalog's ids.
+  [[nodiscard]] std::string save() const;
+  /// Makes a new heap go on from a checkpoint, with the events that came after it. Throws Error.
+  void resume(std::string_view checkpoint);
+
+ private:
+  struct ProcessState {
+    ProcessId id{};
+    uint32_t pauses = 0;
+    uint64_t sample_bytes = 0;
+    std::array<BlockTable, 2> blocks{};  ///< Of the heap and of pools.
+    MappingTable mappings{};
+    TagBalances balances;
+    ProcessHistory history{};
+    uint64_t rss_bytes = 0;
+  };
+
+  /// A thread's latest allocation of one kind, which is temporary if it is freed while it is the latest.
+  struct Latest {
+    uint64_t key = 0;  ///< Its address; a mapping's serial; the size of a block that has no address.
+    uint32_t pauses = UINT32_MAX;   ///< Its process's count: during a pause, allocations go unseen.
+    SiteId site = SiteId::unknown;  ///< Only for a block that has no address.
+  };
+
+  struct ThreadState {
+    ProcessState* process = nullptr;
+    std::array<Latest, memory_kinds.size()> latest{};
+    bool remaps_known_memory = false;
+  };
+
+  /// Enough to make the listeners' calls rare, and few enough to stay in the first cache.
+  static constexpr size_t most_changes = 256;
+
+  void take_in_catalog();
+  /// Each of these three takes a run of events, and returns the first that it has left.
+  const Event* take(const Event* event, const Event* end, Listener& listener);
+  template <MemoryKind kind>
+  const Event* take_blocks(const Event* event, const Event* end, Listener& listener);
+  const Event* take_tags(const Event* event, const Event* end, Listener& listener);
+  void take_mapping(const Event& event, Listener& listener);
+  void take_other(const Event& event, Listener& listener);
+
+  BlockChange overwrite(MemoryKind kind, const Event& event);
+  void note_latest(BlockChange& free, MemoryKind kind, uint64_t key, const ProcessState& process) const;
+  void map(const Event& event, Listener& listener);
+  void unmap(const Event& event, Listener& listener);
+  void tell(MemoryKind kind, std::span<BlockChange> changes, uint64_t allocated_bytes, Listener& listener);
+  [[nodiscard]] StrayFree cause_of_stray(MemoryKind kind, ThreadId thread) const;
+  void spend(uint64_t bytes);
+  void depart(Listener& listener);
+
+  const Catalog& catalog_;
+  HeapOptions options_;
+  bool follows_blocks_ = true;
+  bool has_samples_ = false;
+  uint32_t birth_ = 0;
+  uint64_t unspent_bytes_ = INT64_MAX;
+  Duration now_{};
+  std::vector<ThreadState> threads_;
+  std::deque<ProcessState> processes_;
+  /// It has ended, and its blocks are abandoned as soon as the run is seen to go on.
+  ProcessState* departing_ = nullptr;
+  RunContents contents_;
+  std::vector<BlockChange> changes_ =
+      std::vector<BlockChange>(2 * most_changes);  // Each may overwrite a block.
+};
+
+}  // namespace memlog

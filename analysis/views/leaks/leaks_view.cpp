@@ -1,0 +1,252 @@
+#include "views/leaks/leaks_view.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "views/parts/birth.h"
+#include "views/parts/charts.h"
+#include "views/parts/filter.h"
+#include "views/parts/row_details.h"
+#include "views/parts/size_classes.h"
+#include "views/parts/totals.h"
+
+namespace memlog {
+namespace {
+
+/// A row grows steadily if it gains in most eighths of a process's time in the window, up to the end.
+constexpr int eighths = 8;
+constexpr int steady_eighths = 6;
+constexpr unsigned last_two_eighths = 0b1100'0000;
+
+struct Survivor {
+  Block block;
+  RowId row{};
+  Duration born{};
+  Duration age{};  ///< At its process's end.
+  bool in_window = false;
+  unsigned eighth = 0;  ///< A bit, or none.
+};
+
+class Tally {
+ public:
+  void add(const Survivor& survivor) {
+    const Block& block = survivor.block;
+    blocks_ += block.count;
+    bytes_ += block.bytes;
+    if (survivor.in_window) {
+      new_blocks_ += block.count;
+      new_bytes_ += block.bytes;
+    }
+    oldest_age_ = std::max(oldest_age_, survivor.age);
+    age_sum_ns_ += block.count * static_cast<double>(survivor.age.count());
+    // Many short processes that each keep a block are not one that grows.
+    if (std::exchange(process_, block.process) != block.process) eighths_ = 0;
+    eighths_ |= survivor.eighth;
+    grows_steadily_ |= std::popcount(eighths_) >= steady_eighths && (eighths_ & last_two_eighths) != 0;
+  }
+
+  [[nodiscard]] Usage usage() const {
+    return {.allocations = whole_count(new_blocks_),
+            .allocated_bytes = new_bytes_,
+            .peak_bytes = bytes_,
+            .bytes_at_peak = bytes_,
+            .live_bytes = bytes_,
+            .live_blocks = whole_count(blocks_),
+            .growth_bytes = static_cast<int64_t>(new_bytes_),
+            .start_bytes = bytes_ - new_bytes_};
+  }
+
+  [[nodiscard]] LeakDetail detail() const {
+    const Duration mean_age(whole_count(blocks_ > 0 ? age_sum_ns_ / blocks_ : 0));
+    return {oldest_age_, std::min(mean_age, oldest_age_), grows_steadily_};
+  }
+
+ private:
+  double blocks_ = 0;
+  double new_blocks_ = 0;
+  uint64_t bytes_ = 0;
+  uint64_t new_bytes_ = 0;
+  Duration oldest_age_{};
+  double age_sum_ns_ = 0;
+  ProcessId process_{};
+  unsigned eighths_ = 0;
+  bool grows_steadily_ = false;
+};
+
+/// A survivor from before the window is live, and is not among its allocations.
+void add_to(Variance& variance, const Survivor& survivor) {
+  Variance one;
+  one.add(survivor.block, true);
+  if (!survivor.in_window) one.open_window();
+  variance += one;
+}
+
+template <class Value>
+Value& grown_to(std::vector<Value>& values, size_t index) {
+  if (index >= values.size()) values.resize(index + 1);
+  return values[index];
+}
+
+class LeaksBuilder {
+ public:
+  LeaksBuilder(const ViewContext& context, const LiveHeap& heap, Report& report)
+      : context_(context), heap_(heap), report_(report), index_(context), stacks_(context) {}
+
+  /// The timelines have this many steps.
+  void build(size_t steps) {
+    count();
+    std::vector<Usage> usages;
+    for (const Tally& row : rows_) usages.push_back(row.usage());
+    Ranking ranking = rank_rows(usages, index_, context_.query);
+    if (context_.question.room) {
+      ranking.fit(*context_.question.room, steps,
+                  [&](RowId row) { return std::min<size_t>(steps, usages[index_of(row)].live_blocks); });
+    }
+    list_rows(ranking, usages, index_, report_);
+    for (size_t i = 0; i < ranking.shown.size(); ++i)
+      report_.rows[i].leak = rows_[index_of(ranking.shown[i])].detail();
+    for (size_t i = 0; i < ranking.folded.size(); ++i) {
+      report_.other_rows[i].leak = rows_[index_of(ranking.folded[i])].detail();
+    }
+    if (report_.sample_bytes != 0) fill_errors(ranking, variances_, report_);
+    if (context_.query.stacks_per_row != 0) {
+      stacks_.fill(
+          ranking, index_, [&](uint32_t index) { return describe_stack(index); }, report_);
+    }
+    report_.total.usage.peak_bytes = report_.total.usage.live_bytes;
+    draw(ranking, steps);
+  }
+
+ private:
+  /// Blocks that are live at an exec are no leaks: nothing is expected to be freed before one.
+  void for_each_survivor(const std::function<void(const Survivor&)>& on_leak,
+                         const std::function<void(const Block&)>& on_suppressed) {
+    const Catalog& catalog = context_.catalog;
+    for (size_t index = 0; index < catalog.processes.size(); ++index) {
+      const auto process = static_cast<ProcessId>(index);
+      if (!context_.filter.keeps_process(process)) continue;
+      const ProcessHistory life = heap_.history(process);
+      const Duration end = life.end.value_or(report_.duration);
+      const Duration watched_from = std::max(life.start, report_.from);
+      const Duration eighth = (std::min(end, report_.to) - watched_from) / eighths + Duration(1);
+      heap_.for_each_block(process, MemoryKind::heap, [&](uint64_t /*address*/, const Block& block) {
+        if (block.birth == birth::after_window || !context_.filter.keeps(MemoryKind::heap, block)) return;
+        if (catalog.processes[process].ended == Ending::exec || is_suppressed(block.site))
+          return on_suppressed(block);
+        Survivor survivor{block, index_.row_of(block), std::max(birth::time_of(block.birth), life.start)};
+        survivor.age = std::max(end - survivor.born, Duration{});
+        survivor.in_window = birth::is_in_window(block.birth);
+        if (survivor.in_window && block.bytes != 0 && eighth > Duration{}) {
+          survivor.eighth =
+              1U << std::clamp<int64_t>((survivor.born - watched_from) / eighth, 0, eighths - 1);
+        }
+        on_leak(survivor);
+      });
+    }
+  }
+
+  bool is_suppressed(SiteId site) {
+    std::optional<bool>& verdict = grown_to(suppressed_sites_, index_of(site));
+    if (!verdict) verdict = context_.attributor.is_suppressed(site);
+    return *verdict;
+  }
+
+  void count() {
+    Tally total;
+    Variance total_variance;
+    SizeClasses sizes;
+    double suppressed_blocks = 0;
+    Duration last_born = report_.from;
+    const auto on_leak = [&](const Survivor& survivor) {
+      const Block& block = survivor.block;
+      total.add(survivor);
+      grown_to(rows_, index_of(survivor.row)).add(survivor);
+      if (context_.query.stacks_per_row != 0)
+        grown_to(stack_tallies_, stacks_.index_of_stack(survivor.row, block.site)).add(survivor);
+      if (block.sampled) {
+        add_to(grown_to(variances_, index_of(survivor.row)), survivor);
+        add_to(total_variance, survivor);
+      }
+      if (survivor.in_window) sizes.add(block);
+      if (block.bytes != 0) last_born = std::max(last_born, survivor.born);
+    };
+    for_each_survivor(on_leak, [&](const Block& block) {
+      suppressed_blocks += block.count;
+      report_.suppressed_bytes += block.bytes;
+    });
+    report_.suppressed_blocks = whole_count(suppressed_blocks);
+    report_.sizes = sizes.classes();
+    report_.total.peak_time = last_born;
+    report_.total.leak = total.detail();
+    if (report_.sample_bytes != 0) report_.total.error = total_variance.error();
+  }
+
+  [[nodiscard]] StackUsage describe_stack(uint32_t index) const {
+    StackUsage stack;
+    stack.usage = stack_tallies_[index].usage();
+    stack.oldest_age = stack_tallies_[index].detail().oldest_age;
+    return stack;
+  }
+
+  /// Timelines and `other` need a second look at the survivors, now that the rows shown are known. There are
+  /// none along the events: a block remembers its time and not its place among them.
+  void draw(const Ranking& ranking, size_t steps) {
+    check_timeline_size(report_.interval, steps, ranking.shown.size());
+    const std::vector<uint32_t> places = ranking.places(rows_.size());
+    for (Row& row : report_.rows) row.timeline.assign(steps, 0);
+
+    Tally other;
+    const auto on_leak = [&](const Survivor& survivor) {
+      const size_t place = places[index_of(survivor.row)];
+      if (place == report_.rows.size()) return;
+      if (place == ranking.shown.size()) other.add(survivor);
+      const int64_t step = std::max<int64_t>((survivor.born - report_.from) / report_.interval, 0);
+      report_.rows[place].timeline[std::min(static_cast<size_t>(step), steps - 1)] += survivor.block.bytes;
+    };
+    for_each_survivor(on_leak, [](const Block&) {});
+    if (!ranking.folded.empty()) {
+      report_.rows.back().usage.peak_bytes = report_.rows.back().usage.live_bytes;
+      report_.rows.back().leak = other.detail();
+    }
+
+    Total& total = report_.total;
+    total.timeline.assign(steps, 0);
+    for (Row& row : report_.rows) {
+      std::partial_sum(row.timeline.begin(), row.timeline.end(), row.timeline.begin());
+      std::ranges::transform(total.timeline, row.timeline, total.timeline.begin(), std::plus());
+    }
+    total.step_peaks = total.timeline;
+  }
+
+  const ViewContext& context_;
+  const LiveHeap& heap_;
+  Report& report_;
+  RowIndex index_;
+  std::vector<Tally> rows_;
+  std::vector<Variance> variances_;
+  RowStacks stacks_;
+  std::vector<Tally> stack_tallies_;
+  std::vector<std::optional<bool>> suppressed_sites_;
+};
+
+class LeaksView final : public ViewBuilder {
+ public:
+  explicit LeaksView(const ViewContext& context) : context_(context) {}
+
+  void fill(const LiveHeap& heap, Totals& totals, Report& report) override {
+    LeaksBuilder(context_, heap, report).build(totals.describe_steps(report));
+  }
+
+ private:
+  ViewContext context_;
+};
+
+}  // namespace
+
+std::unique_ptr<ViewBuilder> make_leaks_view(const ViewContext& context) {
+  return std::make_unique<LeaksView>(context);
+}
+
+}  // namespace memlog

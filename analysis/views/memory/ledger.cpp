@@ -1,0 +1,30 @@
+#include "views/memory/ledger.h"
+
+namespace memlog {
+
+void Ledger::on_window_open(Duration now) {
+  for (Account& account : accounts_) account.open_window();
+  for (Variance& variance : variances_) variance.open_window();
+  charts_.open_window(now);
+  peak_ = next(peak_);
+}
+
+void Ledger::on_process_start(ProcessId process) {
+  if (context_.kind != MemoryKind::heap || context_.catalog.processes[process].sample_bytes == 0) return;
+  is_estimate_ = true;
+  variances_.resize(row_count_);
+}
+
+void Ledger::add_rows(size_t count) {
+  row_count_ = count;
+  accounts_.resize(count);
+  if (is_estimate_) variances_.resize(count);
+}
+
+void Ledger::abandon(const Block& block, RowId row) {
+  accounts_.at(index_of(row)).abandon(block, peak_);
+  if (is_estimate_) variances_[index_of(row)].abandon(block);
+  charts_.abandon(block);
+}
+
+}  // namespace memlog

@@ -1,0 +1,121 @@
+#include "views/memory/memory_view.h"
+
+#include <algorithm>
+
+#include "views/memory/ledger.h"
+#include "views/memory/named_callers.h"
+#include "views/memory/shown_rows.h"
+#include "views/parts/row_details.h"
+#include "views/parts/totals.h"
+
+namespace memlog {
+namespace {
+
+class MemoryView final : public Ledger, public ViewBuilder {
+ public:
+  explicit MemoryView(const ViewContext& context)
+      : Ledger(context, context.allows_sequel && rows_wanted(context.query) != 0),
+        index_(context),
+        stacks_(context),
+        lists_stacks_(context.query.stacks_per_row != 0) {}
+
+  void on_window_open(Duration now) override {
+    Ledger::on_window_open(now);
+    for (Account& account : stack_accounts_) account.open_window();
+    named_callers_ = {};
+  }
+
+  void on_changes(MemoryKind /*kind*/, BlockChanges changes) override {
+    const auto row_of = [&](const BlockChange& change, PeakSerial /*peak*/) {
+      named_callers_.add(change);
+      return index_.row_of(change);
+    };
+    if (!lists_stacks_) return enter(changes, row_of);
+    enter(changes, [&](const BlockChange& change, PeakSerial peak) {
+      const RowId row = row_of(change, peak);
+      account_of(row, change.site).apply(change, peak);
+      return row;
+    });
+  }
+
+  void on_abandon(MemoryKind /*kind*/, const Block& block) override {
+    const RowId row = index_.row_of(block);
+    if (lists_stacks_) account_of(row, block.site).abandon(block, peak());
+    abandon(block, row);
+  }
+
+  void fill(const LiveHeap& /*heap*/, Totals& totals, Report& report) override {
+    index_.forget_names();
+    std::vector<Usage> usages;
+    usages.reserve(accounts().size());
+    for (const Account& row : accounts()) usages.push_back(row.usage(peak()));
+    rank(usages);
+    list_rows(ranking_, usages, index_, report);
+    named_callers_.fill(context().attributor, context().query.by, report);
+    if (is_estimate()) fill_errors(ranking_, variances(), report);
+    if (lists_stacks_) fill_stacks(report);
+    if (charts().has_rows()) charts().draw(ranking_.shown, report);
+    report.total.usage.peak_bytes = charts().peak_bytes();
+    report.total.error = totals.error();
+    report.sizes = totals.sizes();
+    if (!ranking_.folded.empty()) set_least_peak_of_other(report);
+  }
+
+  std::unique_ptr<Sequel> sequel(Report& report) override {
+    const bool lacks_peak = context().question.needs_peak_of_other && ranking_.folded.size() > 1;
+    if (!lacks_peak && charts().has_rows()) return nullptr;
+    return make_shown_rows(context(), std::move(index_), ranking_, !charts().has_rows(), report);
+  }
+
+ private:
+  Account& account_of(RowId row, SiteId site) {
+    const uint32_t index = stacks_.index_of_stack(row, site);
+    if (index == stack_accounts_.size()) stack_accounts_.emplace_back();
+    return stack_accounts_[index];
+  }
+
+  void rank(const std::vector<Usage>& usages) {
+    ranking_ = rank_rows(usages, index_, context().query);
+    if (!context().question.room) return;
+    ranking_.fit(*context().question.room, charts().steps(), [&](RowId row) -> size_t {
+      if (charts().has_rows()) return charts().changes_of(row);
+      const Usage& usage = usages[index_of(row)];
+      return std::min(charts().steps(), usage.allocations + usage.frees + 1);
+    });
+  }
+
+  void fill_stacks(Report& report) {
+    const auto describe = [&](uint32_t index) {
+      StackUsage stack;
+      stack.usage = stack_accounts_[index].usage(peak());
+      return stack;
+    };
+    stacks_.fill(ranking_, index_, describe, report);
+  }
+
+  /// The most that it is known to have held. That is its peak if it has only one row.
+  static void set_least_peak_of_other(Report& report) {
+    Row& other = report.rows.back();
+    uint64_t& peak_bytes = other.usage.peak_bytes;
+    peak_bytes = std::max(other.usage.bytes_at_peak, other.usage.start_bytes);
+    for (const Row& row : report.other_rows) peak_bytes = std::max(peak_bytes, row.usage.peak_bytes);
+    for (const auto* timeline : {&other.timeline, &other.event_timeline}) {
+      for (const uint64_t bytes : *timeline) peak_bytes = std::max(peak_bytes, bytes);
+    }
+  }
+
+  RowIndex index_;
+  NamedCallers named_callers_;
+  RowStacks stacks_;
+  std::vector<Account> stack_accounts_;
+  bool lists_stacks_;
+  Ranking ranking_;
+};
+
+}  // namespace
+
+std::unique_ptr<ViewBuilder> make_memory_view(const ViewContext& context) {
+  return std::make_unique<MemoryView>(context);
+}
+
+}  // namespace memlog

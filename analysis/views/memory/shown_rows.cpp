@@ -1,0 +1,57 @@
+#include "views/memory/shown_rows.h"
+
+#include <utility>
+
+#include "views/memory/ledger.h"
+
+namespace memlog {
+namespace {
+
+class ShownRows final : public Ledger, public Sequel {
+ public:
+  ShownRows(const ViewContext& context, RowIndex index, const Ranking& ranking, bool draws_timelines,
+            Report& report)
+      : Ledger(context, false),
+        index_(std::move(index)),
+        places_(ranking.places(index_.size())),
+        other_(ranking.shown.size()),
+        draws_timelines_(draws_timelines),
+        report_(report) {}
+
+  void on_changes(MemoryKind /*kind*/, BlockChanges changes) override {
+    enter(changes, [&](const BlockChange& change, PeakSerial /*peak*/) { return place_of(change); });
+  }
+  void on_abandon(MemoryKind /*kind*/, const Block& block) override { abandon(block, place_of(block)); }
+
+  void finish() override {
+    if (draws_timelines_) {
+      std::vector<RowId> shown;
+      for (size_t place = 0; place < other_; ++place) shown.push_back(static_cast<RowId>(place));
+      charts().draw(shown, report_);
+    }
+    if (report_.other_rows.empty()) return;
+    Row& other = report_.rows.back();
+    other.usage.peak_bytes = accounts().at(other_).peak_bytes();
+    if (other.error) other.error->peak_bytes = variances().at(other_).error().peak_bytes;
+  }
+
+ private:
+  RowId place_of(const Block& block) {
+    return static_cast<RowId>(places_.at(index_of(index_.row_of(block))));
+  }
+
+  RowIndex index_;
+  std::vector<uint32_t> places_;
+  size_t other_;
+  bool draws_timelines_;
+  Report& report_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sequel> make_shown_rows(const ViewContext& context, RowIndex index, const Ranking& ranking,
+                                        bool draws_timelines, Report& report) {
+  return std::make_unique<ShownRows>(context, std::move(index), ranking, draws_timelines, report);
+}
+
+}  // namespace memlog

@@ -1,0 +1,28 @@
+#include "views/parts/frame_table.h"
+
+namespace memlog {
+
+void FrameTable::describe(StackId stack, StackUsage& usage) {
+  usage.folded = catalog_.stacks[stack].folded;
+  repeats_.start_stack();
+  std::vector<LocationId> shown;
+  for (const LocationId location : StackLocations(catalog_, stack)) {
+    if (!usage.folded || !repeats_.meet(location)) shown.push_back(location);
+  }
+  for (const LocationId location : shown)
+    add_frames(location, usage.folded && repeats_.has_repeated(location), usage);
+}
+
+void FrameTable::add_frames(LocationId location, bool folded, StackUsage& usage) {
+  index_ranges_.resize(2 * catalog_.locations.size());
+  auto& [first, end] = index_ranges_[2 * index_of(location) + (folded ? 1 : 0)];
+  if (first == end) {
+    first = static_cast<uint32_t>(frames_.size());
+    for (Frame& frame : attributor_.frames_at(location))
+      frames_.emplace_back(std::move(frame)).folded = folded;
+    end = static_cast<uint32_t>(frames_.size());
+  }
+  for (uint32_t index = first; index < end; ++index) usage.frames.push_back(index);
+}
+
+}  // namespace memlog

@@ -1,0 +1,62 @@
+#include "views/parts/row_details.h"
+
+#include <algorithm>
+
+#include "views/parts/frame_table.h"
+
+namespace memlog {
+
+uint32_t RowStacks::look_up(RowId row, SiteId site) {
+  const StackId stack = context_.catalog.sites[site].stack;
+  const auto [entry, is_new] =
+      indexes_.try_emplace(index_of(row) << 32 | index_of(stack), static_cast<uint32_t>(pairs_.size()));
+  if (is_new) pairs_.emplace_back(row, stack);
+  if (index_of(site) >= recent_.size()) recent_.resize(context_.catalog.sites.size());
+  recent_[index_of(site)] = {row, entry->second};
+  return entry->second;
+}
+
+void RowStacks::fill(const Ranking& ranking, const RowIndex& rows,
+                     const std::function<StackUsage(uint32_t index)>& describe, Report& report) {
+  const std::vector<uint32_t> places = ranking.places(rows.size());
+  std::vector<std::vector<std::pair<Usage, uint32_t>>> contests(ranking.shown.size() + 1);
+  for (uint32_t index = 0; index < pairs_.size(); ++index) {
+    const Usage usage = describe(index).usage;
+    if (!is_idle(usage)) contests[places[index_of(pairs_[index].first)]].emplace_back(usage, index);
+  }
+
+  const Query& query = context_.query;
+  FrameTable frames(context_, report.frames);
+  for (size_t place = 0; place < report.rows.size(); ++place) {
+    auto& contest = contests[place];
+    // Leaks are met in the order of their addresses, which must not settle a tie: a packed log has none.
+    std::ranges::sort(contest, [&](const auto& a, const auto& b) {
+      const auto [a_row, a_stack] = pairs_[a.second];
+      const auto [b_row, b_stack] = pairs_[b.second];
+      return a_stack != b_stack ? a_stack < b_stack : rows.precedes(a_row, b_row);
+    });
+    std::ranges::stable_sort(
+        contest, [&](const auto& a, const auto& b) { return outranks(a.first, b.first, query.sort); });
+    contest.resize(std::min(contest.size(), query.stacks_per_row));
+    for (const auto& [usage, index] : contest) {
+      frames.describe(pairs_[index].second, report.rows[place].stacks.emplace_back(describe(index)));
+    }
+  }
+}
+
+void fill_errors(const Ranking& ranking, const std::vector<Variance>& variances, Report& report) {
+  const auto variance_of = [&](RowId row) {
+    return index_of(row) < variances.size() ? variances[index_of(row)] : Variance{};
+  };
+  for (size_t i = 0; i < ranking.shown.size(); ++i)
+    report.rows[i].error = variance_of(ranking.shown[i]).error();
+  if (ranking.folded.empty()) return;
+  Variance other;
+  for (size_t i = 0; i < ranking.folded.size(); ++i) {
+    report.other_rows[i].error = variance_of(ranking.folded[i]).error();
+    other += variance_of(ranking.folded[i]);
+  }
+  report.rows.back().error = other.error();
+}
+
+}  // namespace memlog

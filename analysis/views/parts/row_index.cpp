@@ -1,0 +1,72 @@
+#include "views/parts/row_index.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include "model/process_names.h"
+
+namespace memlog {
+
+struct RowIndex::State {
+  RowId row_of_key(uint64_t key) {
+    const auto [entry, is_new] = rows_by_key.try_emplace(key, static_cast<RowId>(keys.size()));
+    if (is_new) keys.push_back(key);
+    return entry->second;
+  }
+
+  RowId row_of_label(std::string_view label) {
+    const auto [entry, is_new] = rows_by_label.try_emplace(label, static_cast<RowId>(labels.size()));
+    if (is_new) labels.push_back(label);
+    return entry->second;
+  }
+
+  const Catalog& catalog;
+  Attributor& attributor;
+  GroupBy by;
+  /// Each row has a key (its size, thread or process) or else a label.
+  std::vector<uint64_t> keys{};
+  std::vector<std::string_view> labels{};
+  absl::flat_hash_map<uint64_t, RowId> rows_by_key{};
+  absl::flat_hash_map<std::string_view, RowId> rows_by_label{};
+  /// Of every thread or every process in the catalog, worked out when first needed.
+  std::vector<std::string> names{};
+};
+
+RowIndex::RowIndex(const ViewContext& context)
+    : goes_by_thread_(context.query.by == GroupBy::thread || context.query.by == GroupBy::process),
+      state_(new State{context.catalog, context.attributor, context.query.by}) {}
+
+RowIndex::RowIndex(RowIndex&& other) noexcept = default;
+RowIndex::~RowIndex() = default;
+
+RowId RowIndex::look_up(const Block& block) {
+  State& state = *state_;
+  if (state.by == GroupBy::size) return state.row_of_key(block.size_bytes);
+  const size_t key = key_of(block);
+  if (key >= known_.size()) known_.resize(key + 1, unknown);
+  if (!goes_by_thread_) return known_[key] = state.row_of_label(state.attributor.label(block.site, state.by));
+  const ProcessId process = state.catalog.threads[block.thread].process;
+  return known_[key] = state.row_of_key(state.by == GroupBy::thread ? key : index_of(process));
+}
+
+size_t RowIndex::size() const { return state_->keys.size() + state_->labels.size(); }
+
+std::string RowIndex::name(RowId row) const {
+  State& state = *state_;
+  if (state.keys.empty()) return std::string(state.labels[index_of(row)]);
+  const uint64_t key = state.keys[index_of(row)];
+  if (state.by == GroupBy::size) return std::to_string(key);
+  if (key >= state.names.size()) {
+    state.names = state.by == GroupBy::thread ? distinct_thread_names(state.catalog)
+                                              : distinct_process_names(state.catalog);
+  }
+  return state.names[key];
+}
+
+bool RowIndex::precedes(RowId a, RowId b) const {
+  if (state_->keys.empty()) return state_->labels[index_of(a)] < state_->labels[index_of(b)];
+  return state_->keys[index_of(a)] < state_->keys[index_of(b)];
+}
+
+void RowIndex::forget_names() { state_->names.clear(); }
+
+}  // namespace memlog

@@ -1,0 +1,127 @@
+#include "views/parts/totals.h"
+
+#include <algorithm>
+
+namespace memlog {
+
+Totals::Totals(const ViewContext& context, MemoryKind kind)
+    : catalog_(context.catalog), kind_(kind), charts_(context), annotations_(context.catalog) {}
+
+void Totals::on_window_open(Duration now) {
+  charts_.open_window(now);
+  annotations_.open_window(now);
+  variance_.open_window();
+  if (account_) account_->open_window();
+  for (ProcessSum& process : processes_) process = {process.held_bytes, process.held_bytes};
+  sizes_ = {};
+  overwrites_ = unmatched_frees_ = inherited_frees_ = 0;
+}
+
+Totals::ProcessSum& Totals::sum_of(ProcessId process) {
+  if (index_of(process) >= processes_.size()) processes_.resize(index_of(process) + 1);
+  return processes_[index_of(process)];
+}
+
+void Totals::on_changes(MemoryKind /*kind*/, BlockChanges changes) {
+  if (account_) {
+    for (const BlockChange& change : changes) account_->apply(change, {});
+  }
+  charts_.follow(changes, [&](BlockChanges part, Swing swing) {
+    if (is_estimate()) add_variance(part, swing.held_bytes);
+    return add(part, swing);
+  });
+}
+
+/// Changes come in long runs from one process, and the total swings as that process does.
+Swing Totals::add(BlockChanges changes, Swing swing) {
+  uint64_t overwrites = 0;
+  for (auto change = changes.begin(); change != changes.end();) {
+    const ProcessId process = change->process;
+    ProcessSum& sum = sum_of(process);
+    Swing own{sum.held_bytes, sum.held_bytes};
+    double allocations = 0;
+    for (; change != changes.end() && change->process == process; ++change) {
+      own.add(*change);
+      sizes_.add(*change);
+      allocations += change->allocations();
+      overwrites += static_cast<uint64_t>(change->action == BlockChange::Action::overwrite);
+    }
+    const uint64_t others_bytes = swing.held_bytes - sum.held_bytes;
+    swing = {others_bytes + own.held_bytes, std::max(swing.high_bytes, others_bytes + own.high_bytes)};
+    sum = {own.held_bytes, std::max(sum.peak_bytes, own.high_bytes), sum.allocations + allocations};
+  }
+  overwrites_ += overwrites;
+  return swing;
+}
+
+void Totals::add_variance(BlockChanges changes, uint64_t held_bytes) {
+  Swing swing{held_bytes, charts_.peak_bytes()};
+  for (const BlockChange& change : changes) {
+    variance_.apply(change, swing.held_bytes + change.bytes > swing.high_bytes);
+    swing.add(change);
+  }
+}
+
+void Totals::on_abandon(MemoryKind /*kind*/, const Block& block) {
+  charts_.abandon(block);
+  variance_.abandon(block);
+  if (account_) account_->abandon(block, {});
+  sum_of(block.process).held_bytes -= block.bytes;
+}
+
+void Totals::on_stray_free(MemoryKind /*kind*/, ThreadId /*thread*/, StrayFree cause) {
+  if (cause == StrayFree::unmatched) ++unmatched_frees_;
+  if (cause == StrayFree::inherited) ++inherited_frees_;
+}
+
+void Totals::on_recording(ProcessId process, bool on) {
+  was_paused_ |= !on;
+  annotations_.set_paused(process, !on, instant());
+}
+
+void Totals::on_process_start(ProcessId process) {
+  sample_bytes_ = std::max(sample_bytes_, catalog_.processes[process].sample_bytes);
+}
+
+std::optional<SamplingError> Totals::error() const {
+  return is_estimate() ? std::optional(variance_.error()) : std::nullopt;
+}
+
+void Totals::describe_run(Report& report) const {
+  report.from = charts_.window_start().value_or(charts_.now());
+  report.to = charts_.now();
+  report.sample_bytes = sample_bytes_;
+  report.was_paused = was_paused_;
+  if (!charts_.window_start()) return;
+  report.total.unmatched_frees = unmatched_frees_;
+  report.total.inherited_frees = inherited_frees_;
+  report.peak_rss_bytes = charts_.rss().peak_bytes();
+  annotations_.fill(report);
+}
+
+void Totals::describe_process(ProcessId id, Process& process) const {
+  if (!charts_.window_start() || index_of(id) >= processes_.size()) return;
+  process.allocations = whole_count(processes_[index_of(id)].allocations);
+  process.peak_bytes = processes_[index_of(id)].peak_bytes;
+}
+
+void Totals::describe_memory(Report& report) {
+  if (charts_.window_start()) {
+    report.total.usage = account_.value().usage({});
+    report.total.usage.bytes_at_peak = charts_.peak_bytes();
+    report.total.error = error();
+    report.sizes = sizes();
+  }
+  charts_.draw({}, report);
+}
+
+size_t Totals::describe_steps(Report& report) {
+  Report drawn;
+  charts_.draw({}, drawn);
+  report.interval = drawn.interval;
+  report.events = drawn.events;
+  report.rss_timeline = std::move(drawn.rss_timeline);
+  return report.rss_timeline.size();
+}
+
+}  // namespace memlog

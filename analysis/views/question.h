@@ -1,0 +1,41 @@
+// What is asked of a view, and its answer.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "memlog/analysis/report.h"
+
+namespace memlog {
+
+class ViewBuilder;
+struct ViewContext;
+
+/// Throws Error.
+using MakeBuilder = std::unique_ptr<ViewBuilder> (*)(const ViewContext& context);
+
+/// A Query, and what the one who asks it will do with the answer.
+struct Question {
+  /// Rows that have no room for their timelines are folded into `other`.
+  struct Room {
+    size_t least_rows = 0;
+    size_t timeline_values = 0;   ///< Rows times steps.
+    size_t timeline_changes = 0;  ///< Values that differ from the one before, over all rows.
+  };
+
+  Query query;
+  /// That peak takes a second pass. Without it, the figure is the least that the peak can be.
+  bool needs_peak_of_other = true;
+  /// Whether every stack must reach the catalog, even those that only come after the window.
+  bool needs_whole_catalog = false;
+  std::optional<Room> room{};
+  /// Stands in for the builder of the query's view.
+  MakeBuilder make_builder = nullptr;
+};
+
+struct Answer {
+  Question question;
+  Report report{};
+};
+
+}  // namespace memlog

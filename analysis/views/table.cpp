@@ -1,0 +1,39 @@
+#include "views/table.h"
+
+#include <algorithm>
+#include <array>
+
+#include "views/cpu/cpu_view.h"
+#include "views/leaks/leaks_view.h"
+#include "views/memory/memory_view.h"
+#include "views/spans/spans_view.h"
+
+namespace memlog {
+namespace {
+
+constexpr auto table = std::to_array<ViewKind>({
+    {.view = View::heap, .make_builder = make_memory_view, .hears_blocks = true},
+    {.view = View::mapped,
+     .make_builder = make_memory_view,
+     .kind = MemoryKind::mapped,
+     .hears_blocks = true},
+    {.view = View::pools, .make_builder = make_memory_view, .kind = MemoryKind::pools, .hears_blocks = true},
+    {.view = View::leaks, .make_builder = make_leaks_view, .needs_survivors = true},
+    {.view = View::spans,
+     .make_builder = make_spans_view,
+     .shows_memory = false,
+     .hears_blocks = true,
+     .hears_profile = true,
+     .applies_tags = true},
+    {.view = View::cpu, .make_builder = make_cpu_view, .shows_memory = false, .hears_profile = true},
+});
+static_assert(std::ranges::all_of(table,
+                                  [](const ViewKind& row) { return &row == &table[index_of(row.view)]; }));
+
+}  // namespace
+
+std::span<const ViewKind> view_kinds() { return table; }
+
+const ViewKind& kind_of(View view) { return table.at(index_of(view)); }
+
+}  // namespace memlog

@@ -1,0 +1,46 @@
+// What a view is: a listener that hears a pass and then fills in its part of a Report.
+#pragma once
+
+#include <memory>
+
+#include "attribute/attributor.h"
+#include "replay/live_heap.h"
+#include "views/question.h"
+
+namespace memlog {
+
+class Filter;
+class Totals;
+
+/// What a view is handed. It all outlives the view and its sequel.
+struct ViewContext {
+  const Question& question;
+  const Query& query;
+  MemoryKind kind;  ///< Of the blocks that the view hears.
+  const Catalog& catalog;
+  Symbolizer& symbolizer;
+  Attributor& attributor;
+  Filter& filter;
+  Duration log_interval;  ///< Between the logs' time marks.
+  bool allows_sequel;     ///< Not while a log is followed.
+};
+
+/// Hears a later pass, for what can't be known until the first has ended.
+class Sequel : public virtual Listener {
+ public:
+  /// Throws Error.
+  virtual void finish() = 0;
+};
+
+class ViewBuilder : public virtual Listener {
+ public:
+  /// Describes what has been heard so far, once the window has opened. The report's times and processes are
+  /// already set. `totals` has heard the same blocks as the view. While a log is followed, more events and
+  /// further calls come after this one. Throws Error.
+  virtual void fill(const LiveHeap& heap, Totals& totals, Report& report) = 0;
+
+  /// After the last `fill`: what completes the report, or null if it is complete.
+  virtual std::unique_ptr<Sequel> sequel(Report& /*report*/) { return nullptr; }
+};
+
+}  // namespace memlog
