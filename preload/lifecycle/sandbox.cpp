@@ -63,6 +63,10 @@ constexpr SystemCall other_calls[] = {
     {SYS_getrusage},
 };
 
+/// And those with which it makes a log of its own.
+constexpr SystemCall placing_calls[] = {{SYS_flock},  {SYS_renameat2}, {SYS_renameat},
+                                        {SYS_linkat}, {SYS_unlinkat},  {SYS_uname}};
+
 }  // namespace
 
 os::KnownFilter* prepare_for_filter(std::span<const sock_filter> filter) {
@@ -87,6 +91,7 @@ void stop_for_sandbox() {
 
 bool can_next_program_be_traced() {
   const auto is_fatal = [](const SystemCall& call) { return os::verdict_on(call) == Verdict::fatal; };
+  if (log::is_per_process(settings.file.view()) && std::ranges::any_of(placing_calls, is_fatal)) return false;
   return std::ranges::none_of(essential_calls, is_fatal) && std::ranges::none_of(other_calls, is_fatal);
 }
 

@@ -236,6 +236,11 @@ TEST_F(Sandbox, is_inherited_by_a_program_that_is_traced_only_if_it_can_be) {
   EXPECT_THAT(summary.warnings, Contains(HasSubstr("steps")));
 }
 
+TEST_F(Sandbox, that_forbids_making_a_log_is_safe_with_a_log_for_each_process) {
+  EXPECT_EQ(expect_same(sandboxed("no_locks") + steps({"say=done"}), {{"MEMLOG_FILE", "%p.log"}}).out,
+            "done");
+}
+
 TEST_F(Sandbox, that_no_hook_sees_is_safe_where_the_heap_cannot_be_traced) {
   EXPECT_EQ(expect_same({compile("tracer/sandboxed.c", {"-DOWN_MALLOC"}), "unseen"}).out, "done");
   EXPECT_THAT(by_size().warnings, ElementsAre(HasSubstr("heap can't be traced")));

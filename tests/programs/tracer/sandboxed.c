@@ -64,6 +64,7 @@ int main(int argc, char** argv) {
   if (strcmp(way, "no_open") == 0) on(SYS_openat, SECCOMP_RET_KILL_PROCESS), forbid_inessential_calls();
   if (strcmp(way, "inessential") == 0) forbid_inessential_calls();
   if (strcmp(way, "shared_mappings") == 0) forbid_shared_mappings();
+  if (strcmp(way, "no_locks") == 0) on(SYS_flock, SECCOMP_RET_KILL_PROCESS);
   if (strcmp(way, "unrelated") == 0) on(SYS_reboot, SECCOMP_RET_KILL_PROCESS);
   otherwise(SECCOMP_RET_ALLOW);
   // The C library's own copy is one that no hook stands in for.
