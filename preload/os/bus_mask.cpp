@@ -10,6 +10,8 @@ namespace {
 using State = BusMask::State;
 
 constexpr uint64_t bus = mask_of(SIGBUS);
+/// The kernel and the C library take these out of a mask that the program sets.
+constexpr uint64_t unblockable = mask_of(SIGKILL) | mask_of(SIGSTOP) | mask_of(32) | mask_of(33);
 
 uint64_t kernels_mask() {
   uint64_t mask = 0;
@@ -23,7 +25,8 @@ bool is_pretended_under(uint64_t mask) {
 
 /// `mask` follows `earlier`, and may be a passing one, so the companions of a pretended block only get fewer.
 void pretend(uint64_t mask, uint64_t earlier) {
-  bus_mask.companions = mask & ~bus & (is_pretended_under(earlier) ? bus_mask.companions : UINT64_MAX);
+  bus_mask.companions =
+      mask & ~(bus | unblockable) & (is_pretended_under(earlier) ? bus_mask.companions : UINT64_MAX);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   bus_mask.state = State::pretended;
 }
@@ -80,8 +83,7 @@ int change_programs_mask(ChangeMask change, int how, const sigset_t* set, sigset
 
   const uint64_t before = bits_of(*previous);
   if (is_pretended_under(before)) previous->__val[0] |= bus;
-  constexpr uint64_t unblockable = mask_of(SIGKILL) | mask_of(SIGSTOP) | mask_of(32) | mask_of(33);
-  const uint64_t after = applied(bits_of(*previous)) & ~unblockable;
+  const uint64_t after = applied(bits_of(*previous));
   if ((after & bus) == 0) {
     bus_mask.state = State::open;
   } else if ((before & bus) != 0 && how != SIG_SETMASK) {
