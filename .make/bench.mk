@@ -1,15 +1,28 @@
 # `make bench` measures everything; `make bench PARTS="tracing heaptrack" ROUNDS=5` picks parts and rounds.
-# `make check-stacks` compares every stack of the six workloads with libgcc's.
+# `make check-stacks` compares every stack of the workloads with libgcc's.
 .PHONY: bench check-stacks
 
-BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/, \
-  containers pipeline steps many_stacks scopes scopes_disabled live_blocks malloc_pairs)
+WORKLOAD_PROGRAMS = $(addprefix $(BUILD)/bench/,containers pipeline trees pool)
+BENCH_PROGRAMS = $(WORKLOAD_PROGRAMS) $(addprefix $(BUILD)/bench/,coroutines arrays modules crowd evaluator \
+  steps many_stacks scopes scopes_disabled live_blocks malloc_pairs)
 # The programs under measurement are the same whatever flags memlog is built with.
 BENCH_FLAGS = -O2 -g -pthread -Isrc/include
 
 $(BUILD)/bench/%: tests/bench/workloads/%.cpp
 	@mkdir -p $(@D)
 	$(CXX) $(BENCH_FLAGS) $< -o $@
+
+$(BUILD)/bench/pool: tests/bench/workloads/pool.c
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) -O1 $< -o $@
+
+$(BUILD)/bench/%: tests/bench/shapes/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(BENCH_FLAGS) $< -lboost_context -o $@
+
+$(BUILD)/bench/%: tests/bench/shapes/%.c
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) $< -o $@
 
 $(BUILD)/bench/%: tests/bench/programs/%.cpp
 	@mkdir -p $(@D)
@@ -36,7 +49,7 @@ bench:
 
 check-stacks:
 	@$(PACKAGES) install build bench
-	@+$(PARALLEL_MAKE) $(BUILD)/libmemlog-check.so $(BUILD)/bench/containers $(BUILD)/bench/pipeline
+	@+$(PARALLEL_MAKE) $(BUILD)/libmemlog-check.so $(WORKLOAD_PROGRAMS)
 	@python3 -B tests/bench/check_stacks.py $(BUILD)
 
 # `make bench-allocations` prints how often the analyzer allocates for one report, as counted by the tracer.

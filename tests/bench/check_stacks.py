@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the six workloads under the tracer's checking build: check_stacks.py BUILD_FOLDER.
+"""Runs the workloads under the tracer's checking build: check_stacks.py BUILD_FOLDER.
 
 That build compares each allocation's stack with libgcc's, and aborts on a difference.
 """
@@ -9,15 +9,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-from jobs import PYTHON_SETTINGS, SIX, commands
+from jobs import INTERPRETER_SETTINGS, NINE, commands
 
 
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     log = build / "check-stacks.log"
-    settings = PYTHON_SETTINGS | {"LD_PRELOAD": f"{build}/libmemlog-check.so", "MEMLOG_FILE": str(log)}
+    settings = INTERPRETER_SETTINGS | {"LD_PRELOAD": f"{build}/libmemlog-check.so", "MEMLOG_FILE": str(log)}
     failed = False
-    for name in SIX:
+    for name in NINE:
         result = subprocess.run(commands(build / "bench")[name], env=os.environ | settings, check=False,
                                 capture_output=True, text=True)
         checked = sum(map(int, re.findall(r"memlog: checked (\d+) stacks", result.stderr)))

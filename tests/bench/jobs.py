@@ -1,21 +1,28 @@
 """The commands that the benchmark measures. Asking twice for a job gives the same job."""
 import json
+import random
 import shutil
 from functools import cache
 from pathlib import Path
+from string import ascii_lowercase
 
 from measure import BenchmarkError, Job
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
+SHAPES = WORKLOADS.parent / "shapes"
 # heaptrack doesn't follow g++ into cc1plus, so comparisons with it use these.
 FIVE = ["python", "sqlite", "jq", "containers", "pipeline"]
-SIX = [*FIVE, "g++"]
+# Nearly every stack of these is new to its thread.
+CLIFFS = ["trees", "recursion", "pool"]
+NINE = [*FIVE, "g++", *CLIFFS]
 
 PROCESSES = 2000
 SPANS = 5_000_000
 LIVE_BLOCKS = 20_000_000
+RULES = 1000
 
-PYTHON_SETTINGS = {"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "0"}
+# Interpreters are to use malloc for every object, and to do the same each time.
+INTERPRETER_SETTINGS = {"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "0", "USE_ZEND_ALLOC": "0", "R_HOME": "/usr/lib/R"}
 SETTINGS: dict[str, dict[str, str]] = {
     "traced": {},
     "paused": {"MEMLOG_PAUSED": "1"},
@@ -23,6 +30,26 @@ SETTINGS: dict[str, dict[str, str]] = {
     "cpu": {"MEMLOG_CPU_HZ": "250"},
     "spans": {"MEMLOG_SPANS": "*"},
 }
+
+
+def shapes(programs: Path) -> dict[str, list[str]]:
+    """Programs of other shapes than the workloads. Each is one process, since heaptrack follows no others."""
+    return {
+        "clang": ["/usr/bin/clang++", "-O1", "-c", f"{WORKLOADS}/regex_unit.cpp", "-o", "/dev/null"],
+        "cmake": ["cmake", "-P", f"{SHAPES}/fibonacci.cmake"],
+        "awk": ["gawk", "-f", f"{SHAPES}/words.awk"],
+        "make": ["make", "-s", "-f", f"{SHAPES}/expand.mk"],
+        "lua": ["lua5.4", f"{SHAPES}/trees.lua"],
+        "ruby": ["ruby", f"{SHAPES}/nested.rb"],
+        "R": ["/usr/lib/R/bin/exec/R", "--no-echo", "--vanilla", f"--file={SHAPES}/sorting.R"],
+        "java": ["java", f"{SHAPES}/Hello.java"],
+        "perl": ["perl", f"{SHAPES}/grammar.pl"],
+        "php": ["php", f"{SHAPES}/nested.php"],
+        "nested-jq": ["jq", "-n", "-f", f"{SHAPES}/nested.jq"],
+        "nested-python": ["/usr/bin/python3", f"{SHAPES}/nested.py"],
+        "server": ["/usr/bin/python3", f"{SHAPES}/server.py"],
+        **{name: [f"{programs}/{name}"] for name in ("coroutines", "arrays", "modules", "crowd", "evaluator")},
+    }
 
 
 def commands(programs: Path) -> dict[str, list[str]]:
@@ -36,6 +63,13 @@ def commands(programs: Path) -> dict[str, list[str]]:
         "pipeline": [f"{programs}/pipeline", "2"],
         "pipeline-8": [f"{programs}/pipeline", "8"],
         "g++": ["/usr/bin/g++", "-O1", "-c", f"{WORKLOADS}/regex_unit.cpp", "-o", "/dev/null"],
+        "trees": [f"{programs}/trees"],
+        "recursion": ["bash", f"{WORKLOADS}/recursion.sh"],
+        "recursion-10x": ["bash", f"{WORKLOADS}/recursion.sh", "24"],
+        "pool": [f"{programs}/pool", "64", "10000", "4000000"],
+        "pool-1": [f"{programs}/pool", "1", "10000", "4000000"],
+        "pool-10x": [f"{programs}/pool", "64", "10000", "40000000"],
+        "forty": [steps, "fork=40", "churn=100000"],
         "forks": [steps, f"fork={PROCESSES}", "churn=3"],
         "execs": [steps, f"fork={PROCESSES}", "exec", steps, "churn=3"],
         "empty-scopes": [f"{programs}/scopes", str(SPANS), "0"],
@@ -46,6 +80,7 @@ def commands(programs: Path) -> dict[str, list[str]]:
         "events-1x": [f"{programs}/live_blocks", "100000", "1000000"],
         "events-10x": [f"{programs}/live_blocks", "100000", "10900000"],
         "live-blocks": [f"{programs}/live_blocks", str(LIVE_BLOCKS), "0"],
+        **shapes(programs),
     }
 
 
@@ -90,14 +125,23 @@ class Jobs:
         return self.inputs[-1]
 
     @cache
-    def report(self, log: Job, tool: str = "memlog-report") -> Job:
-        """The tool's default report. The job's product holds its peak RSS in KiB."""
+    def report(self, log: Job, *flags: str, tool: str = "memlog-report") -> Job:
+        """The tool's report. The job's product holds its peak RSS in KiB."""
         command = {"memlog-report": [f"{self.build}/memlog-report"], "wc": ["wc", "-l"]}.get(tool, [tool])
-        product = self.folder / f"{log.group}-{log.name}-{tool}.rss"
+        product = self.folder / f"report-{len(self.reports)}.rss"
         # A child of Python would start with Python's peak, and GNU time is small.
-        measured = ["/usr/bin/time", "-f", "%M", "-o", str(product), *command, str(log.product)]
-        self.reports.append(Job(log.group, f"{tool} of {log.name}", measured, self.folder, product=product))
+        measured = ["/usr/bin/time", "-f", "%M", "-o", str(product), *command, *flags, str(log.product)]
+        self.reports.append(Job(log.group, " ".join([tool, *flags, "of", log.name]), measured, self.folder,
+                                product=product))
         return self.reports[-1]
+
+    def rules_file(self) -> str:
+        """Rules of each form that people write, of which only the last few match any of a compiler's frames."""
+        forms = ["{0} = *{0}_table*", "{0} = {0}::*", "{0} = */src/{0}/*", "{0} = lib{0}.so*", "skip = {0}_?alloc"]
+        words = ["".join(random.Random(number).choices(ascii_lowercase, k=7)) for number in range(RULES - 3)]
+        lines = [forms[number % len(forms)].format(word) for number, word in enumerate(words)]
+        (self.folder / "many.rules").write_text("\n".join([*lines, "parser = c_parse*", "ssa = *ssa*", "rtl = *rtx*"]))
+        return "many.rules"
 
     def microbenchmarks(self, allocator: str, traced: bool) -> Job:
         preload = [f"{self.build}/libmemlog.so"] * traced + ["libjemalloc.so.2"] * (allocator == "jemalloc")
@@ -109,7 +153,7 @@ class Jobs:
 
     def _program(self, workload: str, mode: str, suffix: str = "") -> Job:
         job = Job(workload, mode + suffix, commands(self.build / "bench")[workload], self.folder,
-                  dict(PYTHON_SETTINGS))
+                  dict(INTERPRETER_SETTINGS))
         stem = self.folder / f"{workload}-{job.name}"
         if mode == "heaptrack":
             job.command = [self._heaptrack(), "-o", str(stem), *job.command]
@@ -141,6 +185,11 @@ def events_in(report: Job) -> int:
     if not content["complete"] or total["unmatched_frees"] or not total["allocations"]:
         raise BenchmarkError(f"{report.group}: the log is not whole: {content['warnings']}")
     return int(total["allocations"] + total["frees"])
+
+
+def duration_ms(report: Job) -> float:
+    assert report.product
+    return float(json.loads(report.product.read_text())["duration_ms"])
 
 
 def peak_rss_bytes(report: Job) -> int:

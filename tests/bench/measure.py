@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 MOST_ROUNDS = 7
-# Threads that contend for locks vary most from run to run, so these groups run several times a round.
-REPEATS = {"pipeline": 2, "pipeline-8": 2}
+# Short runs, and threads that contend for locks, vary most from run to run, so these run several times a round.
+REPEATS = {"pipeline": 2, "pipeline-8": 2, "trees": 2, "recursion": 3, "pool": 2}
 
 
 class BenchmarkError(Exception):
@@ -30,6 +30,8 @@ class Job:
     product: Path | None = None
     seconds: list[float] = field(default_factory=list)
     output: str = ""
+    # For a later job whose command depends on the product.
+    then: Callable[[], None] = field(default_factory=lambda: lambda: None)
 
     def run(self) -> None:
         environment = self.prepare()
@@ -43,7 +45,7 @@ class Job:
         if self.product:
             self.product.unlink(missing_ok=True)
         inherited = {name: value for name, value in os.environ.items()
-                     if not name.startswith(("MEMLOG_", "LD_PRELOAD", "DEBUGINFOD_"))}
+                     if not name.startswith(("MEMLOG_", "LD_PRELOAD", "DEBUGINFOD_", "MAKE"))}
         return inherited | self.environment
 
     def finish(self, seconds: float, status: int, output: str, errors: str) -> None:
@@ -55,6 +57,7 @@ class Job:
             # Otherwise the kernel would write it out during a later job.
             with self.product.open("rb") as file:
                 os.fsync(file.fileno())
+        self.then()
 
     @property
     def best(self) -> float:

@@ -15,9 +15,9 @@ from measure import BenchmarkError, Job, run_on_one_core, run_rounds
 from targets import PARTS, Row
 
 ALL_PARTS = [*PARTS, "pairs"]
-PROGRAM_BUDGET_SECONDS = 230
+PROGRAM_BUDGET_SECONDS = 600
 ONE_CORE_BUDGET_SECONDS = 80
-REPORT_BUDGET_SECONDS = 45
+REPORT_BUDGET_SECONDS = 90
 
 
 def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
@@ -99,7 +99,7 @@ def measure(jobs: Jobs, parts: list[str], rounds: int | None) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(ALL_PARTS)}; default: all")
-    parser.add_argument("--rounds", type=int, help="default: at least 2, and as many as keep the run near 7 minutes")
+    parser.add_argument("--rounds", type=int, help="default: at least 2, and as many as fit in about 15 minutes")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder, which also takes the logs")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(ALL_PARTS):

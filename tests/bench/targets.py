@@ -3,7 +3,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from jobs import FIVE, LIVE_BLOCKS, PROCESSES, SIX, SPANS, Jobs, events_in, peak_rss_bytes
+from jobs import FIVE, LIVE_BLOCKS, NINE, PROCESSES, RULES, SPANS, Jobs, duration_ms, events_in, peak_rss_bytes, shapes
 from measure import Job
 
 MEBIBYTE = 2**20
@@ -41,19 +41,26 @@ def slowdown_row(what: str, runs: Pairs, limit: float) -> Row:
     return Row(what, slowdown(runs), limit, "x", each if len(runs) > 1 else "")
 
 
+def worst_row(what: str, figures: dict[str, float], limit: float, unit: str) -> Row:
+    return Row(f"{what}, at worst", max(figures.values()), limit, unit,
+               ", ".join(f"{name} {figure:.2f}" for name, figure in figures.items()))
+
+
 def tracing(jobs: Jobs) -> Rows:
     five = pairs(jobs, FIVE, "traced")
     others = [("pipeline, 2 threads", pairs(jobs, ["pipeline"], "traced"), 1.5),
               ("pipeline, 8 threads", pairs(jobs, ["pipeline-8"], "traced"), 1.5),
-              ("g++, traced", pairs(jobs, ["g++"], "traced"), 1.2)]
-    logs = [(jobs.program(name, "traced"), jobs.converted(jobs.program(name, "traced"), "json")) for name in SIX]
+              ("g++, traced", pairs(jobs, ["g++"], "traced"), 1.2),
+              ("trees", pairs(jobs, ["trees"], "traced"), 2),
+              ("recursion", pairs(jobs, ["recursion"], "traced"), 3),
+              ("pool", pairs(jobs, ["pool"], "traced"), 5)]
+    logs = [(jobs.program(name, "traced"), jobs.converted(jobs.program(name, "traced"), "json")) for name in NINE]
 
     def rows() -> list[Row]:
         sizes = {log.group: log.product_bytes / events_in(report) for log, report in logs}
-        return [slowdown_row("slowdown with full stacks, geometric mean", five, 1.25),
+        return [slowdown_row("slowdown with full stacks, geometric mean", five, 1.2),
                 *(slowdown_row(*other) for other in others),
-                Row("the log, per event, at worst", max(sizes.values()), 5, " B",
-                    ", ".join(f"{name} {size:.2f}" for name, size in sizes.items()))]
+                worst_row("the log, per event", sizes, 7, " B")]
     return rows
 
 
@@ -62,6 +69,17 @@ def heaptrack(jobs: Jobs) -> Rows:
     return lambda: [Row("time added, as a share of heaptrack's", added_seconds(ours) / added_seconds(theirs), 0.1, "",
                         f"{added_seconds(ours):.2f} s against {added_seconds(theirs):.2f} s; "
                         f"heaptrack's slowdown is {slowdown(theirs):.2f}x")]
+
+
+def other_shapes(jobs: Jobs) -> Rows:
+    runs = {name: [jobs.program(name, mode) for mode in ("bare", "traced", "heaptrack")] for name in shapes(jobs.build)}
+
+    def rows() -> list[Row]:
+        slowdowns = {name: ours.best / bare.best for name, (bare, ours, _) in runs.items()}
+        shares = {name: (ours.best - bare.best) / (theirs.best - bare.best) for name, (bare, ours, theirs) in runs.items()}
+        return [worst_row("other shapes: slowdown", slowdowns, 3, "x"),
+                worst_row("other shapes: time added, as a share of heaptrack's", shares, 0.25, "")]
+    return rows
 
 
 def memory(jobs: Jobs) -> Rows:
@@ -123,14 +141,14 @@ def report(jobs: Jobs) -> Rows:
     logs = [jobs.program(name, "traced") for name in FIVE]
     their_logs = [jobs.program(name, "heaptrack") for name in FIVE]
     ours = [jobs.report(log) for log in logs]
-    theirs = [jobs.report(log, "heaptrack_print") for log in their_logs]
+    theirs = [jobs.report(log, tool="heaptrack_print") for log in their_logs]
     packed = [jobs.converted(log, "packed") for log in logs]
     compiling, its_report = jobs.program("g++", "bare"), jobs.report(jobs.program("g++", "traced"))
 
     def rows() -> list[Row]:
         seconds = [sum(job.best for job in side) for side in (ours, theirs)]
         sizes = [sum(job.product_bytes for job in side) / MEBIBYTE for side in (packed, their_logs)]
-        return [Row("memlog-report's time over heaptrack_print's", seconds[0] / seconds[1], 0.5, "",
+        return [Row("memlog-report's time over heaptrack_print's", seconds[0] / seconds[1], 0.2, "",
                     f"{seconds[0]:.2f} s against {seconds[1]:.2f} s"),
                 Row("g++'s report over the compile", its_report.best / compiling.best, 1, "",
                     f"{its_report.best:.2f} s against {compiling.best:.2f} s"),
@@ -139,16 +157,45 @@ def report(jobs: Jobs) -> Rows:
     return rows
 
 
+def questions(jobs: Jobs) -> Rows:
+    """What a report costs beside the run, and other questions beside the plain report."""
+    runs = {name: jobs.program(name, "traced") for name in NINE}
+    plain = {name: jobs.report(log) for name, log in runs.items()}
+    pages = {name: (jobs.report(log), jobs.report(log, "-o", "page.html"))
+             for name, log in {**{name: runs[name] for name in FIVE}, "forty": jobs.log("forty")}.items()}
+    ruled = jobs.report(runs["g++"], "--rules", jobs.rules_file())
+    one_thread = jobs.program("pool-1", "traced")
+    its_report = jobs.report(one_thread)
+
+    long_log = jobs.log("events-10x")
+    whole, summary, window = jobs.report(long_log), jobs.converted(long_log, "json"), jobs.report(long_log, "--to")
+    summary.then = lambda: window.command.insert(-1, f"{duration_ms(summary) / 10}ms")
+    return lambda: [
+        worst_row("the report over the traced run", {name: plain[name].best / runs[name].best for name in NINE}, 2, "x"),
+        worst_row("the page over the text report", {name: page.best / text.best for name, (text, page) in pages.items()},
+                  3, "x"),
+        Row("a log's first tenth over the whole", window.best / whole.best, 0.2, ""),
+        Row(f"{RULES:,} rules over none, on g++", ruled.best / plain["g++"].best, 2, "x"),
+        Row("pool, 64 threads over 1: the log", runs["pool"].product_bytes / one_thread.product_bytes, 2, "x"),
+        Row("pool, 64 threads over 1: the report's time", plain["pool"].best / its_report.best, 2, "x")]
+
+
 def nit(jobs: Jobs) -> Rows:
     text = jobs.converted(jobs.log("containers"), "nit")
-    ours, counting = jobs.report(text), jobs.report(text, "wc")
+    ours, counting = jobs.report(text), jobs.report(text, tool="wc")
     return lambda: [Row("reading Nit text, over wc -l", ours.best / counting.best, 20, "x",
                         f"{text.product_bytes / MEBIBYTE:.0f} MiB in {ours.best:.2f} s")]
 
 
 def scale(jobs: Jobs) -> Rows:
     short, long, crowded = (jobs.report(jobs.log(name)) for name in ("events-1x", "events-10x", "live-blocks"))
+    packing = jobs.report(jobs.log("live-blocks"), "-o", "live-blocks.packed")
+    grown = {name: (jobs.report(jobs.log(name)), jobs.report(jobs.log(f"{name}-10x"))) for name in ("recursion", "pool")}
     return lambda: [
+        *(Row(f"ten times the {name}: the report's memory", peak_rss_bytes(large) / peak_rss_bytes(small), 1.5, "x")
+          for name, (small, large) in grown.items()),
+        Row("packing's memory per block, 20 million live", peak_rss_bytes(packing) / LIVE_BLOCKS, 40, " B",
+            f"{packing.best:.1f} s"),
         Row("ten times the events: the report's time", long.best / short.best, 11, "x"),
         Row("ten times the events: the report's memory", peak_rss_bytes(long) / peak_rss_bytes(short), 1.2, "x"),
         Row("the report's memory per block, 20 million live", peak_rss_bytes(crowded) / LIVE_BLOCKS, 32, " B")]
@@ -156,4 +203,5 @@ def scale(jobs: Jobs) -> Rows:
 
 PARTS: dict[str, Callable[[Jobs], Rows]] = {
     part.__name__: part
-    for part in (tracing, heaptrack, memory, idle, sampling, processes, profiling, one_core, report, nit, scale)}
+    for part in (tracing, heaptrack, other_shapes, memory, idle, sampling, processes, profiling, one_core, report,
+                 questions, nit, scale)}
