@@ -3,9 +3,12 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "attribute/suppressions.h"
 #include "memlog/analysis.h"
 #include "support/scratch.h"
+#include "text/glob.h"
 
 namespace memlog {
 namespace {
@@ -47,14 +50,18 @@ class Attribution : public testing::Test {
   /// Frames are innermost first.
   SiteId site(const std::vector<Made>& frames, const std::string& tag = "") {
     StackId stack = StackId::empty;
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-      auto [module, is_new] = modules_.try_emplace(frame->module);
-      if (is_new) module->second = catalog_.modules.add({frame->module, "", 0, 0});
-      const LocationId location = catalog_.locations.add({module->second, catalog_.locations.size()});
-      symbolizer_.preset(location, {frame->symbol});
-      stack = catalog_.stacks.add({location, stack});
-    }
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
+      stack = catalog_.stacks.add({location(*frame), stack});
     return catalog_.sites.add({stack, tag.empty() ? NameId::none : catalog_.names.add(tag)});
+  }
+
+  LocationId location(const Made& frame) {
+    auto [module, is_new] = modules_.try_emplace(frame.module);
+    if (is_new) module->second = catalog_.modules.add({frame.module, "", 0, 0});
+    const LocationId location = catalog_.locations.add({module->second, catalog_.locations.size()});
+    catalog_.embedded.problems[module->second];
+    catalog_.embedded.locations[location] = {{frame.symbol}, {}};
+    return location;
   }
 
   /// Reads the query on first use.
@@ -275,6 +282,75 @@ TEST_F(Attribution, AnUnreadableRulesFileIsRefusedWithItsCause) {
     EXPECT_THAT([&] { attributor(); },
                 ThrowsMessage<Error>(AllOf(StartsWith(path.string()), HasSubstr(cause))));
   }
+}
+
+TEST_F(Attribution, GivesTheSameAnswersWithoutAStacksRepeats) {
+  query_.rule_lines = {"ruled = deep", "skip = helper"};
+  const std::vector<LocationId> locations = {location("xmalloc"),
+                                             location("helper"),
+                                             location("std::vector<int>::push_back"),
+                                             location("program+0x10"),
+                                             location("program+0x20"),
+                                             location({"lib+0x30", "/lib/lib.so"}),
+                                             location(libc("libc.so.6+0x40")),
+                                             location(libc("qsort")),
+                                             location(libc("setlocale")),
+                                             location("named"),
+                                             location("deep")};
+  const auto answers = [&](const std::vector<LocationId>& frames) {
+    StackId stack = StackId::empty;
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
+      stack = catalog_.stacks.add({*frame, stack});
+    const SiteId made = catalog_.sites.add({stack});
+    return std::tuple(attributor().label(made, GroupBy::tag), attributor().label(made, GroupBy::function),
+                      attributor().named_caller(made, GroupBy::tag), attributor().is_suppressed(made));
+  };
+  std::mt19937 random(1);
+  for (int i = 0; i < 20'000; ++i) {
+    std::vector<LocationId> exact(random() % 12);
+    std::vector<LocationId> folded;
+    for (LocationId& frame : exact) {
+      frame = locations[random() % (random() % 4 == 0 ? locations.size() : 7)];
+      if (std::ranges::find(folded, frame) == folded.end()) folded.push_back(frame);
+    }
+    ASSERT_EQ(answers(folded), answers(exact)) << i;
+  }
+}
+
+TEST_F(Attribution, LooksAtNoFrameBeyondAStacksCut) {
+  query_.rule_lines = {"ruled = outer"};
+  query_.suppression_files = {scratch_.write("known.supp", "leak:outer")};
+  const SiteId whole = site({"inner", "middle", "outer"});
+  StackNode node = catalog_.stacks[catalog_.sites[whole].stack];
+  for (const uint16_t kept_frames : {3, 2}) {
+    node.kept_frames = kept_frames;
+    const SiteId cut = catalog_.sites.add({catalog_.stacks.add(node)});
+    EXPECT_EQ(attributor().label(cut, GroupBy::tag), kept_frames == 3 ? "ruled" : "inner");
+    EXPECT_EQ(attributor().is_suppressed(cut), kept_frames == 3);
+  }
+}
+
+TEST(PatternIndex, OffersEveryGlobThatMatchesAndFewOthers) {
+  std::mt19937 random(1);
+  const auto text_of = [&](std::string_view letters, size_t size) {
+    std::string text(size, ' ');
+    for (char& letter : text) letter = letters[random() % letters.size()];
+    return text;
+  };
+  std::vector<std::string> globs;
+  for (int i = 0; i < 1000; ++i) globs.push_back('*' + text_of("abcdefghabcdefgh?*", 2 + random() % 8) + '*');
+  const PatternIndex index(std::vector<std::string_view>(globs.begin(), globs.end()), "*?");
+  size_t offered = 0;
+  for (int i = 0; i < 200; ++i) {
+    const std::string text = text_of("abcdefgh", random() % 20);
+    const std::vector<uint32_t> candidates = index.candidates(text);
+    offered += candidates.size();
+    for (uint32_t place = 0; place < globs.size(); ++place) {
+      if (std::ranges::binary_search(candidates, place)) continue;
+      ASSERT_FALSE(text::glob_matches(globs[place], text)) << globs[place] << " " << text;
+    }
+  }
+  EXPECT_LT(offered, 200 * globs.size() / 3);
 }
 
 TEST(Suppression, PatternsAreSubstringsWithAnchorsAndStars) {

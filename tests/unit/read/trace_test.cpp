@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "model/stacks.h"
 #include "unit/read/reading.h"
 
 namespace memlog::test {
@@ -19,8 +20,8 @@ using testing::Not;
 
 std::vector<std::string> frames_of(const Catalog& catalog, const Event& event) {
   std::vector<std::string> frames;
-  for (StackId id = catalog.sites[event.site].stack; id != StackId::empty; id = catalog.stacks[id].caller) {
-    const Location& location = catalog.locations[catalog.stacks[id].location];
+  for (const LocationId id : StackLocations(catalog, catalog.sites[event.site].stack)) {
+    const Location& location = catalog.locations[id];
     frames.push_back(catalog.modules[location.module].path + "+" + std::to_string(location.address));
   }
   return frames;
@@ -100,6 +101,54 @@ TEST(Stacks, FollowAModuleThatReplacesAnother) {
   main.allocate(16, 1, main.stack({1401, 1101}));
   LogSet logs({log.file()});
   EXPECT_THAT(frames_of(logs.catalog(), read_pass(logs).events[2]), ElementsAre("+1400", "new.so+200"));
+}
+
+/// The frames of each allocation, run together.
+Lines stacks_in(LogBuilder& log) {
+  LogSet logs({log.file()});
+  Lines stacks;
+  for (const Event& event : read_pass(logs).events) {
+    if (event.kind != EventKind::allocate) continue;
+    stacks.emplace_back();
+    for (const std::string& frame : frames_of(logs.catalog(), event)) stacks.back() += frame;
+  }
+  return stacks;
+}
+
+// In these, an id step of 4 is one forward, and a frame's byte is twice its difference from the one before.
+
+TEST(Stacks, MayBeUsedByAThreadWhoseRecordsAreDecodedBeforeTheirDefinition) {
+  LogBuilder log({.stamps_every_event = true});
+  auto& user = log.start_process();
+  auto& author = user.start_thread(2, "author");
+  user.record(format::StackSet{1, 128});
+  author.record(format::StackSet{1, 128});
+  user.allocate(8, 1);
+  author.record(format::NextStack{4, 0, 0, "\x08\x02"});
+  user.allocate(16, 1, 1).allocate(24, 1, 3);
+  author.record(format::NextStack{4, 1, 0, "\x06"});
+  user.allocate(32, 1, 2);
+  EXPECT_THAT(stacks_in(log), ElementsAre("", "+4+3", "", "+6+3"));
+}
+
+TEST(Stacks, BelongToTheSetThatTheirStreamIsIn) {
+  LogBuilder log;
+  auto& ahead = log.start_process();
+  auto& behind = ahead.start_thread(2, "behind");
+  ahead.record(format::StackSet{1, 128}).record(format::NextStack{4, 0, 0, "\x08"});
+  behind.record(format::StackSet{1, 128});
+  ahead.record(format::StackSet{2, 128}).record(format::NextStack{0, 1, 0, "\x0c"}).allocate(8, 1, 1);
+  behind.allocate(16, 1, 1).record(format::StackSet{2, 128}).allocate(24, 1, 1);
+  log.start_process({.pid = 7}).record(format::StackSet{2, 128}).allocate(8, 1, 1);
+  EXPECT_THAT(stacks_in(log), ElementsAre("+5", "+3", "+5", ""));
+}
+
+TEST(Stacks, AreCutAtTheDepthAndMayBeDefinedOutOfOrder) {
+  LogBuilder log;
+  auto& main = log.start_process().record(format::StackSet{1, 2});
+  main.record(format::NextStack{4 * 100, 0, 0, "\x04\x02\x02"}).allocate(8, 1, 100);
+  main.record(format::NextStack{4 * 99 - 2, 2, 0, ""}).allocate(16, 1, 1).allocate(24, 1, 100);
+  EXPECT_THAT(stacks_in(log), ElementsAre("+3+2", "+1", "+3+2"));
 }
 
 TEST(Scopes, NestedWithoutEndAreCutAndNotRefused) {
