@@ -62,4 +62,29 @@ class Repeats {
   std::vector<uint64_t> marks_;
 };
 
+/// What a report shows of a stack.
+class ShownFrames {
+ public:
+  struct Entry {
+    LocationId location;
+    bool folded;
+  };
+
+  /// Innermost first, and valid until the next call.
+  const std::vector<Entry>& of(const Catalog& catalog, StackId stack) {
+    const bool folded = catalog.stacks[stack].folded;
+    repeats_.start_stack();
+    entries_.clear();
+    for (const LocationId location : StackLocations(catalog, stack)) {
+      if (!folded || !repeats_.meet(location)) entries_.push_back({location, false});
+    }
+    for (Entry& entry : entries_) entry.folded = folded && repeats_.has_repeated(entry.location);
+    return entries_;
+  }
+
+ private:
+  Repeats repeats_;
+  std::vector<Entry> entries_;
+};
+
 }  // namespace memlog

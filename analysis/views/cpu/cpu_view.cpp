@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "memlog/analysis/error.h"
+#include "views/parts/equal_stacks.h"
 #include "views/parts/frame_table.h"
 #include "views/parts/other_name.h"
 #include "views/parts/row_index.h"
@@ -42,7 +43,8 @@ class CpuTally {
 
   void add(Origin origin, const Samples& samples) {
     const Site& site = catalog_.sites[origin.first];
-    Group group{.stack = site.stack, .samples = samples, .names = {running_name(origin)}};
+    Group group{
+        .stack = equal_stacks_.first_like(site.stack), .samples = samples, .names = {running_name(origin)}};
     const bool has_given_tag = query_.by == GroupBy::tag && add_given_tags(site, group.names);
     const size_t own_names = group.names.size();
     if (!groups_by_thread(query_)) add_callers(site.stack, group.names);
@@ -195,6 +197,7 @@ class CpuTally {
   Attributor& attributor_;
   const Query& query_;
   RowIndex threads_;  ///< Used only if rows are threads or processes.
+  EqualStacks equal_stacks_{catalog_};
   Table<CpuName, Counts> counts_;
   std::unordered_map<std::string, CpuName> names_;
   std::unordered_map<LocationId, std::vector<CpuName>> names_by_location_;

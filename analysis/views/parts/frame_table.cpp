@@ -4,13 +4,7 @@ namespace memlog {
 
 void FrameTable::describe(StackId stack, StackUsage& usage) {
   usage.folded = catalog_.stacks[stack].folded;
-  repeats_.start_stack();
-  std::vector<LocationId> shown;
-  for (const LocationId location : StackLocations(catalog_, stack)) {
-    if (!usage.folded || !repeats_.meet(location)) shown.push_back(location);
-  }
-  for (const LocationId location : shown)
-    add_frames(location, usage.folded && repeats_.has_repeated(location), usage);
+  for (const auto [location, folded] : shown_.of(catalog_, stack)) add_frames(location, folded, usage);
 }
 
 void FrameTable::add_frames(LocationId location, bool folded, StackUsage& usage) {

@@ -26,7 +26,7 @@ class FrameTable {
   std::vector<Frame>& frames_;
   /// By twice the location, plus one if it is folded.
   std::vector<std::pair<uint32_t, uint32_t>> index_ranges_;
-  Repeats repeats_;
+  ShownFrames shown_;
 };
 
 }  // namespace memlog

@@ -7,7 +7,7 @@
 namespace memlog {
 
 uint32_t RowStacks::look_up(RowId row, SiteId site) {
-  const StackId stack = context_.catalog.sites[site].stack;
+  const StackId stack = equal_stacks_.first_like(context_.catalog.sites[site].stack);
   const auto [entry, is_new] =
       indexes_.try_emplace(index_of(row) << 32 | index_of(stack), static_cast<uint32_t>(pairs_.size()));
   if (is_new) pairs_.emplace_back(row, stack);

@@ -8,6 +8,7 @@
 #include <functional>
 #include <vector>
 
+#include "views/parts/equal_stacks.h"
 #include "views/parts/row_index.h"
 #include "views/parts/usage.h"
 #include "views/parts/variance.h"
@@ -17,7 +18,7 @@ namespace memlog {
 /// Numbers each pair of a row and a stack, in the order in which they first appear.
 class RowStacks {
  public:
-  explicit RowStacks(const ViewContext& context) : context_(context) {}
+  explicit RowStacks(const ViewContext& context) : context_(context), equal_stacks_(context.catalog) {}
 
   uint32_t index_of_stack(RowId row, SiteId site) {
     if (index_of(site) < recent_.size() && recent_[index_of(site)].row == row)
@@ -38,6 +39,7 @@ class RowStacks {
   uint32_t look_up(RowId row, SiteId site);
 
   ViewContext context_;
+  EqualStacks equal_stacks_;
   std::vector<Recent> recent_;  ///< By site.
   absl::flat_hash_map<uint64_t, uint32_t> indexes_;
   std::vector<std::pair<RowId, StackId>> pairs_;

@@ -92,10 +92,12 @@ TEST_F(Stacks, StayExactWithoutFoldingThoughTheTracerForgetsThem) {
 }
 
 TEST_F(Stacks, ThatAreEqualUpToTheCutAreOne) {
-  trace_paths({"1", "13", "1"}, {{"MEMLOG_DEPTH", "8"}, {"MEMLOG_FOLD", "0"}});
+  // Each process meets them first below other frames.
+  const std::string paths = compile("tracer/paths.c");
+  trace({"sh", "-c", paths + " 1 13 1; " + paths + " 1 12 9"}, {{"MEMLOG_DEPTH", "8"}, {"MEMLOG_FOLD", "0"}});
   const Report report = leaf_stacks();
   ASSERT_EQ(report.rows.at(0).stacks.size(), 8U);
-  for (const StackUsage& stack : report.rows[0].stacks) EXPECT_EQ(stack.usage.allocations, 1024U);
+  for (const StackUsage& stack : report.rows[0].stacks) EXPECT_EQ(stack.usage.allocations, 1024 + 512U);
 }
 
 TEST_F(Stacks, AreFoldedUnaskedOnceTheyAreMany) {
