@@ -29,7 +29,9 @@ std::string growth_of(const Comparison& comparison, const Change& change, const 
   }
   return fmt::format("{} {}+{:.1f}% ({}{} to {})", label, comparison.is_estimate() ? "~" : "",
                      100 * static_cast<double>(after - before) / static_cast<double>(before),
-                     change.presence == Presence::unlisted ? "at most " : "",
+                     change.presence == Presence::unlisted ? "at most "
+                     : comparison.before.has_gaps          ? "a recorded "
+                                                           : "",
                      comparison.before.about(format(before)), now);
 }
 

@@ -18,8 +18,16 @@ std::string_view Comparison::label_of(const Measure& measure) const {
 }
 
 bool Comparison::is_change(const Change& change, const Measure& measure) const {
+  // A run with gaps may have had any amount more. If both have them, what was recorded is the question.
+  const Certainty& lower = change.difference(measure) < 0 ? after : before;
+  if (lower.has_gaps && before.has_gaps != after.has_gaps) return false;
   const auto size = static_cast<uint64_t>(std::abs(change.difference(measure)));
   return knows(measure) && size > NoiseFloor::standard_errors * change.error.*measure.member;
+}
+
+std::string_view Comparison::no_change() const {
+  if (before.has_gaps != after.has_gaps) return "not known to have changed";
+  return is_estimate() ? "within the sampling error" : "unchanged";
 }
 
 std::vector<const Change*> Comparison::sure_changes() const {
@@ -50,7 +58,7 @@ std::vector<std::string> Comparison::caveats() const {
   };
   add(&Certainty::is_untraced, "the heap was not traced", "nothing can be compared");
   if (!sentences.empty()) return sentences;
-  add(&Certainty::has_gaps, "some allocations were not recorded", "a difference may be only in what was");
+  add(&Certainty::has_gaps, "some allocations were not recorded", "the true figures there may be higher");
   add(&Certainty::lacks_frees, "no frees were recorded", "only what was allocated is compared");
   return sentences;
 }

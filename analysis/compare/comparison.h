@@ -88,9 +88,11 @@ struct Comparison {
   /// Whether both runs have the figure.
   [[nodiscard]] bool knows(const Measure& measure) const;
   [[nodiscard]] std::string_view label_of(const Measure& measure) const;
-  /// Whether the figure is known, and differs by more than sampling explains.
+  /// Whether the figure is known, and differs by more than sampling or one run's gaps explain.
   [[nodiscard]] bool is_change(const Change& change, const Measure& measure) const;
-  /// The rows with such a figure.
+  /// What can be said of any other figure: `unchanged`, or less.
+  [[nodiscard]] std::string_view no_change() const;
+  /// The rows that changed in some figure.
   [[nodiscard]] std::vector<const Change*> sure_changes() const;
   /// `new` or `gone`, but only where a row's absence is a fact. Empty for a row that both runs have.
   [[nodiscard]] std::string_view presence_of(const Change& change) const;

@@ -4,12 +4,12 @@ import { el } from "./dom.js";
 import {
   about,
   capitalized,
-  estimated,
   formatBytes,
   formatCount,
   formatCountOf,
   formatShare,
   formatShortCount,
+  qualified,
   signed,
 } from "./format.js";
 import { pluralOfBy } from "./memory_summary.js";
@@ -38,7 +38,7 @@ function changesOf(columns) {
 
 /** @param {Comparison} comparison */
 function isEstimate(comparison) {
-  return comparison.before_is_estimate || comparison.after_is_estimate;
+  return comparison.before.is_estimate || comparison.after.is_estimate;
 }
 
 /** @param {Comparison} comparison */
@@ -66,7 +66,7 @@ export function comparisonPanel(comparison) {
 
   const changed = formatCountOf(comparison.changed_rows, page.question.by, pluralOfBy());
   const rest = formatCount(comparison.unchanged_rows + comparison.unsure_rows);
-  const counts = `${changed} changed, and ${rest} ${isEstimate(comparison) ? "stayed within the sampling error" : "did not"}.`;
+  const counts = `${changed} changed; ${rest} ${comparison.no_change}.`;
   const cut =
     comparison.listed_rows < comparison.changed_rows &&
     ` The ${formatCount(comparison.listed_rows)} largest changes are listed.`;
@@ -94,8 +94,7 @@ export function comparisonPanel(comparison) {
 function storyOf(comparison, measure) {
   const [{ difference }] = changesOf(measure.total);
   const subject = `The ${comparison.has_gaps ? "recorded " : ""}${measure.field === "peak_bytes" ? "peak" : "total allocated"}`;
-  if (difference === 0)
-    return [`${subject} has ${isEstimate(comparison) ? "stayed within the sampling error" : "not changed"}`];
+  if (difference === 0) return [`${subject} is ${comparison.no_change}`];
   const amount = el("b", {}, about(formatBytes, isEstimate(comparison))(Math.abs(difference)));
   return [`${subject} has ${difference > 0 ? "grown" : "fallen"} by `, amount];
 }
@@ -109,10 +108,9 @@ function formatsOf(comparison, measure, countFormat) {
   const format = measure.is_bytes ? formatBytes : countFormat;
   const change = about(signed(format), isEstimate(comparison));
   return {
-    before: estimated(format, comparison.before_is_estimate),
-    after: estimated(format, comparison.after_is_estimate),
-    change: (/** @type {number} */ value) =>
-      value === 0 && isEstimate(comparison) ? "within error" : change(value),
+    before: qualified(format, comparison.before),
+    after: qualified(format, comparison.after),
+    change: (/** @type {number} */ value) => (value === 0 ? comparison.no_change : change(value)),
   };
 }
 

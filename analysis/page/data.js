@@ -33,8 +33,9 @@
  * @typedef {{pid?: number, heap: MemoryView, leaks?: MemoryView, mapped?: MemoryView, pools?: MemoryView,
  *   spans?: SpansView, cpu?: CpuView[]}} Subject
  *
- * @typedef {{pid: number, parent: number, command: number, ended: string, ending: string,
- *   end_is_known: boolean, start_ms: number, end_ms: number, allocations: number, peak_bytes: number}} Process
+ * @typedef {{pid: number, pid_namespace: number, parent: number, command: number, ended: string,
+ *   ending: string, end_is_known: boolean, start_ms: number, end_ms: number, allocations: number,
+ *   peak_bytes: number}} Process
  *
  * @typedef {object} Certainty What a view's figures can be taken for; see ../base/certainty.h.
  * @property {boolean} is_estimate
@@ -113,8 +114,9 @@
  *   error: number, is_change: number}} ChangeData
  * @typedef {{field: string, label: string, is_bytes: boolean, total: Columns<ChangeData>,
  *   rows: Columns<ChangeData>}} ComparedMeasure
+ * @typedef {Pick<Certainty, "is_estimate" | "zero">} ComparedRun
  * @typedef {{baseline: string, notes: string[], changed_rows: number, listed_rows: number, unsure_rows: number,
- *   unchanged_rows: number, before_is_estimate: boolean, after_is_estimate: boolean, has_gaps: boolean,
+ *   unchanged_rows: number, before: ComparedRun, after: ComparedRun, no_change: string, has_gaps: boolean,
  *   measures: ComparedMeasure[]}} Comparison
  */
 

@@ -81,6 +81,16 @@ export function estimated(format, isEstimate) {
   return (value) => (isEstimate && value === 0 ? "none sampled" : about(format, isEstimate)(value));
 }
 
+/**
+ * For a total, whose zero may stand for something else.
+ * @param {Format} format
+ * @param {{is_estimate: boolean, zero: string}} certainty
+ * @returns {Format}
+ */
+export function qualified(format, { is_estimate, zero }) {
+  return (value) => (value === 0 && zero) || about(format, is_estimate)(value);
+}
+
 /** @type {Format} */
 export function formatDuration(ms) {
   const ns = Math.round(ms * 1e6);

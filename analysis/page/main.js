@@ -117,7 +117,10 @@ function openProcess(pid) {
  */
 function processOption({ pid }) {
   if (pid === undefined) return el("option", { value: "all" }, "All processes");
-  const last = page.processes.filter((process) => process.pid === pid).at(-1);
+  const programs = page.processes.filter((process) => process.pid === pid);
+  const namespaces = new Set(programs.map((process) => process.pid_namespace)).size;
+  if (namespaces > 1) return el("option", { value: pid }, `${pid}: in ${namespaces} namespaces, together`);
+  const last = programs.at(-1);
   const command = last ? page.strings[last.command].replace(/^\S*\//, "") : "";
   return el("option", { value: pid }, `${pid}: ${shortened(command, 40)}`);
 }

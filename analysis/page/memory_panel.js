@@ -2,10 +2,10 @@
 import { Breakdown } from "./breakdown.js";
 import { page, rowsOf } from "./data.js";
 import { el, fill, refill } from "./dom.js";
-import { capitalized, estimated, formatBytes, formatCount, formatCountOf } from "./format.js";
+import { capitalized, estimated, formatBytes, formatCount, formatCountOf, qualified } from "./format.js";
 import { sizeHistogram } from "./histogram.js";
 import { runColumns, windowColumns } from "./memory_columns.js";
-import { hasDetails, liveTitle, memorySummary, pluralOfBy } from "./memory_summary.js";
+import { hasRows, liveTitle, memorySummary, pluralOfBy } from "./memory_summary.js";
 import { highest, Steps } from "./steps.js";
 import { Timeline } from "./timeline.js";
 import { card, choice, note, PALETTE_SIZE, swatch } from "./widgets.js";
@@ -26,7 +26,8 @@ import { card, choice, note, PALETTE_SIZE, swatch } from "./widgets.js";
 export function memoryPanel(kind, view, pid, openTab) {
   const memory = { kind, view, total: rowsOf(view.total)[0], rows: rowsOf(view.rows) };
   // An empty chart would pass for a measurement.
-  if (!hasDetails(memory)) return { element: el("div", {}, ...memorySummary(memory, openTab)) };
+  if (!hasRows(memory) && (kind === "leaks" || view.peak_rss_bytes === 0))
+    return { element: el("div", {}, ...memorySummary(memory, openTab)) };
   return new MemoryPanel(memory, pid, openTab);
 }
 
@@ -53,7 +54,7 @@ class MemoryPanel {
     const { kind, view, total, rows } = memory;
     this.#memory = memory;
     this.#pid = pid;
-    this.#steps = new Steps(view, total, view.events_per_step > 0);
+    this.#steps = new Steps(view, total, rows.length > 0 && view.events_per_step > 0);
     colourLargest(rows, this.#steps);
     this.#breakdown = new Breakdown({
       view,
@@ -66,6 +67,11 @@ class MemoryPanel {
       onPick: () => this.#drawTimeline(),
     });
 
+    if (rows.length === 0) {
+      const rssCard = card("timeline", "Resident memory", [], this.#timeline.element, this.#legend);
+      this.element = el("div", {}, ...memorySummary(memory, openTab), rssCard);
+      return;
+    }
     const { table, flameCard } = this.#breakdown;
     const title =
       kind === "leaks"
@@ -209,11 +215,7 @@ class MemoryPanel {
         : view.certainty.has_gaps
           ? "The recorded total peaked at "
           : "The total peaked at ",
-      el(
-        "b",
-        { "data-value": peak },
-        (peak === 0 && view.certainty.zero) || estimated(formatBytes, view.certainty.is_estimate)(peak),
-      ),
+      el("b", { "data-value": peak }, qualified(formatBytes, view.certainty)(peak)),
       ` in this window. Rows are known at every step of ${steps.length}, not within one. `,
       kind !== "leaks" && page.process_count > 1 && "A process's blocks leave when it ends. ",
       ...(steps.alongEvents

@@ -10,6 +10,7 @@ import {
   formatCountOf,
   formatDuration,
   formatShare,
+  qualified,
 } from "./format.js";
 import { headline, tiles, viewNotes } from "./widgets.js";
 
@@ -32,14 +33,14 @@ const NOUNS = { heap: "the heap", leaks: "the heap", mapped: "mapped memory", po
 export function tabFigure(kind, { certainty, total }) {
   if (certainty.lacks_frees) return undefined;
   const [bytes] = kind === "leaks" ? total.live_bytes : total.peak_bytes;
-  return (bytes === 0 && certainty.zero) || about(formatBytes, certainty.is_estimate)(bytes);
+  return qualified(formatBytes, certainty)(bytes);
 }
 
 /**
- * Whether a timeline and a table would show anything that is known.
+ * Whether its rows would show anything that is known.
  * @param {Memory} memory
  */
-export function hasDetails({ kind, view, rows }) {
+export function hasRows({ kind, view, rows }) {
   return rows.length > 0 && !(kind === "leaks" && view.certainty.lacks_frees);
 }
 
@@ -64,7 +65,7 @@ export function memorySummary(memory, openTab) {
 function mappedAdvice(view, openTab) {
   const link = el("button", { class: "link", click: () => openTab("mapped") }, "mapped memory");
   const bytes = formatBytes(view.peak_mapped_bytes);
-  return [view.certainty.has_gaps ? ` ${bytes} was recorded in ` : ` More, ${bytes}, is in `, link, "."];
+  return [view.certainty.zero ? ` ${bytes} was recorded in ` : ` More, ${bytes}, is in `, link, "."];
 }
 
 /** @param {Memory} memory */
@@ -106,7 +107,7 @@ function emptyStoryOf({ kind, view, total }) {
   const limits = [isFiltered && "filters", is_window && "window"].filter(Boolean).join(" and the ");
   const where = limits && ` within the ${limits}`;
   const what = kind === "leaks" ? "Blocks left unfreed" : capitalized(NOUNS[kind]);
-  if (zero) return `${what}${where}: ${zero}. That doesn't mean there were no such blocks.`;
+  if (zero) return `${what}${where}: ${zero}, which doesn't mean that there was nothing.`;
   if (kind === "leaks") return `No block${where} was left unfreed, apart from any that are suppressed.`;
   if (isFiltered && total.blocks === 0) return `Nothing in ${NOUNS[kind]} is${where}.`;
   return `${what} held nothing${where}.`;
@@ -134,7 +135,7 @@ function tileMaker({ certainty }) {
     key,
     label,
     value,
-    text: (value === 0 && certainty.zero) || about(format, certainty.is_estimate)(value),
+    text: qualified(format, certainty)(value),
     detail:
       value === 0 ? "" : [error ? `±${formatShare(error, value)}` : "", detail].filter(Boolean).join(", "),
   });

@@ -2,20 +2,17 @@
 import { page } from "./data.js";
 import { el } from "./dom.js";
 import {
-  about,
   formatBytes,
   formatCount,
   formatCountOf,
   formatDuration,
   formatShortCount,
+  qualified,
 } from "./format.js";
 import { Table } from "./table.js";
 import { card, headline, note } from "./widgets.js";
 
-/**
- * @import { Process } from "./data.js"
- * @import { Format } from "./format.js"
- */
+/** @import { Process } from "./data.js" */
 
 /** @param {(pid: number) => void} openProcess */
 export function processesPanel(openProcess) {
@@ -33,9 +30,7 @@ export function processesPanel(openProcess) {
     if (!pidsWithViews.has(pid)) return el("span", { class: "row-name" }, ...content);
     return el("button", { class: "row-name link", click: () => openProcess(pid) }, ...content);
   };
-  const { is_estimate, lacks_frees, zero } = page.subjects[0].heap.certainty;
-  /** @type {(format: Format) => Format} */
-  const figure = (format) => (value) => (value === 0 && zero) || about(format, is_estimate)(value);
+  const { certainty } = page.subjects[0].heap;
   const table = new Table({ nameTitle: "Process", sortKey: "peak", drawName, batch: 25 });
   table.show({
     items,
@@ -52,16 +47,16 @@ export function processesPanel(openProcess) {
       },
       {
         key: "peak",
-        title: lacks_frees ? "Allocated" : "Heap peak",
+        title: certainty.lacks_frees ? "Allocated" : "Heap peak",
         value: (process) => process.peak_bytes,
-        format: figure(formatBytes),
+        format: qualified(formatBytes, certainty),
         bar: true,
       },
       {
         key: "count",
         title: "Allocations",
         value: (process) => process.allocations,
-        format: figure(formatShortCount),
+        format: qualified(formatShortCount, certainty),
       },
     ],
   });
@@ -71,7 +66,7 @@ export function processesPanel(openProcess) {
     "A process that execs has a row for each program. ",
     items.length < page.program_count &&
       `The largest ${formatCount(items.length)} of ${formatCount(page.program_count)} rows are listed. `,
-    ...(ownViews < page.process_count
+    ...(items.length < page.program_count || items.some(({ pid }) => !pidsWithViews.has(pid))
       ? [
           `Click one of the ${ownViews} largest to see it alone. For any other, add `,
           el("code", {}, "--process PID"),

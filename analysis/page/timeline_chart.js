@@ -40,7 +40,7 @@ export function drawTimeline(element, width, plot) {
   const most = Math.max(1, peak?.bytes ?? highest(bands[0].series));
   const rssMost = steps.rss ? highest(steps.rss) : 0;
   // On one scale with a much larger RSS, the bands would be too flat to read.
-  const rssIsApart = rssMost > 2 * most;
+  const rssIsApart = bands.length > 0 && rssMost > 2 * most;
 
   const top = steps.marks.length > 0 ? 24 : 6;
   const plotTop = top + (rssIsApart ? 88 : 0);
@@ -69,16 +69,10 @@ export function drawTimeline(element, width, plot) {
     if (rssIsApart) drawSizeAxis(layer("axis sizes"), frame, rssY, 2);
     drawRss(layer("rss"), frame, rssY, steps.rss, rssIsApart);
   }
-  drawPauses(layer("pauses"), frame, steps);
+  const peakX = frame.xOf(steps.peaks.indexOf(highest(steps.peaks)));
+  drawPauses(layer("pauses"), frame, steps, peak ? peakX : -Infinity);
   drawMarks(layer("marks"), frame, steps);
-  if (peak && peak.bytes > 0)
-    drawPeak(
-      layer("peak"),
-      frame.xOf(steps.peaks.indexOf(highest(steps.peaks))),
-      y(peak.bytes) ?? 0,
-      peak.label,
-      width,
-    );
+  if (peak && peak.bytes > 0) drawPeak(layer("peak"), peakX, y(peak.bytes) ?? 0, peak.label, width);
   return frame;
 }
 
@@ -224,8 +218,9 @@ function drawRss(layer, frame, y, rss, isApart) {
  * @param {Layer} layer
  * @param {Frame} frame
  * @param {Steps} steps
+ * @param {number} peakX Where the peak's label needs the room.
  */
-function drawPauses(layer, { x, top, bottom }, steps) {
+function drawPauses(layer, { x, top, bottom }, steps, peakX) {
   const clamped = x.copy().clamp(true);
   for (const pause of steps.pauses) {
     const [left, right] = pause.map((position) => clamped(position) ?? 0);
@@ -236,7 +231,7 @@ function drawPauses(layer, { x, top, bottom }, steps) {
       .attr("y", top)
       .attr("width", width)
       .attr("height", bottom - top);
-    if (width < 8 * CHARACTER_WIDTH) continue;
+    if (width < 8 * CHARACTER_WIDTH || Math.abs(left + width / 2 - peakX) < 12 * CHARACTER_WIDTH) continue;
     layer
       .append("text")
       .attr("x", left + width / 2)

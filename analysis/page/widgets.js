@@ -71,7 +71,11 @@ export function tiles(figures) {
       "div",
       { class: "tile" },
       el("dt", {}, label),
-      el("dd", { class: "figure", "data-figure": key, "data-value": value }, text),
+      el(
+        "dd",
+        { class: /^[a-z]/.test(text) ? "figure words" : "figure", "data-figure": key, "data-value": value },
+        text,
+      ),
       el("dd", { class: "note" }, detail),
     );
   return el("dl", { class: "tiles" }, ...figures.map((figure) => figure && tile(figure)));

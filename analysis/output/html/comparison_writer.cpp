@@ -37,8 +37,14 @@ void write_comparison(JsonWriter& json, StringTable& strings, const Comparison& 
   json.field("changed_rows", changes.size());
   json.field("unsure_rows", comparison.rows.size() - changes.size());
   json.field("unchanged_rows", comparison.unchanged_rows);
-  json.field("before_is_estimate", comparison.before.is_estimate);
-  json.field("after_is_estimate", comparison.after.is_estimate);
+  for (const auto& [name, certainty] :
+       {std::pair("before", comparison.before), std::pair("after", comparison.after)}) {
+    json.key(name).object([&, run = certainty] {
+      json.field("is_estimate", run.is_estimate);
+      json.field("zero", run.zero());
+    });
+  }
+  json.field("no_change", comparison.no_change());
   json.field("has_gaps", comparison.before.has_gaps || comparison.after.has_gaps);
   changes.resize(std::min(changes.size(), max_listed_changes));
   json.field("listed_rows", changes.size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/certainty.h"
 #include "base/names.h"
@@ -120,7 +121,9 @@ class PageData {
   }
 
   void write_processes(std::vector<Process> processes) {
-    json_.field("process_count", size_bytes_by_pid_.size());
+    std::set<std::pair<uint32_t, uint32_t>> pids;
+    for (const Process& process : processes) pids.emplace(process.pid_namespace, process.pid);
+    json_.field("process_count", pids.size());
     json_.field("program_count", processes.size());
     json_.field("command", processes.empty() ? "" : printable(command_line(processes.front())));
     json_.field("allocator", processes.empty() ? "" : printable(processes.front().allocator));
@@ -131,6 +134,7 @@ class PageData {
       for (const Process& process : processes) {
         json_.object([&] {
           json_.field("pid", process.pid);
+          json_.field("pid_namespace", process.pid_namespace);
           json_.field("parent", process.parent);
           json_.field("command", strings_.index_of(command_line(process)));
           json_.field("ended", name_of(process.ended));

@@ -47,7 +47,8 @@ std::string total_text(const Screen& screen, const Comparison& comparison, const
       fmt::format("{} {} {}", spell(comparison.before, total.before), screen.glyphs().arrow, after);
   if (comparison.is_change(total, measure))
     return both + "  " + difference_text(screen, comparison, total, measure);
-  return comparison.is_estimate() ? both + ", within the sampling error" : after + ", unchanged";
+  const bool is_same = !comparison.is_estimate() && total.difference(measure) == 0;
+  return fmt::format("{}, {}", is_same ? after : both, comparison.no_change());
 }
 
 void write_total(Screen& screen, const Comparison& comparison) {
@@ -72,11 +73,9 @@ void write_changes(Screen& screen, const OutputJob& job) {
   screen.gap();
   if (comparison.before.is_untraced || comparison.after.is_untraced) return;
   if (changes.empty()) {
-    const bool has_gaps = comparison.before.has_gaps || comparison.after.has_gaps;
-    return screen.paragraph("",
-                            fmt::format("No {} changed{}{}.", kind,
-                                        comparison.is_estimate() ? " by more than the sampling error" : "",
-                                        has_gaps ? " in what was recorded" : ""));
+    if (comparison.no_change() == "unchanged")
+      return screen.paragraph("", fmt::format("No {} changed.", kind));
+    return screen.paragraph("", fmt::format("Each {} is {}.", kind, comparison.no_change()));
   }
 
   const size_t top = job.query.top.value_or(default_top);
@@ -99,8 +98,7 @@ void write_changes(Screen& screen, const OutputJob& job) {
   if (shown.size() < changes.size())
     rest.push_back(format_count(changes.size() - shown.size()) + " more changed less");
   if (const size_t count = comparison.unchanged_rows + comparison.rows.size() - changes.size(); count > 0) {
-    rest.push_back(format_count(count) +
-                   (comparison.is_estimate() ? " within the sampling error" : " unchanged"));
+    rest.push_back(fmt::format("{} {}", format_count(count), comparison.no_change()));
   }
   screen.list("", rest);
 }

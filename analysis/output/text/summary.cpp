@@ -91,15 +91,15 @@ class Totals {
   }
 
   /// What to say of a zero that is no fact about the whole program, or nothing.
-  [[nodiscard]] std::string zero(uint64_t value) const {
+  [[nodiscard]] std::string zero(uint64_t value, const Certainty& certainty) const {
     if (value != 0) return "";
     const bool is_filtered = !query_.tags.empty() || !query_.processes.empty() || !query_.threads.empty();
-    const std::string word(certainty_.zero());
+    const std::string word(certainty.zero());
     return word.empty() && is_filtered && report_.rows.empty() ? "none within the filters" : word;
   }
 
   [[nodiscard]] std::string live() const {
-    if (std::string word = zero(usage_.live_blocks); !word.empty()) return word;
+    if (std::string word = zero(usage_.live_blocks, certainty_); !word.empty()) return word;
     return bytes(usage_.live_bytes, error_.live_bytes) + " in " +
            certainty_.about(format_count_of(usage_.live_blocks, unit()));
   }
@@ -111,14 +111,13 @@ class Totals {
   [[nodiscard]] std::string peak_of(View view, uint64_t peak_bytes) const {
     const Certainty certainty = certainty_of(report_, view);
     const std::string name = memory_name(view) + ' ';
-    const bool is_viewed = view == report_.view;
     if (certainty.is_untraced) return name + screen_.alarming(certainty.zero());
     if (peak_bytes == 0) {
-      const std::string word = is_viewed ? zero(0) : std::string(certainty.zero());
+      const std::string word = zero(0, certainty);
       return name + (word.empty() ? format_bytes(0) : word);
     }
     const std::string start = certainty.has_gaps ? "recorded " + name : name;
-    if (!is_viewed) return start + certainty.bytes(peak_bytes);
+    if (view != report_.view) return start + certainty.bytes(peak_bytes);
     return fmt::format("{}{} at {}", start, screen_.bold(bytes(peak_bytes, error_.peak_bytes)),
                        format_duration(report_.total.peak_time));
   }
@@ -136,7 +135,7 @@ class Totals {
   }
 
   void write_usage() {
-    std::vector<std::string> allocated{zero(usage_.allocations)};
+    std::vector<std::string> allocated{zero(usage_.allocations, certainty_)};
     if (allocated.front().empty()) {
       allocated.front() =
           bytes(usage_.allocated_bytes, error_.allocated_bytes) + " in " +
@@ -151,7 +150,7 @@ class Totals {
     if (certainty_.lacks_frees) return;
     say(live_label(report_), live());
     if (query_.from || query_.to) {
-      const std::string word = zero(usage_.peak_bytes);
+      const std::string word = zero(usage_.peak_bytes, certainty_);
       say("growth", word.empty() ? certainty_.about(format_signed_bytes(usage_.growth_bytes)) : word);
     }
   }

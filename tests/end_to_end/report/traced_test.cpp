@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <nlohmann/json.hpp>
 
 #include "support/programs.h"
 #include "support/tracing.h"
@@ -135,6 +136,50 @@ TEST(Follow, GivesTheTerminalBackWhenASignalEndsIt) {
   kill(std::stoi(read_file(scratch / "pid")), SIGTERM);
   EXPECT_THAT(terminal.wait().out, ContainsRegex("\x1b\\[\\?1049h.*requests.*\x1b\\[\\?25h\x1b\\[\\?1049l"));
   EXPECT_EQ(read_file(scratch / "after"), read_file(scratch / "before"));
+}
+
+/// What each format that has stacks makes of a recursive program, with its messages.
+std::map<std::string, std::string> recursion_in_every_format(const Scratch& scratch, const char* fold) {
+  run_ok(traced(scratch, {compile("page/many_stacks.c", {"-O0", "-fno-builtin"}), "3"},
+                {{"MEMLOG_FOLD", fold}}));
+  std::map<std::string, std::string> outputs;
+  for (const char* format : {"text", "json", "folded", "massif"}) {
+    const Outcome outcome = run_ok(report_command(scratch, {"--format", format, "--stacks"}));
+    outputs[format] = outcome.out + outcome.err;
+  }
+  run_ok(report_command(scratch, {"-o", "heap.pb.gz"}));
+  outputs["pprof"] = run_ok({.arguments = {"gzip", "-dc", "heap.pb.gz"}, .folder = scratch.path()}).out;
+  return outputs;
+}
+
+TEST(FoldedStacks, SaySoInEveryFormatAndAreExplainedOnce) {
+  const Scratch scratch;
+  auto outputs = recursion_in_every_format(scratch, "1");
+  EXPECT_THAT(outputs["text"], ContainsRegex("blocks? [^ ]+ folded\n.*    tail [^\n]*\\(folded\\)\n"));
+  EXPECT_THAT(outputs["folded"], HasSubstr(";tail (folded);tail "));
+  EXPECT_THAT(outputs["massif"], HasSubstr(": tail [folded] (many_stacks.c:"));
+  EXPECT_THAT(outputs["pprof"], HasSubstr("\6folded"));
+  for (const char* format : {"text", "folded", "massif", "pprof"}) {
+    EXPECT_THAT(outputs[format], HasSubstr("MEMLOG_FOLD=0"));
+    EXPECT_EQ(outputs[format].find("MEMLOG_FOLD=0"), outputs[format].rfind("MEMLOG_FOLD=0")) << format;
+  }
+
+  const nlohmann::json stack = row_named(report_json(scratch, {"--stacks"}), "tail").at("stacks").at(0);
+  EXPECT_EQ(stack.at("folded"), true);
+  std::vector<bool> tails_folded;
+  for (const nlohmann::json& frame : stack.at("frames")) {
+    if (frame.at("function") == "tail") tails_folded.push_back(frame.value("folded", false));
+  }
+  // The call to malloc is made once; the call to itself repeats.
+  EXPECT_THAT(tails_folded, testing::ElementsAre(false, true));
+}
+
+TEST(FoldedStacks, AreNotMentionedWhereStacksAreExact) {
+  const Scratch scratch;
+  for (const auto& [format, output] : recursion_in_every_format(scratch, "0")) {
+    EXPECT_THAT(output, HasSubstr("tail")) << format;
+    EXPECT_THAT(output, Not(HasSubstr("folded"))) << format;
+  }
 }
 
 }  // namespace

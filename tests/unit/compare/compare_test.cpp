@@ -87,10 +87,12 @@ TEST(Compare, ARowThatSamplingMayHaveMissedIsNeitherGoneNorNew) {
 }
 
 TEST(Compare, WhatWasNotRecordedIsNotGone) {
-  const Snapshot before = run_of({row("a", mb)});
-  Snapshot after = run_of({});
+  Snapshot before = run_of({row("a", mb), row("b", mb)});
+  Snapshot after = run_of({row("b", 2 * mb)});
   after.certainty.has_gaps = true;
-  EXPECT_THAT(sure_changes(before, after), ElementsAre("a: none recorded"));
+  EXPECT_THAT(sure_changes(before, after), ElementsAre("b: "));
+  before.certainty.has_gaps = true;
+  EXPECT_THAT(sure_changes(before, after), testing::UnorderedElementsAre("a: none recorded", "b: "));
   after.certainty.is_untraced = true;
   EXPECT_THAT(sure_changes(before, after), IsEmpty());
   EXPECT_THAT(compared(before, after).caveats(), ElementsAre(HasSubstr("this run the heap was not traced")));

@@ -196,6 +196,7 @@ TEST(Text, PointsToTheMappedViewWhenThatIsWhereTheMemoryIs) {
   ThreadLog& main = two_tags(log).record(format::Map{0x70000000, 2 * mib, 0});
   EXPECT_THAT(text_of(log), Not(HasSubstr("--view mapped")));
   main.record(format::Map{0x80000000, 98 * mib, 0});
+  main.record(format::Rss{110 * mib});
   EXPECT_THAT(text_of(log), HasSubstr("mapped 100 MiB"));
   EXPECT_THAT(text_of(log), HasSubstr("--view mapped"));
 }
@@ -240,6 +241,39 @@ TEST(Text, AFilterThatKeepsNothingIsNotAnEmptyHeap) {
   Query query;
   query.tags = {"nothing"};
   EXPECT_THAT(text_of(log, query), ContainsRegex("allocated +none within the filters"));
+}
+
+TEST(Text, APausedRunIsNotCalledEmptyEvenInALaterWindow) {
+  LogBuilder log;
+  ThreadLog& main = log.start_process().record(format::Recording{0});
+  log.set_time(100ms);
+  main.record(format::Recording{1});
+  log.set_time(500ms);
+  main.exit();
+  Query later;
+  later.from = Duration(200ms);
+  for (const Query& query : {Query{}, later, query_for(View::leaks), query_for(View::mapped)}) {
+    const std::string text = text_of(log, query);
+    EXPECT_THAT(text, HasSubstr("none recorded"));
+    EXPECT_THAT(text, HasSubstr("Recording was paused"));
+    EXPECT_THAT(text, Not(HasSubstr("0 B")));
+  }
+}
+
+TEST(Text, ANitLogWithoutFreesHasNoPeakAndNoLeaks) {
+  const test::Scratch scratch;
+  const std::string allocations = "# 0\n+\t100\tArray\n# 10\n+\t300\tString\n# 20\n";
+  const auto without_frees = scratch.write("a", allocations);
+  const std::string text = text_of(without_frees);
+  EXPECT_THAT(text, ContainsRegex("allocated so far.*\nString +300 B +75% +1 "));
+  EXPECT_THAT(text, Not(ContainsRegex("peak|never freed")));
+  EXPECT_THAT(text_of(without_frees, query_for(View::leaks)), ContainsRegex("leaks +unknown"));
+  EXPECT_THAT(text_of(without_frees, query_for(View::leaks)), Not(HasSubstr("String")));
+
+  Query before_the_free;
+  before_the_free.to = Duration(5ms);
+  EXPECT_THAT(text_of(scratch.write("b", allocations + "-\t100\tArray\n"), before_the_free),
+              ContainsRegex("peak +heap 100 B"));
 }
 
 TEST(Text, LabelsEstimatesAndGivesTheirError) {
