@@ -60,6 +60,17 @@ bool end_is_known(const Process& process) {
   return process.ended != Ending::unknown || process.signal || process.exit_status;
 }
 
+std::vector<bool> steps_with_rss(const Report& report) {
+  std::vector<bool> is_known;
+  auto stretch = report.rss_unknown.begin();
+  for (Duration end = report.from; is_known.size() < report.rss_timeline.size();) {
+    end = std::min(end + report.interval, report.to);
+    while (stretch != report.rss_unknown.end() && stretch->to < end) ++stretch;
+    is_known.push_back(stretch == report.rss_unknown.end() || end <= stretch->from);
+  }
+  return is_known;
+}
+
 std::string peak_rss_text(const Report& report) {
   if (report.peak_rss_bytes == 0) return report.rss_unknown.empty() ? "" : "unknown";
   return (report.peak_rss_is_partial ? "at least " : "") + format_bytes(report.peak_rss_bytes);

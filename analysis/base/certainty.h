@@ -53,6 +53,9 @@ bool end_is_known(const Process& process);
 /// `116 MiB`, `at least 116 MiB` or `unknown`. Empty for a log that has nothing to say of RSS.
 std::string peak_rss_text(const Report& report);
 
+/// For each step of Report::rss_timeline, whether its value is a reading, and not just the last one repeated.
+std::vector<bool> steps_with_rss(const Report& report);
+
 /// What a reader must know of the figures, beyond the report's warnings.
 struct Caveat {
   std::string label;

@@ -4,9 +4,11 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
+#include "base/certainty.h"
 #include "base/escape.h"
 #include "base/names.h"
 #include "base/units.h"
@@ -50,13 +52,14 @@ std::string event_json(char phase, std::string_view category, std::string_view n
 class TracePids {
  public:
   explicit TracePids(const Catalog& catalog) : catalog_(catalog) {
-    std::unordered_map<uint32_t, ProcessId> latest_with_pid;
+    std::map<std::pair<uint32_t, uint32_t>, ProcessId> latest_with_pid;
+    std::set<uint32_t> taken;
     for (const ProcessInfo& process : catalog.processes) {
-      const auto [latest, is_first] = latest_with_pid.try_emplace(process.pid);
+      const auto [latest, is_first] = latest_with_pid.try_emplace({process.pid_namespace, process.pid});
       uint32_t pid = process.pid;
       if (!is_first && catalog.processes[latest->second].ended == Ending::exec) {
         pid = pids_[latest->second];
-      } else if (!is_first || pid == 0 || pid >= first_spare_pid) {
+      } else if (!taken.insert(pid).second || pid == 0 || pid >= first_spare_pid) {
         pid = spare();
       }
       latest->second = pids_.add(pid);
@@ -202,16 +205,28 @@ class TraceWriter final : public SpanTracker, public Sequel {
     write_counter(report, view, report.total.timeline, first_end);
     write_counter(report, view + " peak", report.total.step_peaks, report.from);
     for (const Row& row : report.rows) write_counter(report, view + ": " + row.name, row.timeline, first_end);
-    if (report.peak_rss_bytes > 0) write_counter(report, "RSS", report.rss_timeline, first_end);
+    write_rss(report, first_end);
+  }
+
+  /// A counter can't have gaps, so a second one says where the first means nothing.
+  void write_rss(const Report& report, Duration first_end) {
+    std::vector<uint64_t> sizes = report.rss_timeline;
+    std::vector<uint64_t> unknown;
+    for (const bool is_known : steps_with_rss(report)) {
+      if (!is_known) sizes[unknown.size()] = 0;
+      unknown.push_back(is_known ? 0 : 1);
+    }
+    if (report.peak_rss_bytes > 0) write_counter(report, "RSS", sizes, first_end);
+    if (!report.rss_unknown.empty()) write_counter(report, "RSS unknown", unknown, first_end, "unknown");
   }
 
   /// A counter keeps its value until the next event, so only changes and the last step are written.
   void write_counter(const Report& report, const std::string& name, const std::vector<uint64_t>& steps,
-                     Duration first_time) {
+                     Duration first_time, std::string_view unit = "bytes") {
     const std::string json = json_string(name);
     const auto write_value = [&](Duration time, uint64_t bytes) {
       write(event_json('C', "memory", json, counter_track_, std::min(time, report.to),
-                       fmt::format(R"(,"args":{{"bytes":{}}})", bytes)));
+                       fmt::format(R"(,"args":{{"{}":{}}})", unit, bytes)));
     };
     if (report.from == Duration::zero() && first_time > report.from) write_value(report.from, 0);
     for (size_t step = 0; step < steps.size(); ++step) {

@@ -22,6 +22,8 @@ class JsonReport {
       json_.field("peak_mapped_bytes", report_.peak_mapped_bytes);
       json_.field("peak_rss_bytes", report_.peak_rss_bytes);
       json_.field("rss_timeline", report_.rss_timeline);
+      list("rss_unknown", report_.rss_unknown);
+      json_.field("peak_rss_is_partial", report_.peak_rss_is_partial);
       switch (report_.view) {
         case View::spans: write_spans(); break;
         case View::cpu: write_cpu(); break;
@@ -66,15 +68,24 @@ class JsonReport {
   void write(const Process& process) {
     json_.field("pid", process.pid);
     json_.field("parent", process.parent);
+    if (process.pid_namespace != 0) json_.field("pid_namespace", process.pid_namespace);
     json_.field("command", process.command);
     json_.field("allocator", process.allocator);
     json_.field("ended", name_of(process.ended));
+    if (process.exit_status) json_.field("exit_status", *process.exit_status);
+    if (process.signal) json_.field("signal", *process.signal);
     json_.field("forked", process.forked);
     json_.field("start_ms", process.start);
     json_.field("end_ms", process.end);
     json_.field("allocations", process.allocations);
     json_.field("peak_bytes", process.peak_bytes);
+    json_.field("peak_rss_bytes", process.peak_rss_bytes);
     list("threads", process.threads);
+  }
+
+  void write(const Stretch& stretch) {
+    json_.field("from_ms", stretch.from);
+    json_.field("to_ms", stretch.to);
   }
 
   void write(const Thread& thread) {

@@ -183,9 +183,25 @@ class SvgChart {
 
   void write_rss() {
     if (!shows_rss_ || report_.rss_timeline.empty()) return;
-    std::string commands = "M";
-    for (const std::string& point : points_of(report_.rss_timeline)) commands += point;
-    path(commands, R"(fill="none" stroke="#222" stroke-width="1.2" stroke-dasharray="5 3")", "RSS");
+    const std::vector<std::string> points = points_of(report_.rss_timeline);
+    const std::vector<bool> is_known = steps_with_rss(report_);
+    std::string commands;
+    for (size_t step = 0; step < is_known.size(); ++step) {
+      if (!is_known[step]) continue;
+      if (step == 0 || !is_known[step - 1]) commands += 'M' + points[step == 0 ? 0 : step + 1];
+      commands += points[step + 1];
+    }
+    if (!commands.empty())
+      path(commands, R"(fill="none" stroke="#222" stroke-width="1.2" stroke-dasharray="5 3")", "RSS");
+    for (const Stretch& stretch : report_.rss_unknown) {
+      const double start = x_at(axis_.position(stretch.from, 0));
+      const double end = x_at(axis_.position(stretch.to, 0));
+      path(fmt::format("M{:.1f},{}H{:.1f}", start, top + 1, end), R"(stroke="#bbb" stroke-width="2")",
+           "RSS not read");
+      constexpr double label_width = 90;
+      if (end - start > label_width)
+        text((start + end) / 2, top + 14, "RSS not read", faint_ink, R"(text-anchor="middle")");
+    }
   }
 
   void write_pauses() {

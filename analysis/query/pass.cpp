@@ -151,6 +151,14 @@ void Pass::on_rss(ProcessId process, uint64_t size_bytes) {
   tell_of(process, any, any, [&](Listener& listener) { listener.on_rss(process, size_bytes); });
 }
 
+void Pass::on_rss_peak(ProcessId process, uint64_t size_bytes, Duration within) {
+  tell_of(process, any, any, [&](Listener& listener) { listener.on_rss_peak(process, size_bytes, within); });
+}
+
+void Pass::on_rss_watch(ProcessId process, bool on) {
+  tell_of(process, any, any, [&](Listener& listener) { listener.on_rss_watch(process, on); });
+}
+
 void Pass::on_recording(ProcessId process, bool on) {
   tell_of(process, any, any, [&](Listener& listener) { listener.on_recording(process, on); });
 }

@@ -59,6 +59,8 @@ class Pass final : private Listener {
   void on_stray_free(MemoryKind kind, ThreadId thread, StrayFree cause) override;
   void on_unmatched_block(const BlockChange& claim, StrayFree cause) override;
   void on_rss(ProcessId process, uint64_t size_bytes) override;
+  void on_rss_peak(ProcessId process, uint64_t size_bytes, Duration within) override;
+  void on_rss_watch(ProcessId process, bool on) override;
   void on_mark(ThreadId thread, NameId name) override;
   void on_recording(ProcessId process, bool on) override;
   void on_process_start(ProcessId process) override;

@@ -134,6 +134,9 @@ void Round::describe_processes(const ViewContext& question, const Totals& totals
     process.allocator = info.allocator;
     process.ended = info.ended;
     process.forked = info.forked;
+    process.pid_namespace = info.pid_namespace;
+    if (info.has_exit_status) process.exit_status = info.exit_status;
+    if (info.signal != 0) process.signal = info.signal;
     process.start = history.start;
     process.end = history.end.value_or(report.duration);
     process.threads = std::move(threads[index]);

@@ -37,6 +37,11 @@ class Listener {
 
   /// Also heard, with 0, when a process has gone.
   virtual void on_rss(ProcessId /*process*/, uint64_t /*size_bytes*/) {}
+  /// The kernel's peak, reached `within` this time before now; 0 if no reading was lower. It may be heard
+  /// after the process's end.
+  virtual void on_rss_peak(ProcessId /*process*/, uint64_t /*size_bytes*/, Duration /*within*/) {}
+  /// Whether every change of the process's RSS is heard from now on.
+  virtual void on_rss_watch(ProcessId /*process*/, bool /*on*/) {}
   /// Window, its two ends included.
   virtual void on_mark(ThreadId /*thread*/, NameId /*name*/) {}
   virtual void on_recording(ProcessId /*process*/, bool /*on*/) {}

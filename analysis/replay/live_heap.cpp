@@ -55,6 +55,11 @@ const Event* LiveHeap::take(const Event* event, const Event* end, Listener& list
     case EventKind::unmap:
     case EventKind::remap_from:
     case EventKind::remap_to:
+    case EventKind::reserve:
+    case EventKind::commit:
+    case EventKind::decommit:
+    case EventKind::share:
+    case EventKind::detach:
       if (follows_blocks_) take_mapping(*event, listener);
       break;
     case EventKind::time:
@@ -69,6 +74,9 @@ void LiveHeap::take_other(const Event& event, Listener& listener) {
   ProcessState& process = *threads_[index_of(event.thread)].process;
   switch (event.kind) {
     case EventKind::rss: process.rss_bytes = event.value; return listener.on_rss(process.id, event.value);
+    case EventKind::rss_peak:
+      return listener.on_rss_peak(process.id, event.value, duration_of(event.address));
+    case EventKind::rss_watch: return listener.on_rss_watch(process.id, event.value != 0);
     case EventKind::mark: return listener.on_mark(event.thread, catalog_.sites[event.site].tag);
     case EventKind::pause: ++process.pauses; return listener.on_recording(process.id, false);
     case EventKind::resume: return listener.on_recording(process.id, true);

@@ -69,7 +69,6 @@ void Charts::open_window(Duration now) {
   peak_bytes_ = unrecorded_high_bytes_ = held_bytes_;
   events_ = 0;
   event_step_end_ = by_events_.step_end();
-  rss_.open_window();
 }
 
 void Charts::set_time(Duration now) {

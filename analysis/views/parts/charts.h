@@ -55,7 +55,6 @@ class Charts {
   [[nodiscard]] Duration now() const { return now_; }
   [[nodiscard]] uint64_t events() const { return events_; }
   [[nodiscard]] uint64_t peak_bytes() const { return peak_bytes_; }
-  [[nodiscard]] const RssSum& rss() const { return rss_; }
   [[nodiscard]] bool has_rows() const { return has_rows_; }
 
   /// How many steps of time there are so far.

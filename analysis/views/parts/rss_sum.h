@@ -17,17 +17,13 @@ class RssSum {
     bytes_ -= own_bytes;
     own_bytes = std::min(size_bytes, INT64_MAX - bytes_);
     bytes_ += own_bytes;
-    peak_bytes_ = std::max(peak_bytes_, bytes_);
   }
-  void open_window() { peak_bytes_ = bytes_; }
 
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
-  [[nodiscard]] uint64_t peak_bytes() const { return peak_bytes_; }
 
  private:
   std::vector<uint64_t> by_process_;
   uint64_t bytes_ = 0;
-  uint64_t peak_bytes_ = 0;
 };
 
 }  // namespace memlog

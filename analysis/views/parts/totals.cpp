@@ -5,11 +5,16 @@
 namespace memlog {
 
 Totals::Totals(const ViewContext& context, MemoryKind kind)
-    : catalog_(context.catalog), kind_(kind), charts_(context), annotations_(context.catalog) {}
+    : catalog_(context.catalog),
+      kind_(kind),
+      charts_(context),
+      annotations_(context.catalog),
+      rss_(context.catalog, context.log_interval) {}
 
 void Totals::on_window_open(Duration now) {
   charts_.open_window(now);
   annotations_.open_window(now);
+  rss_.open_window(now);
   variance_.open_window();
   if (account_) account_->open_window();
   for (ProcessSum& process : processes_) process = {process.held_bytes, process.held_bytes};
@@ -74,6 +79,16 @@ void Totals::on_stray_free(MemoryKind /*kind*/, ThreadId /*thread*/, StrayFree c
   if (cause == StrayFree::inherited) ++inherited_frees_;
 }
 
+void Totals::on_rss(ProcessId process, uint64_t size_bytes) {
+  charts_.set_rss(process, size_bytes);
+  rss_.set_size(process, size_bytes, charts_.now());
+}
+
+void Totals::on_process_end(ProcessId process) {
+  annotations_.set_paused(process, false, instant());
+  rss_.end(process, charts_.now());
+}
+
 void Totals::on_recording(ProcessId process, bool on) {
   was_paused_ |= !on;
   annotations_.set_paused(process, !on, instant());
@@ -95,11 +110,12 @@ void Totals::describe_run(Report& report) const {
   if (!charts_.window_start()) return;
   report.total.unmatched_frees = unmatched_frees_;
   report.total.inherited_frees = inherited_frees_;
-  report.peak_rss_bytes = charts_.rss().peak_bytes();
+  rss_.describe_run(report);
   annotations_.fill(report);
 }
 
 void Totals::describe_process(ProcessId id, Process& process) const {
+  process.peak_rss_bytes = rss_.peak_bytes_of(id);
   if (!charts_.window_start() || index_of(id) >= processes_.size()) return;
   process.allocations = whole_count(processes_[index_of(id)].allocations);
   process.peak_bytes = processes_[index_of(id)].peak_bytes;

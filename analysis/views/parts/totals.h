@@ -8,6 +8,7 @@
 
 #include "views/parts/annotations.h"
 #include "views/parts/charts.h"
+#include "views/parts/rss_account.h"
 #include "views/parts/size_classes.h"
 #include "views/parts/variance.h"
 #include "views/view.h"
@@ -30,15 +31,19 @@ class Totals final : public Listener {
   void on_unmatched_block(const BlockChange& claim, StrayFree cause) override {
     on_stray_free(kind_, claim.by, cause);
   }
-  void on_rss(ProcessId process, uint64_t size_bytes) override { charts_.set_rss(process, size_bytes); }
+  void on_rss(ProcessId process, uint64_t size_bytes) override;
+  void on_rss_peak(ProcessId process, uint64_t size_bytes, Duration within) override {
+    rss_.set_peak(process, size_bytes, within, charts_.now());
+  }
+  void on_rss_watch(ProcessId process, bool on) override { rss_.set_watched(process, on, charts_.now()); }
   void on_mark(ThreadId thread, NameId name) override { annotations_.mark(thread, name, instant()); }
   void on_recording(ProcessId process, bool on) override;
   void on_process_start(ProcessId process) override;
-  void on_process_end(ProcessId process) override { annotations_.set_paused(process, false, instant()); }
+  void on_process_end(ProcessId process) override;
 
-  /// What no view changes: the window, stray frees, the peak of RSS, marks and pauses.
+  /// What no view changes: the window, stray frees, what is known of RSS, marks and pauses.
   void describe_run(Report& report) const;
-  /// The process's allocations and peak.
+  /// The process's allocations and peaks.
   void describe_process(ProcessId id, Process& process) const;
   /// Report::total with its timelines, and the sizes, for a view that has no rows of memory. Throws Error.
   void describe_memory(Report& report);
@@ -70,6 +75,7 @@ class Totals final : public Listener {
   MemoryKind kind_;
   Charts charts_;
   Annotations annotations_;
+  RssAccount rss_;
   SizeClasses sizes_;
   std::vector<ProcessSum> processes_;
 

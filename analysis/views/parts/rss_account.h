@@ -1,0 +1,57 @@
+// What is known of RSS within a window, and what isn't: the peaks, and the stretches that nobody read.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "model/catalog.h"
+#include "views/parts/rss_sum.h"
+
+namespace memlog {
+
+/// Its members follow those of Listener.
+class RssAccount {
+ public:
+  /// `interval` is how often a process that is making calls reads its own RSS.
+  RssAccount(const Catalog& catalog, Duration interval) : catalog_(catalog), interval_(interval) {}
+
+  void open_window(Duration now);
+  void set_size(ProcessId process, uint64_t size_bytes, Duration now);
+  void set_peak(ProcessId process, uint64_t size_bytes, Duration within, Duration now);
+  void set_watched(ProcessId process, bool on, Duration now);
+  void end(ProcessId process, Duration now);
+
+  /// Only once the window has opened, and the report has its times.
+  void describe_run(Report& report) const;
+  [[nodiscard]] uint64_t peak_bytes_of(ProcessId process) const;
+
+ private:
+  struct Readings {
+    uint64_t size_bytes = 0;
+    uint64_t peak_bytes = 0;
+    std::optional<Duration> known_at;  ///< Nothing before its first reading, and after its end.
+    bool is_watched = false;
+    bool has_ended = false;
+    bool is_in_window = false;
+    bool may_hide_peak = false;  ///< It went unread, and the kernel's peak hasn't been read since.
+    bool has_kernel_peak = false;
+  };
+
+  Readings& readings_of(ProcessId process);
+  [[nodiscard]] bool is_stale(const Readings& readings, Duration now) const;
+  /// Notes the stretch since the last reading, if it was long.
+  void catch_up(Readings& readings, Duration now);
+  void add_unknown(Stretch stretch);
+
+  const Catalog& catalog_;
+  Duration interval_;
+  std::optional<Duration> window_start_;
+  std::vector<Readings> processes_;
+  RssSum sum_;
+  uint64_t peak_bytes_ = 0;
+  bool is_peak_partial_ = false;
+  std::vector<Stretch> unknown_;
+  Duration joined_within_{};  ///< Grows, so that a run of weeks has no more stretches than a chart can show.
+};
+
+}  // namespace memlog
