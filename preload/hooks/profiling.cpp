@@ -18,8 +18,8 @@ struct ThreadStart {
 template <class Result>
 Result run_thread(void* data) {
   const auto start = *static_cast<const ThreadStart<Result>*>(data);
-  if (start.blocks_bus) memlog::os::block_bus();
   memlog::os::unmap_private(data, sizeof start);
+  if (start.blocks_bus) memlog::os::block_bus();
   memlog::start_cpu_timer();
   return start.function(start.argument);
 }

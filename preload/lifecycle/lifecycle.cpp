@@ -17,9 +17,6 @@ namespace {
 /// A store to a log that someone has truncated raises SIGBUS.
 bool on_bus_error(int /*signal*/, const siginfo_t& info, const ucontext_t& /*context*/) {
   if (info.si_code <= 0 || !os::detach_shared(info.si_addr)) return false;
-  // The header may be gone too, and a fault in this handler would be fatal.
-  if (!os::is_readable(reinterpret_cast<uintptr_t>(&log::file.header())))
-    os::detach_pages(&log::file.header());
   log::file.lose(format::loss_file_removed);
   return true;
 }
@@ -75,6 +72,7 @@ bool start_tracing(const Allocator& allocator, char** environment) {
   if (!log::file.has_failed()) start_recording(allocator);
   if (!has_work) {
     if (const HeldStream stream; stream) stream->seal();
+    os::on_own_memory_change = nullptr;
     stop_tracing();
   }
   return is_tracing();

@@ -237,6 +237,8 @@ void LogFile::check_still_there() {
 void LogFile::lose(Loss loss, long result) {
   if (has_failed_.exchange(true, std::memory_order_relaxed)) return;
   if (on_loss != nullptr) on_loss();
+  // The header may go at any moment, even while this runs in the handler for another page.
+  os::open_bus();
   // If the file now holds something else, it is not ours to mark.
   if (header_->run_id == run().run_id) {
     uint64_t never = 0;

@@ -6,6 +6,7 @@
 
 #include "log/placement.h"
 #include "log/settings.h"
+#include "os/bus_mask.h"
 #include "os/hidden_descriptor.h"
 
 namespace memlog::log {
@@ -42,7 +43,11 @@ class LogFile {
 
   /// The mapped header, for the fields that change.
   [[nodiscard]] format::FileHeader& header() const { return *header_; }
-  [[nodiscard]] format::Board& board() const { return reinterpret_cast<FirstBlock*>(header_)->board; }
+  /// It is used outside events too, where the thread may still have SIGBUS blocked.
+  [[nodiscard]] format::Board& board() const {
+    os::open_bus();
+    return reinterpret_cast<FirstBlock*>(header_)->board;
+  }
   /// A private copy, for those that don't: it outlasts damage to the file.
   [[nodiscard]] const format::FileHeader& run() const { return block_.header; }
   os::HiddenDescriptor& hidden_descriptor() { return descriptor_; }

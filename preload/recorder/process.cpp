@@ -88,6 +88,7 @@ void restart_after_fork() {
     while (fork_page.generation.load(std::memory_order_acquire) == 0) os::call(SYS_sched_yield);
     return;
   }
+  os::open_bus();
   os::forget_shared_pages();
   abandon_parents_streams();
   // With their parent's countdown, all children would sample the same first allocations, or none.

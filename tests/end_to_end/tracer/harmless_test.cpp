@@ -138,8 +138,18 @@ INSTANTIATE_TEST_SUITE_P(By, BlockedBus,
                                            "sigsuspend", "ppoll", "pselect", "epoll_pwait",
                                            "after_sigsuspend", "sigignore", "sysv_signal", "siglongjmp",
                                            "caught_faults", "swapcontext", "exec", "spawn", "fork", "vfork",
-                                           "raised", "sigwait", "signalfd"),
+                                           "raised", "sigwait", "signalfd", "thread_after_cut",
+                                           "fork_after_cut", "scope_after_cut"),
                          [](const auto& test) { return test.param; });
+
+TEST_F(Harmless, a_log_truncated_at_any_moment_kills_none_of_many_threads_that_block_everything) {
+  const std::string program = compile("tracer/cut_while_busy.c");
+  for (int round = 0; round < 100 && !HasFailure(); ++round) {
+    const Arguments command{program, std::to_string(round * 100), round % 2 == 0 ? "0" : "8192"};
+    EXPECT_EQ(run(traced(scratch, command, round % 3 == 0 ? every_feature : Environment{})).status, 0)
+        << round;
+  }
+}
 
 TEST_F(Harmless, a_fault_of_the_programs_own_still_kills_where_it_is_blocked) {
   EXPECT_EQ(expect_same({compile("tracer/blocks_bus.c"), "fatal_fault", "0"}).status, 128 + SIGBUS);

@@ -2,6 +2,7 @@
 // argv[2] bytes. It prints what it sees of its masks and actions, which must not depend on the tracer.
 // build: -pthread -D_GNU_SOURCE -Wno-deprecated-declarations
 #include <dlfcn.h>
+#include <memlog.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -136,6 +137,11 @@ static void block_by_function(void) {
     usleep(50000);
     cut();
   }
+  if (is("scope_after_cut")) {
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    cut();
+    MEMLOG_SCOPE("first");
+  }
   if (is("and_unblock")) {
     block(&all);
     sigprocmask(SIG_UNBLOCK, &bus, NULL);
@@ -146,6 +152,7 @@ static void block_in_threads(void) {
   thrd_t thread;
   if (is("thread")) block(&bus), run_thread(NULL);
   if (is("c_thread")) block(&all), thrd_create(&thread, work_in_c_thread, NULL), thrd_join(thread, NULL);
+  if (is("thread_after_cut")) sigprocmask(SIG_BLOCK, &all, NULL), cut(), run_thread(NULL);
   if (is("thread_attribute")) run_thread_with(&all);
   if (is("thread_attribute_open")) block(&all), run_thread_with(&none);
   if (is("timer_thread")) {
@@ -203,6 +210,11 @@ static void block_in_processes(void) {
   if (is("spawn"))
     block(&bus), posix_spawn(&child, again[0], NULL, NULL, again, environ), await_success(child);
   if (is("fork") && (block(&bus), child = fork()) != 0) await_success(child);
+  if (is("fork_after_cut")) {
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    cut();
+    if ((child = fork()) != 0) await_success(child);
+  }
   if (is("vfork")) {
     block(&bus);
     if ((child = vfork()) == 0) sigprocmask(SIG_SETMASK, &none, NULL), execv(again[0], again);
