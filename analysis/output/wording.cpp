@@ -65,7 +65,12 @@ std::string ending_of(const Report& report) {
 bool is_mostly_mapped(const Report& report) {
   // Runtimes and loaders map a little in every program.
   constexpr uint64_t notable_bytes = uint64_t{1} << 20;
-  return report.peak_mapped_bytes > std::max(report.peak_heap_bytes, notable_bytes);
+  const uint64_t mapped_bytes = report.peak_mapped_bytes;
+  // Pages that were never touched are not resident, and a runtime may map many times what it uses. Then
+  // nothing says whether what is resident lies in its mappings.
+  const bool is_borne_out =
+      mapped_bytes > report.peak_rss_bytes / 2 && mapped_bytes / 4 * 3 <= report.peak_rss_bytes;
+  return is_borne_out && mapped_bytes > std::max(report.peak_heap_bytes, notable_bytes);
 }
 
 std::string why_no_spans(const Report& report) {

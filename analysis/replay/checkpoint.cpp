@@ -57,7 +57,8 @@ std::string LiveHeap::save() const {
   }
   out.put(threads_.size());
   for (const ThreadState& thread : threads_) {
-    out.put(thread.remaps_known_memory);
+    const Backing backing = thread.next_backing.value_or(Backing{});
+    out.put(thread.next_backing.has_value(), backing.object, backing.offset, backing.is_reserved);
     for (const Latest& latest : thread.latest) out.put(latest.key, latest.pauses, latest.site);
   }
   return std::move(out).bytes();
@@ -86,7 +87,9 @@ void LiveHeap::resume(std::string_view checkpoint) {
     process.balances.load(in, catalog_);
   }
   for (ThreadState& thread : std::span(threads_).first(in.get_below(threads_.size() + 1))) {
-    thread.remaps_known_memory = in.get<bool>();
+    const bool has_backing = in.get<bool>();
+    const Backing backing{in.get(), in.get(), in.get<bool>()};
+    if (has_backing) thread.next_backing = backing;
     for (Latest& latest : thread.latest) latest = {in.get(), in.get<uint32_t>(), in.get<SiteId>()};
   }
   CheckpointReader::require(in.is_at_end());

@@ -136,42 +136,53 @@ const Event* LiveHeap::take_tags(const Event* event, const Event* end, Listener&
 
 void LiveHeap::take_mapping(const Event& event, Listener& listener) {
   ThreadState& thread = threads_[index_of(event.thread)];
-  if (event.kind == EventKind::remap_from) {
-    thread.remaps_known_memory = thread.process->mappings.contains(event.address);
-  }
-  const bool maps = event.kind == EventKind::map ||
-                    (event.kind == EventKind::remap_to && std::exchange(thread.remaps_known_memory, false));
-  maps ? map(event, listener) : unmap(event, listener);
-}
-
-void LiveHeap::map(const Event& event, Listener& listener) {
-  constexpr MemoryKind kind = MemoryKind::mapped;
-  const uint64_t size_bytes = std::min(event.value, UINT64_MAX - event.address);
-  if (size_bytes == 0) return;
-  unmap(event, listener);
-  ThreadState& thread = threads_[index_of(event.thread)];
-  ProcessState& process = *thread.process;
-  const uint64_t serial = process.mappings.insert(event.address, size_bytes, event.site, event.thread);
-  thread.latest[index_of(kind)] = {serial, process.pauses};
-  BlockChange change{block_of({size_bytes, event.site, event.thread, 0}, process.id), Action::allocate, false,
-                     false, event.thread};
-  tell(kind, {&change, 1}, size_bytes, listener);
-}
-
-void LiveHeap::unmap(const Event& event, Listener& listener) {
-  constexpr MemoryKind kind = MemoryKind::mapped;
-  ProcessState& process = *threads_[index_of(event.thread)].process;
-  const uint64_t page_bytes = std::max(catalog_.processes[process.id].page_bytes, 1U);
-  const auto tell_of = [&](const Mapping& mapping, uint64_t gone_bytes) {
-    BlockChange change{block_of(mapping, gone_bytes, process.id), Action::free, false, false, event.thread};
-    if (mapping.live_bytes == 0) {
-      note_latest(change, kind, mapping.serial, process);
-    } else {
-      change.count = 0;
-    }
-    tell(kind, {&change, 1}, 0, listener);
+  MappingTable& table = thread.process->mappings;
+  const AddressSpan pages =
+      span_of(event.address, event.value, std::max(catalog_.processes[thread.process->id].page_bytes, 1U));
+  const auto removed = [&](const Mapping& mapping, uint64_t gone_bytes) {
+    tell_unmapped(mapping, gone_bytes, event.thread, listener);
   };
-  process.mappings.erase(event.address, event.value, page_bytes, tell_of);
+  switch (event.kind) {
+    case EventKind::share: thread.next_backing = Backing{event.address, event.value}; return;
+    case EventKind::commit: return tell_mapped(table.commit(pages, event.site, event.thread), listener);
+    case EventKind::decommit: return table.decommit(pages, removed);
+    case EventKind::detach: return table.detach(event.address, removed);
+    case EventKind::remap_from: thread.next_backing = table.backing_at(event.address); [[fallthrough]];
+    case EventKind::unmap: return table.erase(pages, removed);
+    default: break;
+  }
+  table.erase(pages, removed);
+  std::optional<Backing> backing = std::exchange(thread.next_backing, std::nullopt);
+  if (event.kind != EventKind::remap_to) {
+    backing = backing.value_or(Backing{});
+    backing->is_reserved = event.kind == EventKind::reserve;
+  }
+  if (backing)
+    tell_mapped(table.insert(span_of(event.address, event.value), *backing, event.site, event.thread),
+                listener);
+}
+
+void LiveHeap::tell_mapped(const Mapping& added, Listener& listener) {
+  constexpr MemoryKind kind = MemoryKind::mapped;
+  if (added.size_bytes == 0) return;
+  ThreadState& thread = threads_[index_of(added.thread)];
+  thread.latest[index_of(kind)] = {added.serial, thread.process->pauses};
+  BlockChange change{block_of(added, added.size_bytes, thread.process->id), Action::allocate, false, false,
+                     added.thread};
+  tell(kind, {&change, 1}, added.size_bytes, listener);
+}
+
+void LiveHeap::tell_unmapped(const Mapping& mapping, uint64_t gone_bytes, ThreadId thread,
+                             Listener& listener) {
+  constexpr MemoryKind kind = MemoryKind::mapped;
+  const ProcessState& process = *threads_[index_of(thread)].process;
+  BlockChange change{block_of(mapping, gone_bytes, process.id), Action::free, false, false, thread};
+  if (mapping.live_bytes == 0) {
+    note_latest(change, kind, mapping.serial, process);
+  } else {
+    change.count = 0;
+  }
+  tell(kind, {&change, 1}, 0, listener);
 }
 
 void LiveHeap::tell(MemoryKind kind, std::span<BlockChange> changes, uint64_t allocated_bytes,

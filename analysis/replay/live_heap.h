@@ -90,7 +90,7 @@ class LiveHeap {
   struct ThreadState {
     ProcessState* process = nullptr;
     std::array<Latest, memory_kinds.size()> latest{};
-    bool remaps_known_memory = false;
+    std::optional<Backing> next_backing{};  ///< What a share or a remap_from has said of the next mapping.
   };
 
   /// Enough to make the listeners' calls rare, and few enough to stay in the first cache.
@@ -107,8 +107,8 @@ class LiveHeap {
 
   BlockChange overwrite(MemoryKind kind, const Event& event);
   void note_latest(BlockChange& free, MemoryKind kind, uint64_t key, const ProcessState& process) const;
-  void map(const Event& event, Listener& listener);
-  void unmap(const Event& event, Listener& listener);
+  void tell_mapped(const Mapping& added, Listener& listener);
+  void tell_unmapped(const Mapping& mapping, uint64_t gone_bytes, ThreadId thread, Listener& listener);
   void tell(MemoryKind kind, std::span<BlockChange> changes, uint64_t allocated_bytes, Listener& listener);
   [[nodiscard]] StrayFree cause_of_stray(MemoryKind kind, ThreadId thread) const;
   void spend(uint64_t bytes);

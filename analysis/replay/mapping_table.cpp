@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <iterator>
 #include <unordered_set>
-#include <utility>
 
 #include "read/limits.h"
 
@@ -12,69 +11,186 @@ namespace {
 
 uint64_t saturating_sum(uint64_t a, uint64_t b) { return a + std::min(b, UINT64_MAX - a); }
 
-}  // namespace
-
-uint64_t MappingTable::insert(uint64_t address, uint64_t size_bytes, SiteId site, ThreadId thread) {
-  pieces_[address] = {address + size_bytes, std::make_shared<Mapping>(Mapping{++last_serial_, size_bytes,
-                                                                              site, thread, size_bytes})};
-  return last_serial_;
+/// The offsets that a range shows.
+template <class Entry>
+AddressSpan offsets_of(const Entry& range) {
+  return span_of(range.second.backing.offset, range.second.end - range.first);
 }
 
-void MappingTable::erase(uint64_t address, uint64_t size_bytes, uint64_t page_bytes, const Visitor& removed) {
-  if (size_bytes == 0) return;
-  const uint64_t start = address - address % page_bytes;
+std::shared_ptr<Mapping> new_mapping(SiteId site, ThreadId thread) {
+  return std::make_shared<Mapping>(Mapping{.site = site, .thread = thread});
+}
+
+}  // namespace
+
+AddressSpan span_of(uint64_t address, uint64_t size_bytes, uint64_t page_bytes) {
+  if (size_bytes == 0) return {address, address};
   uint64_t end = saturating_sum(address, size_bytes);
   if (end % page_bytes != 0) end = saturating_sum(end, page_bytes - end % page_bytes);
+  return {address - address % page_bytes, end};
+}
 
-  auto next = pieces_.upper_bound(start);
-  if (next != pieces_.begin() && std::prev(next)->second.end > start) --next;
-  while (next != pieces_.end() && next->first < end) {
-    const uint64_t piece_start = next->first;
-    const Piece piece = std::move(next->second);
-    next = pieces_.erase(next);
-    if (piece_start < start) pieces_[piece_start] = {start, piece.mapping};
-    if (piece.end > end) pieces_[end] = piece;
-    const uint64_t gone_bytes = std::min(piece.end, end) - std::max(piece_start, start);
-    piece.mapping->live_bytes -= gone_bytes;
-    removed(*piece.mapping, gone_bytes);
+MappingTable::Ranges::iterator MappingTable::split_ranges(uint64_t address) {
+  const auto next = ranges_.lower_bound(address);
+  if (next == ranges_.begin()) return next;
+  auto& [start, before] = *std::prev(next);
+  if (before.end <= address) return next;
+  Range rest{std::exchange(before.end, address), before.backing};
+  rest.backing.offset = saturating_sum(rest.backing.offset, address - start);
+  return ranges_.emplace_hint(next, address, rest);
+}
+
+MappingTable::Pieces::iterator MappingTable::split_pieces(Place place) {
+  const auto next = pieces_.lower_bound(place);
+  if (next == pieces_.begin()) return next;
+  auto& [start, before] = *std::prev(next);
+  if (start.first != place.first || before.end <= place.second) return next;
+  return pieces_.emplace_hint(
+      next, place, Piece{std::exchange(before.end, place.second), before.range_count, before.mapping});
+}
+
+void MappingTable::show(const Ranges::value_type& range, const std::shared_ptr<Mapping>& added) {
+  const uint64_t object = range.second.backing.object;
+  const auto [start, end] = offsets_of(range);
+  split_pieces({object, end});
+  auto piece = split_pieces({object, start});
+  for (uint64_t at = start; at < end; at = piece++->second.end) {
+    const bool is_ahead = piece != pieces_.end() && piece->first < Place{object, end};
+    if (const uint64_t gap_end = is_ahead ? piece->first.second : end; gap_end > at) {
+      piece = pieces_.emplace_hint(piece, Place{object, at}, Piece{gap_end, 0, added});
+      added->live_bytes += gap_end - at;
+    }
+    ++piece->second.range_count;
   }
 }
 
-bool MappingTable::contains(uint64_t address) const {
-  const auto next = pieces_.upper_bound(address);
-  return next != pieces_.begin() && std::prev(next)->second.end > address;
+void MappingTable::hide(const Ranges::value_type& range, const Removed& removed) {
+  if (range.second.backing.is_reserved) return;
+  const uint64_t object = range.second.backing.object;
+  const auto [start, end] = offsets_of(range);
+  split_pieces({object, end});
+  for (auto next = split_pieces({object, start});
+       next != pieces_.end() && next->first < Place{object, end};) {
+    const auto piece = next++;
+    if (--piece->second.range_count != 0) continue;
+    const std::shared_ptr<Mapping> mapping = std::move(piece->second.mapping);
+    const uint64_t gone_bytes = piece->second.end - piece->first.second;
+    pieces_.erase(piece);
+    mapping->live_bytes -= gone_bytes;
+    removed(*mapping, gone_bytes);
+  }
+}
+
+Mapping MappingTable::finish(Mapping& added) {
+  added.size_bytes = added.live_bytes;
+  if (added.size_bytes != 0) added.serial = ++last_serial_;
+  return added;
+}
+
+Mapping MappingTable::insert(AddressSpan span, Backing backing, SiteId site, ThreadId thread) {
+  if (span.start == span.end) return {};
+  if (backing.object == 0) backing.offset = span.start;
+  const auto range = ranges_.emplace(span.start, Range{span.end, backing}).first;
+  const std::shared_ptr<Mapping> added = new_mapping(site, thread);
+  if (!backing.is_reserved) show(*range, added);
+  return finish(*added);
+}
+
+Mapping MappingTable::commit(AddressSpan pages, SiteId site, ThreadId thread) {
+  const std::shared_ptr<Mapping> added = new_mapping(site, thread);
+  const auto end = split_ranges(pages.end);
+  for (auto range = split_ranges(pages.start); range != end; ++range) {
+    if (std::exchange(range->second.backing.is_reserved, false)) show(*range, added);
+  }
+  return finish(*added);
+}
+
+void MappingTable::decommit(AddressSpan pages, const Removed& removed) {
+  const auto end = split_ranges(pages.end);
+  for (auto range = split_ranges(pages.start); range != end; ++range) {
+    hide(*range, removed);
+    range->second.backing.is_reserved = true;
+  }
+}
+
+void MappingTable::erase(AddressSpan pages, const Removed& removed) {
+  if (pages.start == pages.end) return;
+  const auto end = split_ranges(pages.end);
+  for (auto range = split_ranges(pages.start); range != end; range = ranges_.erase(range))
+    hide(*range, removed);
+}
+
+void MappingTable::detach(uint64_t address, const Removed& removed) {
+  uint64_t object = 0;
+  for (auto range = ranges_.lower_bound(address); range != ranges_.end(); range = ranges_.erase(range)) {
+    const Backing& backing = range->second.backing;
+    if (object == 0) object = backing.object;
+    if (object == 0 || backing.object != object || backing.offset != range->first - address) return;
+    hide(*range, removed);
+  }
+}
+
+std::optional<Backing> MappingTable::backing_at(uint64_t address) const {
+  const auto next = ranges_.upper_bound(address);
+  if (next == ranges_.begin() || std::prev(next)->second.end <= address) return std::nullopt;
+  const auto& [start, range] = *std::prev(next);
+  Backing backing = range.backing;
+  backing.offset = saturating_sum(backing.offset, address - start);
+  return backing;
 }
 
 void MappingTable::for_each(
     const std::function<void(uint64_t address, const Mapping& mapping)>& visit) const {
   std::unordered_set<const Mapping*> seen;
-  for (const auto& [start, piece] : pieces_) {
-    if (seen.insert(piece.mapping.get()).second) visit(start, *piece.mapping);
+  for (const auto& range : ranges_) {
+    if (range.second.backing.is_reserved) continue;
+    const uint64_t object = range.second.backing.object;
+    const auto [start, end] = offsets_of(range);
+    // A piece that starts earlier is shown by an earlier part of a range that was split.
+    for (auto piece = pieces_.lower_bound({object, start});
+         piece != pieces_.end() && piece->first < Place{object, end}; ++piece) {
+      const Mapping& mapping = *piece->second.mapping;
+      if (seen.insert(&mapping).second) visit(range.first + (piece->first.second - start), mapping);
+    }
   }
 }
 
 void MappingTable::save(CheckpointWriter& out) const {
-  out.put(last_serial_, pieces_.size());
-  for (const auto& [start, piece] : pieces_) {
+  out.put(last_serial_, ranges_.size());
+  for (const auto& [start, range] : ranges_) {
+    out.put(start, range.end, range.backing.object, range.backing.offset, range.backing.is_reserved);
+  }
+  out.put(pieces_.size());
+  for (const auto& [place, piece] : pieces_) {
     const Mapping& mapping = *piece.mapping;
-    out.put(start, piece.end, mapping.serial, mapping.size_bytes, mapping.site, mapping.thread);
+    out.put(place.first, place.second, piece.end, piece.range_count);
+    out.put(mapping.serial, mapping.size_bytes, mapping.site, mapping.thread);
   }
 }
 
 void MappingTable::load(CheckpointReader& in, const Catalog& catalog) {
   last_serial_ = in.get();
-  std::map<uint64_t, std::shared_ptr<Mapping>> by_serial;
   for (uint64_t left = in.get(), last_end = 0; left > 0; --left) {
     const uint64_t start = in.get();
+    const Range range{in.get(), {in.get(), in.get(), in.get<bool>()}};
+    CheckpointReader::require(std::exchange(last_end, range.end) <= start && start < range.end);
+    ranges_[start] = range;
+  }
+  std::map<uint64_t, std::shared_ptr<Mapping>> by_serial;
+  Place last_end;
+  for (uint64_t left = in.get(); left > 0; --left) {
+    const Place place{in.get(), in.get()};
     const uint64_t end = in.get();
-    CheckpointReader::require(std::exchange(last_end, end) <= start && start < end);
+    const uint64_t range_count = in.get();
+    CheckpointReader::require(std::exchange(last_end, Place{place.first, end}) <= place &&
+                              place.second < end && range_count != 0);
     const Mapping saved{in.get(), in.get_below(limits::max_size_bytes + 1),
                         in.get_below<SiteId>(catalog.sites.size()),
                         in.get_below<ThreadId>(catalog.threads.size())};
     std::shared_ptr<Mapping>& mapping = by_serial[saved.serial];
     if (!mapping) mapping = std::make_shared<Mapping>(saved);
-    mapping->live_bytes += end - start;
-    pieces_[start] = {end, mapping};
+    mapping->live_bytes += end - place.second;
+    pieces_[place] = {end, range_count, mapping};
   }
 }
 

@@ -1,5 +1,6 @@
 // The memory that the program maps for itself.
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <unistd.h>
 
 #include <cstdarg>
@@ -7,12 +8,14 @@
 #include "hooks/linked_allocator.h"
 #include "hooks/next.h"
 #include "hooks/optional.h"
+#include "os/shared_memory.h"
 #include "recorder/threads.h"
 
 namespace {
 
 using memlog::HeldStream;
 using memlog::next;
+using memlog::os::Source;
 using memlog::unwind::Caller;
 namespace format = memlog::format;
 
@@ -38,12 +41,53 @@ void* move_break(void* (*real)(intptr_t), intptr_t change_bytes, Caller caller) 
   return old_end;
 }
 
-template <class Record>
-void record_mapping(memlog::Stream& stream, const void* start, size_t size, Caller caller) {
+void record_moved_pages(memlog::Stream& stream, const void* start, size_t size, Caller caller) {
   if (!memlog::is_recording()) return stream.write_in_order(format::Unmap{address_of(start), size});
   const uint32_t stack = stream.definitions().stack_of(caller);
   stream.set_scope(memlog::this_thread.scope);
-  stream.write_in_order(Record{address_of(start), size, stack});
+  stream.write_in_order(format::RemapTo{address_of(start), size, stack});
+}
+
+bool is_usable(int protection) { return (protection & (PROT_READ | PROT_WRITE | PROT_EXEC)) != 0; }
+
+/// Until some pages are only reserved, a change of protection can add no memory. A thread can only commit
+/// pages that it has learnt of from the one that set this.
+std::atomic<bool> has_reserved;
+
+struct NewPages {
+  const void* start;
+  size_t size;
+  Source source;
+  off_t offset;
+  int protection;
+};
+
+void record_new_pages(memlog::Stream& stream, const NewPages& pages, Caller caller) {
+  const uintptr_t address = address_of(pages.start);
+  const bool is_reserved = !is_usable(pages.protection);
+  if (!pages.source.is_memory || (!is_reserved && !memlog::is_recording()))
+    return stream.write_in_order(format::Unmap{address, pages.size});
+  const uint32_t stack = is_reserved ? 0 : stream.definitions().stack_of(caller);
+  stream.set_scope(memlog::this_thread.scope);
+  if (pages.source.object != 0)
+    stream.write_in_order(format::Share{pages.source.object, static_cast<uint64_t>(pages.offset)});
+  if (!is_reserved) return stream.write_in_order(format::Map{address, pages.size, stack});
+  has_reserved.store(true, std::memory_order_relaxed);
+  stream.write_in_order(format::Reserve{address, pages.size});
+}
+
+void record_protection(const void* start, size_t size, int protection, Caller caller) {
+  const bool may_add = has_reserved.load(std::memory_order_relaxed) && memlog::is_recording();
+  const HeldStream stream(is_logged(caller) && (may_add || !is_usable(protection)));
+  if (!stream) return;
+  if (is_usable(protection)) {
+    const uint32_t stack = stream->definitions().stack_of(caller);
+    stream->set_scope(memlog::this_thread.scope);
+    stream->write_in_order(format::Commit{address_of(start), size, stack});
+  } else {
+    has_reserved.store(true, std::memory_order_relaxed);
+    stream->write_in_order(format::Decommit{address_of(start), size});
+  }
 }
 
 }  // namespace
@@ -58,10 +102,13 @@ MEMLOG_EXPORT void* mmap(void* hint, size_t size, int protection, int flags, int
   constexpr size_t least_arena_bytes = 2 << 20;
   if (size >= least_arena_bytes && (flags & (MAP_ANONYMOUS | MAP_SHARED)) == MAP_ANONYMOUS)
     suspect_allocator(caller);
-  const HeldStream stream(start != MAP_FAILED && (flags & (MAP_ANONYMOUS | MAP_FIXED)) != 0 &&
-                          is_logged(caller));
-  if (stream && (flags & MAP_ANONYMOUS) != 0) record_mapping<format::Map>(*stream, start, size, caller);
-  if (stream && (flags & MAP_ANONYMOUS) == 0) stream->write_in_order(format::Unmap{address_of(start), size});
+  if (start == MAP_FAILED || !is_logged(caller)) return start;
+  Source source =
+      (flags & MAP_ANONYMOUS) != 0 ? Source{.is_memory = true} : memlog::os::source_of_descriptor(descriptor);
+  // What is written to a private mapping is copied.
+  if ((flags & MAP_SHARED) == 0 && (protection & PROT_WRITE) != 0) source.object = 0;
+  const HeldStream stream(source.is_memory || (flags & MAP_FIXED) != 0);
+  if (stream) record_new_pages(*stream, {start, size, source, offset, protection}, caller);
   return start;
 }
 
@@ -87,8 +134,41 @@ MEMLOG_EXPORT void* mremap(void* old_start, size_t old_size, size_t size, int fl
   void* start = next().mremap(old_start, old_size, size, flags, wanted);
   if (!stream || start == MAP_FAILED) return start;
   stream->write(format::RemapFrom{address_of(old_start), (flags & MREMAP_DONTUNMAP) != 0 ? 0 : old_size});
-  record_mapping<format::RemapTo>(*stream, start, size, caller);
+  record_moved_pages(*stream, start, size, caller);
   return start;
+}
+
+MEMLOG_EXPORT int mprotect(void* start, size_t size, int protection) noexcept {
+  const int result = next().mprotect(start, size, protection);
+  if (result == 0) record_protection(start, size, protection, MEMLOG_CALLER());
+  memlog::unwind::keep_frame();
+  return result;
+}
+
+MEMLOG_EXPORT int pkey_mprotect(void* start, size_t size, int protection, int key) noexcept {
+  const int result = next().pkey_mprotect(start, size, protection, key);
+  if (result == 0) record_protection(start, size, protection, MEMLOG_CALLER());
+  memlog::unwind::keep_frame();
+  return result;
+}
+
+MEMLOG_EXPORT void* shmat(int id, const void* wanted, int flags) noexcept {
+  const Caller caller = MEMLOG_CALLER();
+  void* start = next().shmat(id, wanted, flags);
+  if (const HeldStream stream(start != MAP_FAILED && is_logged(caller)); stream) {
+    record_new_pages(*stream,
+                     {start, memlog::os::segment_bytes(id), memlog::os::source_of_segment(id), 0, PROT_READ},
+                     caller);
+  }
+  return start;
+}
+
+MEMLOG_EXPORT int shmdt(const void* start) noexcept {
+  const HeldStream stream(is_logged(MEMLOG_CALLER()));
+  if (stream) stream->order();
+  const int result = next().shmdt(start);
+  if (stream && result == 0) stream->write(format::Detach{address_of(start)});
+  return result;
 }
 
 MEMLOG_EXPORT void* sbrk(intptr_t change_bytes) noexcept {

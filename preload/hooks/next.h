@@ -46,6 +46,10 @@ namespace memlog {
   X(int, munmap, void*, size_t)                                                                      \
   X(void*, mremap, void*, size_t, size_t, int, ...)                                                  \
   X(int, mlockall, int)                                                                              \
+  X(int, mprotect, void*, size_t, int)                                                               \
+  X(int, pkey_mprotect, void*, size_t, int, int)                                                     \
+  X(void*, shmat, int, const void*, int)                                                             \
+  X(int, shmdt, const void*)                                                                         \
   X(int, execve, const char*, char* const*, char* const*)                                            \
   X(int, execv, const char*, char* const*)                                                           \
   X(int, execvp, const char*, char* const*)                                                          \

@@ -29,6 +29,31 @@ TEST_F(Mappings, are_followed_through_partial_unmaps_moves_and_failures) {
   }
 }
 
+TEST_F(Mappings, count_only_pages_that_can_be_touched_and_shared_ones_once) {
+  constexpr int64_t unit_bytes = 64 * kibibyte;
+  const std::map<std::string, int64_t> live_units{{"committed_twice_over", 3},
+                                                  {"committed_with_a_key", 4},
+                                                  {"guarded", 5},
+                                                  {"mapped_over", 6},
+                                                  {"moved_while_reserved", 7},
+                                                  {"mirrored_memfd", 9},
+                                                  {"two_memfds", 10},
+                                                  {"named_shared_memory", 11},
+                                                  {"zeros", 12},
+                                                  {"segments", 13}};
+  trace({compile("tracer/reservations.c")});
+  run_ok(report_command(scratch, {"--format", "packed", "-o", "packed.log"}));
+  for (const char* log : {"memory.log", "packed.log"}) {
+    const Summary summary = summarize(scratch, {"--view", "mapped", log});
+    expect_whole(summary);
+    EXPECT_EQ(summary.rows.size(), live_units.size()) << ::testing::PrintToString(summary.row_names());
+    for (const auto& [name, units] : live_units)
+      EXPECT_EQ(summary.row(name).live_bytes, units * unit_bytes) << name;
+    EXPECT_EQ(summary.row("mirrored_memfd").peak_bytes, 10 * unit_bytes);
+    EXPECT_EQ(summary.peak_mapped_bytes, (80 + 14) * unit_bytes);
+  }
+}
+
 class Footprint : public TracerTest {
  protected:
   struct Resident {

@@ -144,7 +144,7 @@ TEST(Linking, exports_only_the_hooks) {
       _ZdlPvSt11align_val_t _ZdlPvmSt11align_val_t _ZdlPvSt11align_val_tRKSt9nothrow_t
       _ZdaPv _ZdaPvm _ZdaPvRKSt9nothrow_t
       _ZdaPvSt11align_val_t _ZdaPvmSt11align_val_t _ZdaPvSt11align_val_tRKSt9nothrow_t
-      mmap mmap64 mremap munmap mlockall
+      mmap mmap64 mremap munmap mprotect pkey_mprotect shmat shmdt mlockall
       _exit _Exit _Fork daemon clone posix_spawn posix_spawnp system popen pclose setns
       pthread_setname_np
       execve execv execvp execvpe fexecve execveat execl execlp execle
