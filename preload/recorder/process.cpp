@@ -139,7 +139,7 @@ bool is_vfork_child() {
 
 void check_for_unloaded_modules() {
   if (!is_tracing() || !unwind::any_module_was_unloaded()) return;
-  unwind::forget_cached_rules();
+  unwind::rule_cache.forget_all();
   stack_ids.start_set();
   next_generation();
 }

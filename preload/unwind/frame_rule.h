@@ -84,6 +84,5 @@ class RuleCache {
 
 /// By return address.
 inline constinit RuleCache rule_cache;
-inline void forget_cached_rules() { rule_cache.forget_all(); }
 
 }  // namespace memlog::unwind
