@@ -196,11 +196,9 @@ class SvgChart {
     for (const Stretch& stretch : report_.rss_unknown) {
       const double start = x_at(axis_.position(stretch.from, 0));
       const double end = x_at(axis_.position(stretch.to, 0));
-      path(fmt::format("M{:.1f},{}H{:.1f}", start, top + 1, end), R"(stroke="#bbb" stroke-width="2")",
-           "RSS not read");
       constexpr double label_width = 90;
       if (end - start > label_width)
-        text((start + end) / 2, top + 14, "RSS not read", faint_ink, R"(text-anchor="middle")");
+        text((start + end) / 2, top + 12, "RSS not read", faint_ink, R"(text-anchor="middle")");
     }
   }
 
