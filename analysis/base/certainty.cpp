@@ -18,6 +18,12 @@ bool was_cut_short(const Report& report) {
   });
 }
 
+/// A report that is incomplete though every process in it has its end lacks a whole program.
+bool lacks_a_program(const Report& report) {
+  return !report.complete && !report.still_running &&
+         std::ranges::count(report.processes, Ending::unknown, &Process::ended) == 0;
+}
+
 }  // namespace
 
 std::string_view Certainty::zero() const {
@@ -39,7 +45,8 @@ Certainty certainty_of(const Report& report, View view) {
   const bool is_heap = view != View::mapped && view != View::pools;
   return {.is_estimate = is_heap && report.sample_bytes != 0,
           .is_untraced = is_heap && report.heap_untraced && report.peak_heap_bytes == 0,
-          .has_gaps = report.was_paused || report.lost_events || (is_heap && report.heap_untraced),
+          .has_gaps = report.was_paused || report.lost_events || lacks_a_program(report) ||
+                      (is_heap && report.heap_untraced),
           .lacks_frees = is_heap && report.frees_unrecorded};
 }
 

@@ -152,6 +152,12 @@ class JsonBaseline {
     };
     Report report;
     report.view = snapshot.view;
+    report.complete = snapshot.complete;
+    report.still_running = json.value("still_running", false);
+    for (const Json& process : json.value("processes", Json::array())) {
+      if (process.contains("ended") && process["ended"] == std::string(name_of(Ending::unknown)))
+        report.processes.emplace_back();
+    }
     report.lost_events = snapshot.lost_events;
     report.heap_untraced = snapshot.heap_untraced;
     report.sample_bytes = count("sample_bytes", 0);

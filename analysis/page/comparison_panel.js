@@ -93,7 +93,8 @@ export function comparisonPanel(comparison) {
  */
 function storyOf(comparison, measure) {
   const [{ difference }] = changesOf(measure.total);
-  const subject = `The ${comparison.has_gaps ? "recorded " : ""}${measure.field === "peak_bytes" ? "peak" : "total allocated"}`;
+  const isOfRecorded = comparison.has_gaps && (difference !== 0 || comparison.no_change === "unchanged");
+  const subject = `The ${isOfRecorded ? "recorded " : ""}${measure.field === "peak_bytes" ? "peak" : "total allocated"}`;
   if (difference === 0) return [`${subject} is ${comparison.no_change}`];
   const amount = el("b", {}, about(formatBytes, isEstimate(comparison))(Math.abs(difference)));
   return [`${subject} has ${difference > 0 ? "grown" : "fallen"} by `, amount];

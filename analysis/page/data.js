@@ -62,11 +62,10 @@
  * @property {number} peak_ms
  * @property {Changes} step_peaks
  * @property {Changes} event_step_peaks
- * @property {Changes} rss_timeline
+ * @property {Changes} rss_timeline 0 where it was not read.
  * @property {number} peak_mapped_bytes
  * @property {number} peak_rss_bytes
  * @property {string} peak_rss_text
- * @property {Columns<{from_ms: number, to_ms: number}>} rss_unknown
  * @property {boolean} is_mostly_mapped
  * @property {number} suppressed_bytes
  * @property {number} mark_count

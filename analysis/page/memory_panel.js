@@ -26,7 +26,7 @@ import { card, choice, note, PALETTE_SIZE, swatch } from "./widgets.js";
 export function memoryPanel(kind, view, pid, openTab) {
   const memory = { kind, view, total: rowsOf(view.total)[0], rows: rowsOf(view.rows) };
   // An empty chart would pass for a measurement.
-  if (!hasRows(memory) && (kind === "leaks" || view.peak_rss_bytes === 0))
+  if (!hasRows(memory) && (kind === "leaks" || view.rss_timeline.change.length === 0))
     return { element: el("div", {}, ...memorySummary(memory, openTab)) };
   return new MemoryPanel(memory, pid, openTab);
 }

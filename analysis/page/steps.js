@@ -1,5 +1,5 @@
 // The steps that a timeline is cut into, along time or along events. Boundary 0 is the start of the first.
-import { page, recordsOf, unpackSeries } from "./data.js";
+import { page, unpackSeries } from "./data.js";
 import { formatCount, formatCountOf, formatInstant } from "./format.js";
 
 /** @import { MemoryView, Row } from "./data.js" */
@@ -27,7 +27,10 @@ export class Steps {
       total.start_bytes,
     );
     /** NaN where it was not read. */
-    this.rss = alongEvents || view.peak_rss_bytes === 0 ? undefined : this.#readRss();
+    this.rss =
+      alongEvents || view.peak_rss_bytes === 0
+        ? undefined
+        : unpackSeries(view.rss_timeline, this.count, 0).map((bytes) => bytes || NaN);
     this.length = alongEvents
       ? formatCountOf(view.events_per_step, "event")
       : formatInstant(view.interval_ms);
@@ -39,22 +42,6 @@ export class Steps {
     this.pauses = view.pauses.map(({ from_ms, to_ms, events }) =>
       alongEvents ? [events, events] : [from_ms, to_ms],
     );
-  }
-
-  /** A step with no reading of its own only repeats the last one. */
-  #readRss() {
-    const { rss_timeline, rss_unknown } = this.#view;
-    const rss = unpackSeries(rss_timeline, this.count, NaN).map((bytes) => bytes || NaN);
-    for (const { from_ms, to_ms } of recordsOf(rss_unknown)) {
-      for (
-        let end = this.boundaryNear(from_ms) + 1;
-        end <= this.count && this.positionOf(end) <= to_ms;
-        end++
-      ) {
-        if (this.positionOf(end - 1) > from_ms) rss[end] = NaN;
-      }
-    }
-    return rss;
   }
 
   /**

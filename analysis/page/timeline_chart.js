@@ -212,6 +212,15 @@ function drawRss(layer, frame, y, rss, isApart) {
     .append("path")
     .attr("class", "line")
     .attr("d", line(Array(rss.length)) ?? "");
+  rss.forEach((bytes, i) => {
+    const standsAlone = bytes > 0 && !rss[i - 1] && !rss[i + 1];
+    if (standsAlone)
+      layer
+        .append("circle")
+        .attr("cx", frame.xOf(i))
+        .attr("cy", y(bytes) ?? 0)
+        .attr("r", 2.5);
+  });
 }
 
 /**

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
 
-import { browser, tableOf, withPage } from "./browser.js";
+import { browser, tableOf, timelinePoint, withPage } from "./browser.js";
 import { htmlReport, nitLog, trace } from "./product.js";
 
 /** @import { Page } from "playwright-core" */
@@ -23,7 +23,6 @@ describe("what the page doesn't know", () => {
           for (const part of [".headline", "[data-figure=live]", `#tab-${view}`])
             assert.match(await textOf(page, part), word);
           assert.doesNotMatch(await textOf(page), /held nothing|\b0 B/);
-          assert.equal(await page.locator(".rss .line").count(), view === "heap" ? 1 : 0);
         });
       }
     });
@@ -59,6 +58,19 @@ describe("what the page doesn't know", () => {
       },
     );
   });
+
+  test("RSS that was not read is a gap", () =>
+    withPage(htmlReport(trace("idle", "400")), async (page) => {
+      await page.mouse.move(...(await timelinePoint(page, 0.5)));
+      assert.match(await textOf(page, "#tooltip [data-name=RSS]"), /not read/);
+      assert.ok(((await page.locator(".rss .line").getAttribute("d")) ?? "").split("M").length > 2);
+    }));
+
+  test("RSS is drawn where there are no rows", () =>
+    withPage(htmlReport(trace("idle", "1"), "--tag", "no such tag"), async (page) => {
+      assert.equal(await textOf(page, "#timeline h2"), "Resident memory");
+      assert.equal(await page.locator(".rss .line").count(), 1);
+    }));
 
   test("folded stacks say so, and the page says once what that means", async () => {
     await withPage(htmlReport(trace("many_stacks", "4", { MEMLOG_FOLD: "1" })), async (page) => {

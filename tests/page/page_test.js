@@ -102,7 +102,9 @@ describe("the page", () => {
       const step = Number(await page.locator("#tooltip [data-boundary]").getAttribute("data-boundary")) - 1;
       const reading = (/** @type {string} */ name) => valueOf(page.locator(`#tooltip [data-name=${name}]`));
       assert.equal(await reading("Total"), shop.total.timeline[step]);
-      assert.equal(await reading("RSS"), shop.rss_timeline[step]);
+      const ms = (step + 1) * shop.interval_ms;
+      const isUnread = shop.rss_unknown.some(({ from_ms, to_ms }) => from_ms < ms && ms <= to_ms);
+      assert.equal(await reading("RSS"), isUnread ? NaN : shop.rss_timeline[step]);
       assert.equal(await reading("orders"), shop.rows.find((row) => row.name === "orders")?.timeline[step]);
     }));
 

@@ -12,6 +12,7 @@ import { fileURLToPath } from "node:url";
  *   | "temporary" | "growth_bytes" | "calls" | "total_ms" | "self_ms" | "running" | "waiting"} Figure
  * @typedef {{total: JsonRow, rows: JsonRow[], interval_ms: number, peak_rss_bytes: number,
  *   rss_timeline: number[], warnings: string[], processes: {pid: number, peak_bytes: number}[],
+ *   rss_unknown: {from_ms: number, to_ms: number}[],
  *   sizes: {allocations: number, allocated_bytes: number}[]}} JsonReport
  */
 

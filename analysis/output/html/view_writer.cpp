@@ -50,6 +50,16 @@ std::vector<size_t> below_root(size_t node_count) {
   return nodes;
 }
 
+/// 0 where there is none.
+std::vector<uint64_t> rss_readings(const Report& report) {
+  std::vector<uint64_t> readings = report.rss_timeline;
+  const std::vector<bool> is_read = steps_with_rss(report);
+  for (size_t step = 0; step < readings.size(); ++step) {
+    if (!is_read[step]) readings[step] = 0;
+  }
+  return readings;
+}
+
 /// In a window, the leaks view has blocks from before it too, which are not among its allocations.
 uint64_t counted_blocks(const Usage& usage, View view) {
   return view == View::leaks ? usage.live_blocks : usage.allocations;
@@ -130,15 +140,10 @@ void ViewWriter::write_memory() {
   json_.key("event_step_peaks");
   write_series(report_.total.event_step_peaks);
   json_.key("rss_timeline");
-  write_series(report_.rss_timeline);
+  write_series(rss_readings(report_));
   json_.field("peak_mapped_bytes", report_.peak_mapped_bytes);
   json_.field("peak_rss_bytes", report_.peak_rss_bytes);
   json_.field("peak_rss_text", peak_rss_text(report_));
-  json_.key("rss_unknown").object([&] {
-    const Columns column(json_, report_.rss_unknown);
-    column("from_ms", &Stretch::from);
-    column("to_ms", &Stretch::to);
-  });
   json_.field("is_mostly_mapped", is_mostly_mapped(report_));
   json_.field("suppressed_bytes", report_.suppressed_bytes);
   write_marks();

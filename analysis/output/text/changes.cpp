@@ -73,9 +73,8 @@ void write_changes(Screen& screen, const OutputJob& job) {
   screen.gap();
   if (comparison.before.is_untraced || comparison.after.is_untraced) return;
   if (changes.empty()) {
-    if (comparison.no_change() == "unchanged")
-      return screen.paragraph("", fmt::format("No {} changed.", kind));
-    return screen.paragraph("", fmt::format("Each {} is {}.", kind, comparison.no_change()));
+    const bool is_sure = comparison.no_change() == "unchanged";
+    return screen.paragraph("", fmt::format("No {} {}changed.", kind, is_sure ? "" : "is known to have "));
   }
 
   const size_t top = job.query.top.value_or(default_top);

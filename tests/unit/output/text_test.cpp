@@ -235,6 +235,12 @@ TEST(Text, WhatARunHeldWhenItsLogStoppedIsNoLeak) {
   }
 }
 
+TEST(Text, APeakWithoutAnUntracedProgramIsOnlyWhatWasRecorded) {
+  LogBuilder log;
+  two_tags(log).record(format::Exec{200, "/bin/static"}).exit();
+  EXPECT_THAT(text_of(log), ContainsRegex("recorded heap 4.00 MiB.*/bin/static.* untraced"));
+}
+
 TEST(Text, AFilterThatKeepsNothingIsNotAnEmptyHeap) {
   LogBuilder log;
   two_tags(log).exit();
