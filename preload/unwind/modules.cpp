@@ -16,7 +16,7 @@ namespace {
 
 using Segments = std::span<const ElfW(Phdr)>;
 
-// The start of each module described so far; 0 is a free entry. The entries order nothing: a module can't
+// The start of each module met so far; 0 is a free entry. The entries order nothing: a module can't
 // be unloaded while a stack that passes through it is being walked.
 constexpr size_t max_watched = 2048;
 std::atomic<uintptr_t> watched[max_watched];
@@ -24,9 +24,9 @@ std::atomic<size_t> watched_count;
 
 void watch(uintptr_t start) {
   for (size_t i = 0; i < max_watched; ++i) {
-    uintptr_t held = 0;
-    if (!watched[i].compare_exchange_strong(held, start, std::memory_order_relaxed) && held != start)
-      continue;
+    uintptr_t held = watched[i].load(std::memory_order_relaxed);
+    if (held == 0 && watched[i].compare_exchange_strong(held, start, std::memory_order_relaxed)) held = start;
+    if (held != start) continue;
     size_t count = watched_count.load(std::memory_order_relaxed);
     while (count <= i && !watched_count.compare_exchange_weak(count, i + 1, std::memory_order_relaxed)) {
     }
@@ -119,6 +119,10 @@ bool describe_module(uintptr_t pc, os::Path& path, format::Module& module) {
   }
   module.path = path.view();
   return true;
+}
+
+void watch_module_at(uintptr_t pc) {
+  if (const uintptr_t start = os::module_range_at(reinterpret_cast<void*>(pc)).start) watch(start);
 }
 
 uint64_t build_hash_at(uintptr_t pc) {

@@ -9,10 +9,13 @@ namespace memlog::unwind {
 /// Describes the module at `pc`, with its path in `path`. False outside any module.
 bool describe_module(uintptr_t pc, os::Path& path, format::Module& module);
 
+/// Has any_module_was_unloaded() look after the module at `pc`, as describing it does.
+void watch_module_at(uintptr_t pc);
+
 /// A hash of the build id of the module at `pc`, or 0 if it has none.
 uint64_t build_hash_at(uintptr_t pc);
 
-/// Whether a module that has been described is gone since the last call. Everything that is keyed by code
+/// Whether a watched module is gone since the last call. Everything that is keyed by code
 /// addresses must then be forgotten before another module takes its place.
 bool any_module_was_unloaded();
 

@@ -1,6 +1,7 @@
 #include "unwind/resumed_walks.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "os/memory.h"
@@ -10,6 +11,7 @@ namespace {
 
 constexpr uint32_t most_words_per_frame = 3;
 constexpr size_t page_pair_count = 1 << 16;
+constexpr size_t vouched_count = page_pair_count + (1 << 12);
 
 /// A walk that joins no earlier one goes on past the depth, so that the stack can shrink a little.
 constexpr uint32_t most_steps(uint32_t depth) { return depth + depth / 2; }
@@ -34,6 +36,10 @@ template <class Word>
 
 constexpr uintptr_t zero = 0;
 
+/// Set in the stack pointer of a frame that vouch_for() has passed. That holds only for its own return
+/// address, so no walk joins it and it is never corrected in place.
+constexpr uintptr_t vouched_bit = 1;
+
 }  // namespace
 
 size_t ResumedWalks::size_bytes(uint32_t depth) {
@@ -56,7 +62,7 @@ bool ResumedWalks::open(uint32_t depth) {
 
 void ResumedWalks::close() {
   os::unmap_private(frames_, size_bytes(depth_));
-  os::unmap_private(page_pairs_, page_pair_count * sizeof(uint32_t));
+  os::unmap_private(vouched_, vouched_count * sizeof(uint32_t));
   *this = {};
 }
 
@@ -75,22 +81,31 @@ void ResumedWalks::forget() {
   return rule;
 }
 
-/// Spares a coroutine's walks from asking the kernel about each page that they cross into. Only a frame that
-/// leads to real code shows that two pages are one stack: a wrong rule may point past a stack's end.
-[[gnu::noinline]] void ResumedWalks::vouch_for(uintptr_t return_slot, uintptr_t sp, Walker& walker) {
-  if (page_pairs_ == nullptr)
-    page_pairs_ = static_cast<uint32_t*>(os::map_private(page_pair_count * sizeof(uint32_t)));
-  if (page_pairs_ == nullptr) return;
-  const uint64_t hash =
-      (CheckedMemory::page_of(return_slot) * 0x9e37'79b9'7f4a'7c15ULL ^ CheckedMemory::page_of(sp)) *
-      0xc2b2'ae3d'27d4'eb4fULL;
-  uint32_t& known = page_pairs_[hash >> 48];
-  const auto pair = static_cast<uint32_t>(hash >> 16) | 1;
-  if (known == pair) return walker.memory().trust(return_slot);
+/// Whether the page of the step's return address is part of its stack, so that later walks may read it too.
+/// The kernel isn't asked about two pages that have been one stack, if the step's rule has proved right too:
+/// a shorter stack may have taken that one's place.
+[[gnu::noinline]] bool ResumedWalks::vouch_for(uintptr_t return_slot, const Step& step, Walker& walker) {
+  if (vouched_ == nullptr)
+    vouched_ = static_cast<uint32_t*>(os::map_private(vouched_count * sizeof(uint32_t)));
+  if (vouched_ == nullptr) return false;
+  const auto hash_of = [](uintptr_t first, uintptr_t second) {
+    return (first * 0x9e37'79b9'7f4a'7c15ULL ^ second) * 0xc2b2'ae3d'27d4'eb4fULL;
+  };
+  const auto mark_of = [](uint64_t hash) { return static_cast<uint32_t>(hash >> 16) | 1; };
+  const uint64_t pages = hash_of(CheckedMemory::page_of(return_slot), CheckedMemory::page_of(step.sp));
+  const uint64_t rule = hash_of(step.pc, std::bit_cast<uint64_t>(step.rule));
+  uint32_t& known_pages = vouched_[pages >> 48];
+  uint32_t& known_rule = vouched_[page_pair_count + (rule >> 52)];
+  if (known_pages == mark_of(pages) && known_rule == mark_of(rule)) {
+    walker.memory().trust(return_slot);
+    return true;
+  }
   uintptr_t pc = 0;
-  if (walker.memory().read(return_slot, pc) && pc != 0 &&
-      rule_for(arch::without_signature(pc), walker).kind() != FrameRule::outermost)
-    known = pair;
+  if (!walker.memory().read(return_slot, pc) || !walker.is_in_module(arch::without_signature(pc)))
+    return false;
+  known_pages = mark_of(pages);
+  known_rule = mark_of(rule);
+  return true;
 }
 
 /// Compares the words that led on from `joined`, down to one that can't match, `stop`. Returns null if the
@@ -105,7 +120,8 @@ void ResumedWalks::forget() {
     while (joined->words_end > word) --joined;
     // That is the caller of the frame that read the word. Only a return address equals its own.
     const uintptr_t pc = arch::without_signature(*word->slot);
-    if (arch::without_signature(word->value) != joined->pc || pc == 0 || rule_for(pc, walker) != joined->rule)
+    if (arch::without_signature(word->value) != joined->pc || pc == 0 || (joined->sp & vouched_bit) != 0 ||
+        rule_for(pc, walker) != joined->rule)
       return joined;
     word->value = *word->slot;
     joined->pc = pc;
@@ -198,8 +214,10 @@ uint32_t ResumedWalks::walk(Caller caller, Walker& walker) {
     if (rule.fp_offset() != 0) fp_slot = plus(sp, rule.fp_offset());
     now.cfa = sp;
     const uintptr_t return_slot = plus(sp, rule.return_offset());
-    if (!memory.knows(return_slot)) [[unlikely]]
-      vouch_for(return_slot, now.sp, walker);
+    if (!memory.knows(return_slot)) [[unlikely]] {
+      if (!vouch_for(return_slot, now, walker)) return start_afresh(step, true);
+      now.sp |= vouched_bit;
+    }
     if (step == steps_limit_ || !memory.read(return_slot, pc)) return start_afresh(step, true);
     pc = arch::without_signature(pc);
     if (pc == 0) [[unlikely]]

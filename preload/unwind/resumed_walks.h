@@ -61,7 +61,7 @@ class ResumedWalks {
   static constexpr size_t near_rule_count = 512;
 
   static size_t size_bytes(uint32_t depth);
-  void vouch_for(uintptr_t return_slot, uintptr_t sp, Walker& walker);
+  bool vouch_for(uintptr_t return_slot, const Step& step, Walker& walker);
   FrameRule rule_for(uintptr_t pc, Walker& walker);
   Frame* first_changed(Frame* joined, const Word* stop, Walker& walker, Frame*& last_kept);
   Frame* first_changed_in_depth(Frame* joined, size_t count, Walker& walker, Frame*& last_kept);
@@ -71,8 +71,9 @@ class ResumedWalks {
   /// The first stands for all that lies beyond the outermost frame, and stops each search.
   Frame* frames_ = nullptr;
   NearRule* near_rules_ = nullptr;
-  /// Pairs of pages that have been seen to be parts of one coroutine's stack, by their hashes.
-  uint32_t* page_pairs_ = nullptr;
+  /// Pairs of pages that have been seen to be parts of one coroutine's stack, and then the rules that have
+  /// led from one to another, by their hashes.
+  uint32_t* vouched_ = nullptr;
   Step* steps_ = nullptr;
   Step* steps_limit_ = nullptr;
   uint32_t count_ = 0;

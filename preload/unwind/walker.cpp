@@ -98,6 +98,11 @@ uintptr_t Walker::frame_end(Caller caller) {
   return end;
 }
 
+bool Walker::is_in_module(uintptr_t return_address) {
+  return return_address != 0 && (rule_for(return_address).kind() != FrameRule::outermost ||
+                                 eh_frame_hdr_for(return_address - 1) != 0);
+}
+
 /// False if it meets a complex frame. The frame pointer is read only by a frame that uses it as one: most
 /// code keeps data in that register, which would make every walk look new.
 bool Walker::walk_by_rules(uintptr_t pc, uintptr_t sp, uintptr_t fp_slot) {
@@ -119,8 +124,12 @@ bool Walker::walk_by_rules(uintptr_t pc, uintptr_t sp, uintptr_t fp_slot) {
     } else if (rule.fp_offset() != 0) {
       fp_slot = plus(sp, rule.fp_offset());
     }
-    if (!read(plus(sp, rule.return_offset()), pc)) break;
+    const uintptr_t return_slot = plus(sp, rule.return_offset());
+    const bool is_new_page = !memory_.knows(return_slot);
+    if (!read(return_slot, pc)) break;
     pc = arch::without_signature(pc);
+    if (is_new_page && !is_in_module(pc)) [[unlikely]]
+      is_repeatable_ = false;
   }
   return true;
 }
@@ -185,9 +194,12 @@ inline bool Walker::read(uintptr_t slot, uintptr_t& word) {
   const uintptr_t header = eh_frame_hdr_for(return_address - 1);
   // Generated code isn't cached: a module may be loaded where it was.
   if (header == 0) return FrameRule(FrameRule::outermost);
-  if (rule_cache.has_forgotten() && std::exchange(latest_header_, header) != header)
-    latest_build_ = build_hash_at(return_address - 1);
-  const bool knows_build = latest_header_ == header && latest_build_ != 0;
+  if (std::exchange(latest_header_, header) != header) {
+    // The frame may lie beyond the depth, and then no stack in the log names its module.
+    watch_module_at(return_address - 1);
+    latest_build_ = rule_cache.has_forgotten() ? build_hash_at(return_address - 1) : 0;
+  }
+  const bool knows_build = latest_build_ != 0;
   const uint64_t place_in_build = latest_build_ + (return_address - header);
   FrameRule rule = knows_build ? rules_of_builds.find(place_in_build) : FrameRule();
   if (rule.kind() == FrameRule::unknown) {

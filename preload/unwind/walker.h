@@ -43,6 +43,9 @@ class Walker {
     const FrameRule rule = rule_cache.find(return_address);
     return rule.kind() != FrameRule::unknown ? rule : learn_rule(return_address);
   }
+  /// Only a frame that returns into a module shows that the page that says so is part of its stack. A wrong
+  /// rule may point past a stack's end, at memory that is gone by the next walk.
+  bool is_in_module(uintptr_t return_address);
   void forget_code() { latest_header_ = 0; }
   CheckedMemory& memory() { return memory_; }
 

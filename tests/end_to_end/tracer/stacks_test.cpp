@@ -153,6 +153,28 @@ TEST_P(StacksOfDepth, EqualLibgccsFoldedOrNot) {
 // The paths have 33 frames or more, so these cut them in the turns, in the padding, and not at all.
 INSTANTIATE_TEST_SUITE_P(, StacksOfDepth, testing::Values("9", "30", "128"));
 
+TEST_F(Stacks, DoNotDependOnMemoryPastTheirTopsThatGoesAway) {
+  // Few stacks are remembered, and many are resumed.
+  for (const char* turns : {"0", "12"}) {
+    for (const char* change : {"neighbour", "shorter"}) {
+      trace({compile("tracer/switched_stacks.c"), turns, change});
+      const int runs = change == std::string("shorter") ? 9 : 2;
+      EXPECT_EQ(summarize(scratch).row("branch").allocations, runs * std::max(64, 1 << std::stoi(turns)));
+    }
+  }
+}
+
+TEST_F(Stacks, ForgetAnUnloadedModuleThatWasOnlyEverBeyondTheCut) {
+  const auto plugin = [](const std::string& frame_bytes) {
+    return compile_plugin("tracer/distant_plugin.c",
+                          {"-DFRAME_BYTES=" + frame_bytes, "-Wl,-Ttext-segment=0x200000000"});
+  };
+  const Outcome outcome =
+      run_ok(traced(scratch, {compile("tracer/distant_plugin.c"), plugin("256"), plugin("320")},
+                    {{"LD_PRELOAD", build_path("libmemlog-check.so")}, {"MEMLOG_DEPTH", "20"}}));
+  EXPECT_THAT(outcome.err, testing::ContainsRegex("checked 82[0-9][0-9] stacks"));
+}
+
 TEST_F(Stacks, KnowTheAllocationFunctionForSuppressions) {
   scratch.write("prog.cpp", R"(#include <cstdlib>
     void* (*volatile through)(size_t) = malloc;
