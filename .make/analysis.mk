@@ -14,6 +14,9 @@ $(BUILD)/obj/analysis/%.o: analysis/%.cpp $(call precompiled,analysis) | $(BUILD
 	@mkdir -p $(@D)
 	$(COMPILE) $(ANALYSIS_FLAGS) $(call use_precompiled,analysis) -c $< -o $@
 
+# Vectors would join a block's fields and sums that change together, which then stall on each other.
+$(BUILD)/obj/analysis/replay/%.o $(BUILD)/obj/analysis/views/%.o: private ANALYSIS_FLAGS += -fno-tree-slp-vectorize
+
 $(BUILD)/obj/launcher/%.o: launcher/%.cpp $(call precompiled,analysis) | $(BUILD)/checked/build
 	@mkdir -p $(@D)
 	$(COMPILE) $(ANALYSIS_FLAGS) -I. $(call use_precompiled,analysis) -c $< -o $@

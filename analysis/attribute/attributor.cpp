@@ -61,7 +61,6 @@ struct Attributor::State {
   State(const Catalog& catalog, Symbolizer& symbolizer, const Query& query)
       : catalog(catalog),
         symbolizer(symbolizer),
-        tags_are_types(query.view == View::pools),
         rules(query),
         suppressions(query.suppression_files),
         stacks(catalog, symbolizer, rules) {}
@@ -109,9 +108,8 @@ struct Attributor::State {
   }
 
   std::string type_label(const Site& site) {
-    // Nit's tags and a pool's are the names of types already.
-    if (site.tag != NameId::none && (tags_are_types || site.stack == StackId::empty))
-      return catalog.names[site.tag];
+    // Nit's tags are the names of types already.
+    if (site.tag != NameId::none && site.stack == StackId::empty) return catalog.names[site.tag];
     const Call* allocating = stacks.allocating_call(site.stack);
     std::vector<std::string_view> wrappers;
     stacks.find(site.stack, [&](const Call& call) {
@@ -207,7 +205,6 @@ struct Attributor::State {
 
   const Catalog& catalog;
   Symbolizer& symbolizer;
-  bool tags_are_types;
   Rules rules;
   Suppressions suppressions;
   CallStacks stacks;

@@ -1,4 +1,4 @@
-// How flags and reports spell each enumeration, in the order of its enumerators.
+// How flags and reports spell each enumeration, in the order of its enumerators. Views are in views/table.h.
 #pragma once
 
 #include <array>
@@ -8,15 +8,12 @@
 
 namespace memlog {
 
-inline constexpr std::array<std::string_view, 6> view_names{"heap",  "mapped", "pools",
-                                                            "leaks", "spans",  "cpu"};
 inline constexpr std::array<std::string_view, 8> group_names{"tag",    "function", "line",    "type",
                                                              "module", "thread",   "process", "size"};
 inline constexpr std::array<std::string_view, 7> sort_names{"peak", "at-peak", "allocated", "count",
                                                             "live", "growth",  "temporary"};
 inline constexpr std::array<std::string_view, 3> ending_names{"unknown", "exit", "exec"};
 
-constexpr std::string_view name_of(View view) { return view_names[static_cast<size_t>(view)]; }
 constexpr std::string_view name_of(GroupBy by) { return group_names[static_cast<size_t>(by)]; }
 constexpr std::string_view name_of(SortBy sort) { return sort_names[static_cast<size_t>(sort)]; }
 constexpr std::string_view name_of(Ending ending) { return ending_names[static_cast<size_t>(ending)]; }

@@ -196,7 +196,7 @@ class Parser {
   void add_question_flags() {
     Query& query = options_.query;
     group_ = "Question";
-    add_choice("--view", "VIEW", "What to show", view_names, query.view);
+    add_choice("--view", "VIEW", "What to show", view_names(), query.view);
     add_choice("--by", "KEY", "What a row is", group_names, query.by);
     add_choice("--sort", "KEY", "The rows' order", sort_names, query.sort);
     add("--top", "N", "Rows shown (default 10); the rest are summed as `other`. 0 shows all",
@@ -266,7 +266,7 @@ class Parser {
     // CLI11 gives a flag without a value the value "true".
     if (!stacks_.empty())
       query.stacks_per_row = stacks_ == "true" ? default_stacks : parse_count("--stacks", stacks_);
-    if (query.view == View::leaks) {
+    if (kind_of(query.view).needs_survivors) {
       if (app_.count("--sort") == 0) query.sort = SortBy::live;
       if (stacks_.empty()) query.stacks_per_row = 1;
     }

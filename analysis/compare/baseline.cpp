@@ -7,6 +7,7 @@
 #include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <span>
 #include <tuple>
 
 #include "base/names.h"
@@ -116,9 +117,9 @@ class JsonBaseline {
     return entry(object, member(object, "name", "a row").get<std::string>());
   }
 
-  template <class Enum, size_t Count>
-  [[nodiscard]] Enum choice(const Json& report, const char* name,
-                            const std::array<std::string_view, Count>& names, Enum absent) const {
+  template <class Enum>
+  [[nodiscard]] Enum choice(const Json& report, const char* name, std::span<const std::string_view> names,
+                            Enum absent) const {
     if (!report.contains(name)) return absent;
     const auto found = std::ranges::find_if(names, [&](std::string_view known) {
       return text::equal_ignoring_case(known, text::trimmed(report[name].get_ref<const std::string&>()));
@@ -175,7 +176,7 @@ class JsonBaseline {
                               schema.dump(), json_schema));
     }
     Snapshot snapshot;
-    snapshot.view = choice(report, "view", view_names, query.view);
+    snapshot.view = choice(report, "view", view_names(), query.view);
     snapshot.by = choice(report, "by", group_names, query.by);
     if (!shows_memory(snapshot.view)) return snapshot;
     snapshot.selection = report.value("selection", selection_of(query));

@@ -9,6 +9,7 @@
 #include "compare/matching.h"
 #include "compare/snapshot.h"
 #include "memlog/analysis/error.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "base/names.h"
+#include "views/table.h"
 
 namespace memlog {
 

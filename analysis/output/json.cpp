@@ -6,6 +6,7 @@
 #include "compare/snapshot.h"
 #include "output/json_writer.h"
 #include "output/output.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {

@@ -9,6 +9,7 @@
 #include "base/names.h"
 #include "output/export_support.h"
 #include "output/wording.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {

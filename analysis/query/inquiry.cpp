@@ -78,10 +78,10 @@ class Inquiry::State {
     const ViewKind& view = kind_of(question.query.view);
     Query filters = question.query;
     if (view.applies_tags) filters.tags.clear();
-    Filter& filter = filters_
-                         .try_emplace({filters.processes, filters.threads, filters.tags}, logs_.catalog(),
-                                      attributor_, filters)
-                         .first->second;
+    // A tag that matches only after the window has matched for survivors alone.
+    const bool is_apart = view.needs_survivors && !filters.tags.empty();
+    const FilterKey key{filters.processes, filters.threads, filters.tags, is_apart};
+    Filter& filter = filters_.try_emplace(key, logs_.catalog(), attributor_, filters).first->second;
     return {question, question.query,           view.kind,    logs_.catalog(), symbolizer_, attributor_,
             filter,   logs_.outline().interval, allows_sequel};
   }
@@ -102,13 +102,14 @@ class Inquiry::State {
     return logs_.read(sink());
   }
 
-  /// Sequels have no use for what comes after the window.
   void run_sequels() {
+    const auto is_content = [](const OpenSequel& sequel) { return sequel.listener->has_heard_enough(); };
     start_round(answers_.size(), true);
     try {
       catch_up(logs_.read([&](std::span<const Event> events, double /*fraction_read*/) {
         feed(events);
-        if (round_->pass().window().is_closed()) throw HeardEnough();
+        if (round_->pass().window().is_closed() || std::ranges::all_of(sequels_, is_content))
+          throw HeardEnough();
       }));
     } catch (const HeardEnough&) {
     }
@@ -151,12 +152,13 @@ class Inquiry::State {
   }
 
   using Entries = std::vector<std::string>;
+  using FilterKey = std::tuple<Entries, Entries, Entries, bool>;
 
   LogSet& logs_;
   Symbolizer& symbolizer_;
   Query query_;
   Attributor attributor_;
-  std::map<std::tuple<Entries, Entries, Entries>, Filter> filters_;
+  std::map<FilterKey, Filter> filters_;
   std::deque<Answer> answers_;
   size_t answered_ = 0;
   std::vector<OpenSequel> sequels_;

@@ -1,6 +1,7 @@
 #include "query/pass.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "views/parts/birth.h"
 
@@ -26,6 +27,7 @@ void Pass::add(Listener& listener, Filter& filter, Hearing hearing) {
   const auto found = std::ranges::find(audiences_, &filter, &Audience::filter);
   Audience& audience = found != audiences_.end() ? *found : audiences_.emplace_back(Audience{&filter});
   audience.seats.push_back({&listener, hearing});
+  audience.has_survivors |= hearing.survivors;
   has_filters_ |= !filter.keeps_everything();
 }
 
@@ -62,6 +64,7 @@ void Pass::tell(Audience& audience, Hears hears, Message message) {
 
 template <class Keeps, class Hears, class Message>
 void Pass::tell_of(ProcessId process, Keeps keeps, Hears hears, Message message) {
+  if (window_.is_closed()) return;
   for (Audience* audience : audiences_of(process)) {
     if (keeps(*audience->filter)) tell(*audience, hears, message);
   }
@@ -112,21 +115,28 @@ void Pass::on_mark(ThreadId thread, NameId name) {
 }
 
 void Pass::on_changes(MemoryKind kind, BlockChanges changes) {
+  const auto tell_part = [&](Audience& audience, BlockChanges part) {
+    tell(audience, hears(kind), [&](Listener& listener) { listener.on_changes(kind, part); });
+  };
   for (auto change = changes.begin(); has_filters_ && change != changes.end();) {
     const auto end = std::find_if(change, changes.end(),
                                   [&](const BlockChange& next) { return next.process != change->process; });
     for (Audience* audience : audiences_of(change->process)) {
       Filter& filter = *audience->filter;
-      if (filter.keeps_everything()) continue;
-      std::copy_if(change, end, std::back_inserter(audience->kept),
-                   [&](const BlockChange& next) { return filter.keeps(kind, next); });
+      if (filter.keeps_everything() || (window_.is_closed() && !audience->has_survivors)) continue;
+      if (filter.keeps_whole_processes() && end - change == std::ssize(changes)) {
+        tell_part(*audience, changes);
+      } else {
+        std::copy_if(change, end, std::back_inserter(audience->kept),
+                     [&](const BlockChange& next) { return filter.keeps(kind, next); });
+      }
     }
     change = end;
   }
   for (Audience& audience : audiences_) {
-    const BlockChanges kept = audience.filter->keeps_everything() ? changes : BlockChanges(audience.kept);
-    if (kept.empty()) continue;
-    tell(audience, hears(kind), [&](Listener& listener) { listener.on_changes(kind, kept); });
+    if (audience.filter->keeps_everything()) tell_part(audience, changes);
+    if (audience.kept.empty()) continue;
+    tell_part(audience, audience.kept);
     audience.kept.clear();
   }
 }
@@ -164,6 +174,7 @@ void Pass::on_recording(ProcessId process, bool on) {
 }
 
 void Pass::on_process_start(ProcessId process) {
+  if (audiences_of(process).empty()) heap_.ignore_blocks_of(process);
   tell_of(process, any, any, [&](Listener& listener) { listener.on_process_start(process); });
 }
 

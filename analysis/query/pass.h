@@ -18,6 +18,7 @@ class Pass final : private Listener {
   struct Hearing {
     std::optional<MemoryKind> blocks;
     bool profile = false;
+    bool survivors = false;  ///< Nothing more is told, but its filter still judges blocks after the window.
   };
 
   /// The window is the query's. With `keeps_survivors`, blocks get births and are followed to the run's end.
@@ -49,6 +50,7 @@ class Pass final : private Listener {
   /// The listeners that share a filter.
   struct Audience {
     Filter* filter;
+    bool has_survivors = false;
     std::vector<Seat> seats{};
     std::vector<BlockChange> kept{};
   };

@@ -13,7 +13,8 @@ bool needs_survivors(const ViewContext& question) { return kind_of(question.quer
 
 Pass::Hearing hearing_of(const ViewContext& question) {
   const ViewKind& view = kind_of(question.query.view);
-  return {view.hears_blocks ? std::optional(view.kind) : std::nullopt, view.hears_profile};
+  return {view.hears_blocks ? std::optional(view.kind) : std::nullopt, view.hears_profile,
+          view.needs_survivors};
 }
 
 std::vector<ModuleBuild> builds_of(const Catalog& catalog) {

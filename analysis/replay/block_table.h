@@ -32,7 +32,7 @@ class BlockTable {
 
   BlockTable();
 
-  /// BlockChanges nothing, and returns false, if the address is already live.
+  /// Changes nothing, and returns false, if the address is already live.
   [[gnu::always_inline]] bool insert(uint64_t address, const LiveBlock& block) {
     Region& region = directory_[home_of(address >> offset_bits)];
     if (region.number == address >> offset_bits && region.blocks < region.most_blocks &&

@@ -49,7 +49,8 @@ std::string LiveHeap::save() const {
   out.put(contents_.pools, contents_.spans, contents_.cpu_samples);
   out.put(processes_.size());
   for (const ProcessState& process : processes_) {
-    out.put(process.pauses, process.sample_bytes, process.rss_bytes, &process == departing_);
+    out.put(process.pauses, process.sample_bytes, process.rss_bytes, &process == departing_,
+            process.is_ignored);
     memlog::save(process.history, out);
     for (const BlockTable& table : process.blocks) memlog::save(table, out);
     process.mappings.save(out);
@@ -81,6 +82,7 @@ void LiveHeap::resume(std::string_view checkpoint) {
     has_samples_ |= process.sample_bytes != 0;
     process.rss_bytes = in.get();
     if (in.get<bool>()) departing_ = &process;
+    process.is_ignored = in.get<bool>();
     load(process.history, in);
     for (BlockTable& table : process.blocks) load(table, in, catalog_);
     process.mappings.load(in, catalog_);

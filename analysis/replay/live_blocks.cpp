@@ -57,6 +57,11 @@ const Event* LiveHeap::take_blocks(const Event* event, const Event* end, Listene
     ThreadState& thread = threads_[index_of(by)];
     const ProcessState& process = *thread.process;
     BlockTable& table = thread.process->blocks[index_of(kind)];
+    if (process.is_ignored) {
+      if (kind == MemoryKind::pools && event->kind == allocate) contents_.pools = true;
+      ++event;
+      continue;
+    }
     const bool prefetches = table.outgrows_cache();
     for (; event != end && event->thread == by; ++event) {
       if (prefetches && event < prefetch_end) table.prefetch(event[lookahead].address);

@@ -55,6 +55,8 @@ class LiveHeap {
   void set_birth(uint32_t birth) { birth_ = birth; }
   /// From now on events of memory are skipped, and only time and processes are followed.
   void ignore_blocks() { follows_blocks_ = false; }
+  /// The same for the heap and the pools of one process, which must have started.
+  void ignore_blocks_of(ProcessId process) { processes_[index_of(process)].is_ignored = true; }
 
   /// In no particular order. The address is 0 if the log has none.
   using BlockVisitor = std::function<void(uint64_t address, const Block& block)>;
@@ -77,6 +79,7 @@ class LiveHeap {
     MappingTable mappings{};
     TagBalances balances;
     ProcessHistory history{};
+    bool is_ignored = false;
     uint64_t rss_bytes = 0;
   };
 

@@ -19,7 +19,7 @@ class TagBalances {
 
   void add(const Block& block) { balance_of(block).add({block.size_bytes, 1, block.birth}); }
 
-  /// BlockChanges nothing, and returns false, if so much isn't live. The newest blocks are taken to go first.
+  /// Changes nothing, and returns false, if so much isn't live. The newest blocks are taken to go first.
   bool remove(const Block& block);
 
   /// Blocks that can't be told apart come as one, with their count and their mean size.

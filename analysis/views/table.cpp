@@ -12,20 +12,30 @@ namespace memlog {
 namespace {
 
 constexpr auto table = std::to_array<ViewKind>({
-    {.view = View::heap, .make_builder = make_memory_view, .hears_blocks = true},
+    {.view = View::heap, .name = "heap", .make_builder = make_memory_view, .hears_blocks = true},
     {.view = View::mapped,
+     .name = "mapped",
      .make_builder = make_memory_view,
      .kind = MemoryKind::mapped,
      .hears_blocks = true},
-    {.view = View::pools, .make_builder = make_memory_view, .kind = MemoryKind::pools, .hears_blocks = true},
-    {.view = View::leaks, .make_builder = make_leaks_view, .needs_survivors = true},
+    {.view = View::pools,
+     .name = "pools",
+     .make_builder = make_memory_view,
+     .kind = MemoryKind::pools,
+     .hears_blocks = true},
+    {.view = View::leaks, .name = "leaks", .make_builder = make_leaks_view, .needs_survivors = true},
     {.view = View::spans,
+     .name = "spans",
      .make_builder = make_spans_view,
      .shows_memory = false,
      .hears_blocks = true,
      .hears_profile = true,
      .applies_tags = true},
-    {.view = View::cpu, .make_builder = make_cpu_view, .shows_memory = false, .hears_profile = true},
+    {.view = View::cpu,
+     .name = "cpu",
+     .make_builder = make_cpu_view,
+     .shows_memory = false,
+     .hears_profile = true},
 });
 static_assert(std::ranges::all_of(table,
                                   [](const ViewKind& row) { return &row == &table[index_of(row.view)]; }));
@@ -33,6 +43,15 @@ static_assert(std::ranges::all_of(table,
 }  // namespace
 
 std::span<const ViewKind> view_kinds() { return table; }
+
+const std::vector<std::string_view>& view_names() {
+  static const std::vector<std::string_view> names = [] {
+    std::vector<std::string_view> all(table.size());
+    std::ranges::transform(table, all.begin(), &ViewKind::name);
+    return all;
+  }();
+  return names;
+}
 
 const ViewKind& kind_of(View view) { return table.at(index_of(view)); }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include "replay/block.h"
 #include "views/question.h"
@@ -10,6 +12,7 @@ namespace memlog {
 
 struct ViewKind {
   View view;
+  std::string_view name;  ///< As flags and reports spell it.
   MakeBuilder make_builder;
   MemoryKind kind = MemoryKind::heap;  ///< Of its blocks and its totals.
   bool shows_memory = true;            ///< Its rows are Report::rows.
@@ -23,9 +26,11 @@ struct ViewKind {
 
 /// In the order of the enumerators.
 std::span<const ViewKind> view_kinds();
+const std::vector<std::string_view>& view_names();
 
 const ViewKind& kind_of(View view);
 
+inline std::string_view name_of(View view) { return kind_of(view).name; }
 inline bool shows_memory(View view) { return kind_of(view).shows_memory; }
 
 }  // namespace memlog

@@ -4,12 +4,13 @@
 #include <memory>
 
 #include "attribute/attributor.h"
-#include "replay/live_heap.h"
+#include "replay/listener.h"
 #include "views/question.h"
 
 namespace memlog {
 
 class Filter;
+class LiveHeap;
 class Totals;
 
 /// What a view is handed. It all outlives the view and its sequel.
@@ -28,6 +29,8 @@ struct ViewContext {
 /// Hears a later pass, for what can't be known until the first has ended.
 class Sequel : public virtual Listener {
  public:
+  /// A pass that only sequels hear ends when they all say so, or else with the window.
+  [[nodiscard]] virtual bool has_heard_enough() const { return false; }
   /// Throws Error.
   virtual void finish() = 0;
 };

@@ -3,22 +3,12 @@
 #include <algorithm>
 
 #include "read/limits.h"
+#include "read/trace/skim.h"
 
 namespace memlog {
 namespace {
 
 bool is_short(uint8_t first) { return format::is_short_allocation(first) || format::is_short_free(first); }
-
-/// By a short record's first byte: its length, without its stamp.
-constexpr std::array<uint8_t, 256> short_record_bytes = [] {
-  std::array<uint8_t, 256> lengths{};
-  for (unsigned first = 0x40; first < 0x80; ++first)
-    lengths[first] = static_cast<uint8_t>(1 + (first >> 3 & 7));
-  for (unsigned first = 0x80; first < 0x100; ++first) {
-    lengths[first] = static_cast<uint8_t>(1 + (first >> 4 & 7) + (first >> 2 & 3) + (first & 3));
-  }
-  return lengths;
-}();
 
 }  // namespace
 
@@ -46,7 +36,9 @@ StreamReader::Stop StreamReader::read(uint64_t stamp_limit) {
     } else if (!is_ready_ && !get_ready()) {
       break;
     } else if (pass_.out.is_skimming()) {
-      skip_short_records();
+      // The coder falls behind, which does no harm: a pass never stops skimming.
+      at_ = skip_short_records(at_, end_, is_stamped_, stamp_);
+      if (at_ == nullptr) abandon_chunk();
       // Whatever comes next, the stream's end included, must wait for the last record's turn.
       if (stamp_ > stamp_limit) return Stop::at_stamp_limit;
     } else if (is_stamped_) {
@@ -176,25 +168,6 @@ void StreamReader::write_unstamped() {
   at_ = at;
   pass_.out.commit(at > end ? event - 1 : event);
   if (at > end) abandon_chunk();
-}
-
-/// The coder falls behind, which does no harm: a pass never stops skimming.
-void StreamReader::skip_short_records() {
-  const uint8_t* at = at_;
-  const uint8_t* const end = end_;
-  uint64_t stamp = stamp_;
-  const bool is_stamped = is_stamped_;
-  do {
-    at += short_record_bytes[*at];
-    if (!is_stamped) continue;
-    uint64_t step = 0;
-    at = format::get_varint(at, end, step);
-    if (at == nullptr) break;
-    stamp += step;
-  } while (at < end && is_short(*at));
-  stamp_ = stamp;
-  at_ = at;
-  if (at == nullptr || at > end) abandon_chunk();
 }
 
 void StreamReader::decode_ahead(uint64_t stamp_limit) {

@@ -67,7 +67,6 @@ class StreamReader {
 
   const uint8_t* decode_short(const uint8_t* at, format::HeapCoder& coder, Event& event);
   void write_unstamped();
-  void skip_short_records();
   void decode_ahead(uint64_t stamp_limit);
   void write_ahead(uint64_t stamp_limit);
 

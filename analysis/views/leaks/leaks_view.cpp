@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "replay/live_heap.h"
 #include "views/parts/birth.h"
 #include "views/parts/charts.h"
 #include "views/parts/filter.h"

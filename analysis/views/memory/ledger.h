@@ -32,6 +32,7 @@ class Ledger : public virtual Listener {
 
   [[nodiscard]] const ViewContext& context() const { return context_; }
   [[nodiscard]] Charts& charts() { return charts_; }
+  [[nodiscard]] const Charts& charts() const { return charts_; }
   [[nodiscard]] const std::vector<Account>& accounts() const { return accounts_; }
   [[nodiscard]] PeakSerial peak() const { return peak_; }
   [[nodiscard]] bool is_estimate() const { return is_estimate_; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "views/memory/leaders.h"
 #include "views/memory/ledger.h"
 #include "views/memory/named_callers.h"
 #include "views/memory/shown_rows.h"
@@ -16,6 +17,7 @@ class MemoryView final : public Ledger, public ViewBuilder {
   explicit MemoryView(const ViewContext& context)
       : Ledger(context, context.allows_sequel && rows_wanted(context.query) != 0),
         index_(context),
+        leaders_(index_, context.query),
         stacks_(context),
         lists_stacks_(context.query.stacks_per_row != 0) {}
 
@@ -26,21 +28,15 @@ class MemoryView final : public Ledger, public ViewBuilder {
   }
 
   void on_changes(MemoryKind /*kind*/, BlockChanges changes) override {
-    const auto row_of = [&](const BlockChange& change, PeakSerial /*peak*/) {
-      named_callers_.add(change);
-      return index_.row_of(change);
-    };
-    if (!lists_stacks_) return enter(changes, row_of);
-    enter(changes, [&](const BlockChange& change, PeakSerial peak) {
-      const RowId row = row_of(change, peak);
-      account_of(row, change.site).apply(change, peak);
-      return row;
-    });
+    if (wants_leaders()) leaders_.update(accounts(), peak(), charts().events());
+    if (leaders_.are_known()) return lists_stacks_ ? take<true, true>(changes) : take<true, false>(changes);
+    lists_stacks_ ? take<false, true>(changes) : take<false, false>(changes);
   }
 
   void on_abandon(MemoryKind /*kind*/, const Block& block) override {
     const RowId row = index_.row_of(block);
     if (lists_stacks_) account_of(row, block.site).abandon(block, peak());
+    leaders_.rest().held_bytes -= leaders_.part_of_rest(row, block.bytes);
     abandon(block, row);
   }
 
@@ -64,10 +60,35 @@ class MemoryView final : public Ledger, public ViewBuilder {
   std::unique_ptr<Sequel> sequel(Report& report) override {
     const bool lacks_peak = context().question.needs_peak_of_other && ranking_.folded.size() > 1;
     if (!lacks_peak && charts().has_rows()) return nullptr;
-    return make_shown_rows(context(), std::move(index_), ranking_, !charts().has_rows(), report);
+    // The error of an estimated peak is known only at its moment, which may be anywhere.
+    const bool needs_all = is_estimate() || !charts().has_rows();
+    const LatePeak late = needs_all ? LatePeak{} : leaders_.peak_without(ranking_.shown);
+    return make_shown_rows(context(), std::move(index_), {ranking_, !charts().has_rows(), late}, report);
   }
 
  private:
+  /// One loop for each case, with all that it calls inlined.
+  template <bool has_leaders, bool lists_stacks>
+  [[gnu::flatten]] void take(BlockChanges changes) {
+    Swing rest = leaders_.rest();
+    enter(changes, [&](const BlockChange& change, PeakSerial peak) {
+      named_callers_.add(change);
+      const RowId row = index_.row_of(change);
+      if (has_leaders) {
+        rest.held_bytes += leaders_.part_of_rest(row, change.added_bytes());
+        rest.high_bytes = std::max(rest.high_bytes, rest.held_bytes);
+      }
+      if (lists_stacks) account_of(row, change.site).apply(change, peak);
+      return row;
+    });
+    leaders_.rest() = rest;
+  }
+
+  [[nodiscard]] bool wants_leaders() const {
+    return context().question.needs_peak_of_other && rows_wanted(context().query) != 0 &&
+           charts().window_start();
+  }
+
   Account& account_of(RowId row, SiteId site) {
     const uint32_t index = stacks_.index_of_stack(row, site);
     if (index == stack_accounts_.size()) stack_accounts_.emplace_back();
@@ -105,6 +126,7 @@ class MemoryView final : public Ledger, public ViewBuilder {
   }
 
   RowIndex index_;
+  Leaders leaders_;
   NamedCallers named_callers_;
   RowStacks stacks_;
   std::vector<Account> stack_accounts_;

@@ -1,5 +1,6 @@
 #include "views/memory/shown_rows.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "views/memory/ledger.h"
@@ -9,19 +10,23 @@ namespace {
 
 class ShownRows final : public Ledger, public Sequel {
  public:
-  ShownRows(const ViewContext& context, RowIndex index, const Ranking& ranking, bool draws_timelines,
-            Report& report)
+  ShownRows(const ViewContext& context, RowIndex index, const Leftovers& left, Report& report)
       : Ledger(context, false),
         index_(std::move(index)),
-        places_(ranking.places(index_.size())),
-        other_(ranking.shown.size()),
-        draws_timelines_(draws_timelines),
+        places_(left.ranking.places(index_.size())),
+        other_(left.ranking.shown.size()),
+        draws_timelines_(left.timelines),
+        late_peak_(left.late_peak),
         report_(report) {}
 
   void on_changes(MemoryKind /*kind*/, BlockChanges changes) override {
     enter(changes, [&](const BlockChange& change, PeakSerial /*peak*/) { return place_of(change); });
   }
   void on_abandon(MemoryKind /*kind*/, const Block& block) override { abandon(block, place_of(block)); }
+
+  [[nodiscard]] bool has_heard_enough() const override {
+    return charts().window_start() && charts().events() >= late_peak_.after_events;
+  }
 
   void finish() override {
     if (draws_timelines_) {
@@ -31,7 +36,8 @@ class ShownRows final : public Ledger, public Sequel {
     }
     if (report_.other_rows.empty()) return;
     Row& other = report_.rows.back();
-    other.usage.peak_bytes = accounts().at(other_).peak_bytes();
+    other.usage.peak_bytes =
+        std::max(late_peak_.bytes, other_ < accounts().size() ? accounts()[other_].peak_bytes() : 0);
     if (other.error) other.error->peak_bytes = variances().at(other_).error().peak_bytes;
   }
 
@@ -44,14 +50,15 @@ class ShownRows final : public Ledger, public Sequel {
   std::vector<uint32_t> places_;
   size_t other_;
   bool draws_timelines_;
+  LatePeak late_peak_;
   Report& report_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sequel> make_shown_rows(const ViewContext& context, RowIndex index, const Ranking& ranking,
-                                        bool draws_timelines, Report& report) {
-  return std::make_unique<ShownRows>(context, std::move(index), ranking, draws_timelines, report);
+std::unique_ptr<Sequel> make_shown_rows(const ViewContext& context, RowIndex index, const Leftovers& left,
+                                        Report& report) {
+  return std::make_unique<ShownRows>(context, std::move(index), left, report);
 }
 
 }  // namespace memlog

@@ -5,7 +5,6 @@
 
 #include <utility>
 
-#include "base/names.h"
 #include "model/process_names.h"
 #include "text/glob.h"
 #include "views/table.h"
@@ -84,7 +83,7 @@ std::vector<std::string> Filter::warnings(View view) const {
     // A tag that matches only what another view shows leaves this one empty, so that view is named.
     for (const ViewKind& other : view_kinds()) {
       if (other.applies_tags || !tags_of(other.view).has_matched(i)) continue;
-      warning += fmt::format(" in this view; see --view {}", name_of(other.view));
+      warning += fmt::format(" in this view; see --view {}", other.name);
       break;
     }
   }

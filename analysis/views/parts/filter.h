@@ -16,9 +16,8 @@ class Filter {
  public:
   Filter(const Catalog& catalog, Attributor& attributor, const Query& query);
 
-  [[nodiscard]] bool keeps_everything() const {
-    return processes_.is_empty() && threads_.is_empty() && sample_tags_.is_empty();
-  }
+  [[nodiscard]] bool keeps_whole_processes() const { return threads_.is_empty() && sample_tags_.is_empty(); }
+  [[nodiscard]] bool keeps_everything() const { return processes_.is_empty() && keeps_whole_processes(); }
   bool keeps_process(ProcessId process) {
     return processes_.keeps(index_of(process),
                             [&](const std::string& entry) { return matches(entry, process); });

@@ -19,9 +19,17 @@ struct RowIndex::State {
     return entry->second;
   }
 
+  [[nodiscard]] const std::string& label_of(SiteId site) const {
+    // A pool's tags are the names of types already.
+    const NameId tag = catalog.sites[site].tag;
+    const bool is_type = by == GroupBy::type && kind == MemoryKind::pools && tag != NameId::none;
+    return attributor.label(site, is_type ? GroupBy::tag : by);
+  }
+
   const Catalog& catalog;
   Attributor& attributor;
   GroupBy by;
+  MemoryKind kind;
   /// Each row has a key (its size, thread or process) or else a label.
   std::vector<uint64_t> keys{};
   std::vector<std::string_view> labels{};
@@ -33,7 +41,7 @@ struct RowIndex::State {
 
 RowIndex::RowIndex(const ViewContext& context)
     : goes_by_thread_(context.query.by == GroupBy::thread || context.query.by == GroupBy::process),
-      state_(new State{context.catalog, context.attributor, context.query.by}) {}
+      state_(new State{context.catalog, context.attributor, context.query.by, context.kind}) {}
 
 RowIndex::RowIndex(RowIndex&& other) noexcept = default;
 RowIndex::~RowIndex() = default;
@@ -43,7 +51,7 @@ RowId RowIndex::look_up(const Block& block) {
   if (state.by == GroupBy::size) return state.row_of_key(block.size_bytes);
   const size_t key = key_of(block);
   if (key >= known_.size()) known_.resize(key + 1, unknown);
-  if (!goes_by_thread_) return known_[key] = state.row_of_label(state.attributor.label(block.site, state.by));
+  if (!goes_by_thread_) return known_[key] = state.row_of_label(state.label_of(block.site));
   const ProcessId process = state.catalog.threads[block.thread].process;
   return known_[key] = state.row_of_key(state.by == GroupBy::thread ? key : index_of(process));
 }
