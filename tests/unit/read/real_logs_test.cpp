@@ -1,4 +1,4 @@
-// Logs that the tracer wrote: those of version 1, kept for good, and one that is still growing.
+// Logs that the tracer wrote: those of each version, kept for good, and one that is still growing.
 #include <csignal>
 #include <unordered_set>
 
@@ -17,8 +17,8 @@ Usage usage_of(const Report& report, const std::string& name) {
 }
 
 // The figures follow from programs/read/sample.c, and from the 288 bytes that glibc 2.36 took for its thread.
-TEST(Samples, OfVersion1KeepTheirTotals) {
-  for (const char* name : {"version1.log", "version1.packed"}) {
+TEST(Samples, OfEachVersionKeepTheirTotals) {
+  for (const char* name : {"version1.log", "version1.packed", "version2.log", "version2.packed"}) {
     SCOPED_TRACE(name);
     Analysis analysis({source_path("tests/samples") / name});
     const Report heap = analysis.report();
@@ -36,6 +36,32 @@ TEST(Samples, OfVersion1KeepTheirTotals) {
     Query pools;
     pools.view = View::pools;
     EXPECT_EQ(usage_of(analysis.report(pools), "Node").live_bytes, 48U);
+  }
+}
+
+// Of programs/tracer/paths.c, folded and at a depth of 20: 16 paths that stay within it, then 16 that pass
+// it.
+TEST(Samples, OfVersion2KeepTheirFoldedAndCutStacks) {
+  Query query;
+  query.by = GroupBy::module;
+  query.top = 0;
+  query.stacks_per_row = Query::all_stacks;
+  for (const char* name : {"folded2.log", "folded2.packed"}) {
+    const Report report = Analysis({source_path("tests/samples") / name}).report(query);
+    Usage folded;
+    size_t count = 0;
+    for (const Row& row : report.rows) {
+      for (const StackUsage& stack : row.stacks) {
+        if (!stack.folded || row.name != "paths") continue;
+        ++count;
+        folded.allocations += stack.usage.allocations;
+        folded.allocated_bytes += stack.usage.allocated_bytes;
+      }
+    }
+    // Four orders of turns. In the two that have both, either or both repeat, which a cut stack doesn't tell.
+    EXPECT_EQ(count, 4 + (2 + 2 * 3U)) << name;
+    EXPECT_EQ(folded.allocations, 2 * 16U) << name;
+    EXPECT_EQ(folded.allocated_bytes, 16 * (16 + 31U)) << name;
   }
 }
 
