@@ -23,9 +23,10 @@ check-compiler:
 BARE_FOLDER ?= /var/tmp/memlog-bare
 BARE_COMMAND ?= make demo && make test
 
+check-bare: export BARE_COMMAND := $(BARE_COMMAND)
 check-bare:
 	@$(PACKAGES) install bare
-	@BARE_KEEP='$(BARE_KEEP)' bash .make/bare_root.sh '$(BARE_FOLDER)' '$(BARE_SUITE)' '$(BARE_COMMAND)'
+	@BARE_KEEP='$(BARE_KEEP)' bash .make/bare_root.sh '$(BARE_FOLDER)' '$(BARE_SUITE)' "$$BARE_COMMAND"
 
 # Debian 13's compiler and libraries.
 check-newer:

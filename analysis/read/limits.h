@@ -1,6 +1,8 @@
 // What a log may claim, beyond the limits in format/layout.h. docs/log-format.md lists them all.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -31,7 +33,7 @@ class Exceeded : public std::runtime_error {
 };
 
 inline Exceeded too_many(const char* what) {
-  return Exceeded("more than the limit of " + std::to_string(max_table_entries) + " " + what);
+  return Exceeded(fmt::format("more than the limit of {} {}", max_table_entries, what));
 }
 inline Exceeded too_large() { return Exceeded("a size is past the limit of 256 TiB"); }
 inline Exceeded too_late() { return Exceeded("a time is past the limit of 10 years"); }
