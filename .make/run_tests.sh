@@ -69,6 +69,7 @@ if ((${BUILD_STATUS:-0} != 0)); then
   echo "FAIL the build"
   echo "0 1 0" >"$results/build.count"
 fi
+unset BUILD_STATUS
 printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'run_suite "$1"' run_suite || exit
 
 read -r passed failed skipped < <(awk '{ p += $1; f += $2; s += $3 } END { print p, f, s }' "$results"/*.count)

@@ -1,4 +1,5 @@
-// Three threads keep freeing each other's blocks until the program is killed.
+// Three threads keep freeing each other's blocks until the program is killed. They slow down as they go, so
+// that even a slow reader catches up.
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -8,9 +9,9 @@
 static _Atomic(void*) mailbox;
 
 static void* exchange(void* unused) {
-  for (;;) {
+  for (int pause_us = 500;; pause_us += 5) {
     for (int i = 0; i < 200; ++i) free(atomic_exchange(&mailbox, malloc(40)));
-    usleep(500);
+    usleep(pause_us);
   }
   return unused;
 }

@@ -23,10 +23,10 @@ static void on(unsigned value, unsigned action) {
   otherwise(action);
 }
 
-/// All that the rest of this program needs.
+/// All that the rest of this program needs. Since glibc 2.41, fork blocks signals.
 static void allow_only_own_calls(unsigned action) {
-  const int own[] = {SYS_write, SYS_exit_group,      SYS_clone, SYS_set_robust_list,
-                     SYS_wait4, SYS_clock_nanosleep, SYS_mremap};
+  const int own[] = {SYS_write, SYS_exit_group,      SYS_clone,  SYS_set_robust_list,
+                     SYS_wait4, SYS_clock_nanosleep, SYS_mremap, SYS_rt_sigprocmask};
   for (size_t i = 0; i < sizeof own / sizeof *own; ++i) on(own[i], SECCOMP_RET_ALLOW);
   otherwise(action);
 }
