@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "hooks/allocator.h"
+#include "hooks/next.h"
 #include "hooks/optional.h"
 #include "recorder/blind_spots.h"
 #include "recorder/heap.h"
@@ -121,7 +122,17 @@ class Call {
   void count_text(unwind::Caller caller) {
     InnerHooks::watch();
     auto* text = static_cast<char*>(make());
-    if (text != nullptr && !InnerHooks::allocated(text)) note_allocation(text, std::strlen(text) + 1, caller);
+    if (text == nullptr || InnerHooks::allocated(text)) return;
+    if (shape_.buffer != Shape::none) count_free_of_original();
+    note_allocation(text, std::strlen(text) + 1, caller);
+  }
+
+  /// mimalloc 3's realpath copies what the C library's allocated, and frees that past every hook. The address
+  /// returns to this thread's own free list, so the free is not logged too late.
+  void count_free_of_original() const {
+    const bool is_own_block = next_functions.allocator_code.contains(reinterpret_cast<uintptr_t>(hook_.real));
+    if (is_own_block && this_thread.last_allocated != nullptr && this_thread.last_freed == nullptr)
+      note_free(const_cast<void*>(this_thread.last_allocated));
   }
 
   /// As a resize to nothing, since the function may be built on the hooked free.
