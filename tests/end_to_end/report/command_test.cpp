@@ -258,8 +258,12 @@ TEST_F(ReportCommand, KeepsBinaryFormatsOffATerminal) {
 }
 
 TEST_F(ReportCommand, RunningOutOfMemoryIsAMessage) {
+  // Always the plain build: a sanitizer can't start in so little address space.
   const Outcome outcome =
-      shell(R"({ echo {; head -c 200M /dev/zero; } | { ulimit -v 100000; "$0" --baseline /dev/stdin; })");
+      run({{"bash", "-c",
+            R"({ echo {; head -c 200M /dev/zero; } | { ulimit -v 100000; "$0" --baseline /dev/stdin; })",
+            build_path("memlog-report")},
+           scratch.path()});
   expect_refusal(outcome, "out of memory");
 }
 
