@@ -7,7 +7,9 @@
 #include <bit>
 
 #include "hooks/next.h"
+#include "log/log_file.h"
 #include "os/module_file.h"
+#include "os/module_image.h"
 #include "os/symbol_table.h"
 #include "os/text.h"
 #include "recorder/blind_spots.h"
@@ -109,6 +111,45 @@ std::string_view allocator_by_messages(const os::ModuleFile& file) {
   return allocator;
 }
 
+/// A build starts the same compiler thousands of times, and only the first need pay for the search.
+template <auto Search>
+std::string_view search_once_a_run(const link_map& module, uint32_t salt) {
+  const os::ModuleFile file(module);
+  if (file.identity() == 0) return {};
+  const uint32_t key = file.identity() ^ salt;
+  auto& keys = log::file.board().searched_files;
+  const auto noted = log::shared(keys[key % std::size(keys)]);
+  if (noted.load(std::memory_order_relaxed) == key) return {};
+  const std::string_view allocator = Search(file);
+  if (allocator.empty()) noted.store(key, std::memory_order_relaxed);
+  return allocator;
+}
+
+std::string_view search_symbols(const link_map& module) {
+  return search_once_a_run<allocator_by_symbols>(module, 0);
+}
+
+std::string_view search_messages(const link_map& module) {
+  return search_once_a_run<allocator_by_messages>(module, 1);
+}
+
+bool imports_any(const link_map& module, std::initializer_list<std::string_view> names) {
+  bool is_found = false;
+  os::ModuleImage(module, {}).for_each_reference([&](const os::ModuleImage::Reference& reference) {
+    for (const std::string_view name : names)
+      is_found = is_found || (*reference.name == name.front() && reference.name == name);
+  });
+  return is_found;
+}
+
+/// Each allocator that has a message gives pages back, and has a cache for each thread. A small module is
+/// searched regardless, as that is cheap.
+bool is_worth_reading(const link_map& module, size_t size_bytes) {
+  constexpr size_t small_bytes = 4 << 20;
+  return size_bytes < small_bytes || (imports_any(module, {"madvise", "posix_madvise"}) &&
+                                      imports_any(module, {"pthread_key_create", "__pthread_key_create"}));
+}
+
 /// CPython carries mimalloc, and uses it only on request.
 bool is_searched_at_start(const link_map& module) {
   return &module == os::first_module() && os::SymbolTable(module).find("Py_Initialize") == nullptr;
@@ -122,10 +163,22 @@ void record_if_found(const link_map& module, std::string_view allocator) {
 
 }  // namespace
 
+bool can_have_own_heap(const link_map& module, uintptr_t end) {
+  // Variables lie after the dynamic section.
+  constexpr size_t least_arena_bytes = 128 << 10;
+  return end - reinterpret_cast<uintptr_t>(module.l_ld) >= least_arena_bytes ||
+         imports_any(module, {"mmap", "mmap64", "sbrk", "__sbrk", "brk", "syscall"});
+}
+
 void search_executable_for_allocator() {
   const link_map& module = *os::first_module();
-  if (!is_searched_at_start(module)) return;
-  std::string_view allocator = allocator_by_symbols(os::ModuleFile(module));
+  // The executable's segments may have gaps, and the loader then gives only the one that holds an address.
+  uintptr_t end = 0;
+  os::for_each_module([&](const os::ModuleImage& image) {
+    if (&image.module() == &module) end = image.range().start + image.range().size_bytes;
+  });
+  if (!is_searched_at_start(module) || !can_have_own_heap(module, end)) return;
+  std::string_view allocator = search_symbols(module);
   // A stripped one may still export them.
   const os::SymbolTable exported(module);
   for (const Sign& sign : functions) {
@@ -140,10 +193,11 @@ void search_module_for_allocator(uintptr_t pc) {
   if (!next_functions.sees_heap || _dl_find_object(reinterpret_cast<void*>(pc), &found) != 0) return;
   const link_map& module = *found.dlfo_link_map;
   if (&module == os::own_module() || !is_first_search(&module)) return;
-  const os::ModuleFile file(module);
-  const std::string_view allocator = allocator_by_messages(file);
-  record_if_found(
-      module, allocator.empty() && !is_searched_at_start(module) ? allocator_by_symbols(file) : allocator);
+  const auto size_bytes =
+      static_cast<size_t>(static_cast<char*>(found.dlfo_map_end) - static_cast<char*>(found.dlfo_map_start));
+  const std::string_view allocator = is_worth_reading(module, size_bytes) ? search_messages(module) : "";
+  record_if_found(module,
+                  allocator.empty() && !is_searched_at_start(module) ? search_symbols(module) : allocator);
 }
 
 void forget_searched_modules() {

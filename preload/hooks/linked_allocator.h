@@ -1,11 +1,17 @@
 // Noticing an allocator that is linked into a module under names of its own, so that no hook sees its heap.
 #pragma once
 
+#include <link.h>
+
 #include <cstdint>
 
 namespace memlog {
 
-/// By its symbols alone, which costs next to nothing.
+/// False for a module that has no memory to hand out but malloc's, whatever its functions are called. It need
+/// not have been relocated.
+bool can_have_own_heap(const link_map& module, uintptr_t end);
+
+/// By its symbols alone.
 void search_executable_for_allocator();
 
 /// The code at `pc` has taken memory from the kernel as an allocator would. Its module is searched once, for

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <iterator>
 
+#include "hooks/linked_allocator.h"
 #include "hooks/next.h"
 #include "os/symbol_table.h"
 #include "os/text.h"
@@ -105,7 +106,8 @@ bool has_allocation_functions(const os::ModuleImage& image) {
   const os::SymbolTable table(image.module());
   return std::ranges::any_of(std::initializer_list<std::string_view>{"mi_malloc", "tc_malloc", "mallocx",
                                                                      "je_malloc", "scalable_malloc"},
-                             [&](std::string_view name) { return table.find(name) != nullptr; });
+                             [&](std::string_view name) { return table.find(name) != nullptr; }) &&
+         can_have_own_heap(image.module(), image.range().start + image.range().size_bytes);
 }
 
 void hook_allocator(const os::ModuleImage& image, Loaded loaded) {

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <bit>
+
 #include "os/loaded_modules.h"
 #include "os/system_call.h"
 
@@ -15,6 +17,15 @@ int open_file_of(const link_map& module) {
   return file >= 0 ? file : open(reinterpret_cast<const char*>(auxiliary_value(AT_EXECFN)), O_RDONLY);
 }
 
+uint32_t identity_of(const struct stat& status) {
+  uint64_t hash = 0;
+  for (const uint64_t word :
+       {uint64_t{status.st_dev}, uint64_t{status.st_ino}, static_cast<uint64_t>(status.st_size),
+        static_cast<uint64_t>(status.st_ctim.tv_sec), static_cast<uint64_t>(status.st_ctim.tv_nsec)})
+    hash = (std::rotl(hash, 32) ^ word) * 0x9e37'79b9'7f4a'7c15ULL;
+  return static_cast<uint32_t>(hash >> 32);
+}
+
 }  // namespace
 
 ModuleFile::ModuleFile(const link_map& module) {
@@ -23,6 +34,7 @@ ModuleFile::ModuleFile(const link_map& module) {
   if (struct stat status{}; stat(file, status)) {
     const long start = call(SYS_mmap, nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     if (start > 0) bytes_ = {reinterpret_cast<const char*>(start), static_cast<size_t>(status.st_size)};
+    if (start > 0) identity_ = identity_of(status);
   }
   close(file);
 }

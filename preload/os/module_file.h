@@ -17,6 +17,9 @@ class ModuleFile {
   ModuleFile(const ModuleFile&) = delete;
   ModuleFile& operator=(const ModuleFile&) = delete;
 
+  /// A hash of which file it is, and of its size and time. 0 if it is empty.
+  [[nodiscard]] uint32_t identity() const { return identity_; }
+
   /// Visits the C string that names each function of its full symbol table.
   template <class Visit>
   void for_each_function(Visit visit) const {
@@ -58,6 +61,7 @@ class ModuleFile {
   [[nodiscard]] ElfW(Ehdr) header() const;
 
   std::span<const char> bytes_;
+  uint32_t identity_ = 0;
 };
 
 }  // namespace memlog::os

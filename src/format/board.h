@@ -17,6 +17,9 @@ struct Board {
   uint64_t creator_pid_namespace;  ///< With FileHeader::creator_pid, tells whose run this is. 0 if unknown.
   uint64_t presences[places];
   uint64_t footprints[places];
+  /// Hashes of files in which a process has searched for an allocator in vain, each at its value modulo the
+  /// count.
+  uint32_t searched_files[32];
 };
 inline constexpr uint32_t board_offset = block_bytes - sizeof(Board);
 

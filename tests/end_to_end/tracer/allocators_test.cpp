@@ -95,6 +95,26 @@ TEST_F(OptionalHooks, follow_an_allocator_that_comes_and_goes_with_a_plugin) {
   EXPECT_EQ(expect_markers(303).peak_mapped_bytes, 0);
 }
 
+TEST_F(OptionalHooks, count_tbbmalloc_by_its_own_names_and_in_place_of_malloc) {
+  for (const char* library : {"libtbbmalloc.so.2", "libtbbmalloc_proxy.so.2"}) {
+    Command command = traced(scratch, {compile("allocators/call_each.c"), "scalable_malloc", "scalable_free"},
+                             {{"LD_PRELOAD", tracer_then(library)}});
+    command.input =
+        shell(R"(nm -D --defined-only "$1" | grep -o 'scalable_.*')", {installed("libtbbmalloc.so.2")});
+    EXPECT_EQ(run_ok(command).out, "8 0\n");
+    EXPECT_THAT(expect_markers(8).warnings, IsEmpty());
+  }
+}
+
+TEST_F(OptionalHooks, leave_alone_a_function_that_only_has_an_allocators_name) {
+  for (const std::string name : {"-DALLOCATE=je_malloc", "-DALLOCATE=tc_malloc"}) {
+    trace({compile("allocators/namesake.c", {name})});
+    EXPECT_THAT(expect_markers(1).warnings, IsEmpty());
+    trace({compile("allocators/opens.c"), "plain", compile_plugin("allocators/namesake.c", {name})});
+    EXPECT_LT(expect_markers(1).total.peak_bytes, mebibyte);
+  }
+}
+
 TEST_F(OptionalHooks, leave_a_linked_program_with_no_leak) {
   trace({compile("allocators/mimalloc_user.c")});
   expect_markers(101);
@@ -186,6 +206,17 @@ TEST_F(BlindSpot, of_a_stripped_allocator_is_told_in_a_program_its_child_and_a_p
   ASSERT_EQ(files_in("logs").size(), 2U);
   for (const std::string& log : files_in("logs"))
     expect_told("the executable has jemalloc linked in", {"logs/" + log});
+}
+
+TEST_F(BlindSpot, is_told_of_each_program_in_a_run_however_large) {
+  scratch.write("ballast.c", "const char ballast[8 << 20] = {1};");
+  const std::string program =
+      compile("allocators/prefixed_user.c", renamed_jemalloc() + Arguments{scratch / "ballast.c"});
+  const std::string plain =
+      compile("allocators/prefixed_user.c",
+              small_allocator("semi_malloc") + Arguments{"-DMESSAGE=\"\"", "-DARENA_BYTES=4194304"});
+  trace({"sh", "-c", R"("$1"; "$2"; "$1"; "$2"; :)", "sh", plain, program});
+  expect_told("and 1 more: some of its heap can't be traced: the executable has jemalloc linked in");
 }
 
 TEST_F(BlindSpot, needs_both_an_allocators_text_and_an_arena) {
