@@ -8,6 +8,7 @@
 #include "hooks/linked_allocator.h"
 #include "hooks/next.h"
 #include "hooks/optional.h"
+#include "os/mappings.h"
 #include "os/shared_memory.h"
 #include "recorder/threads.h"
 
@@ -76,6 +77,26 @@ void record_new_pages(memlog::Stream& stream, const NewPages& pages, Caller call
   stream.write_in_order(format::Reserve{address, pages.size});
 }
 
+void record_all_reservations(memlog::Stream& stream) {
+  static constinit memlog::os::Path buffer;  // One thread comes here, perhaps on a small signal stack.
+  memlog::os::find_mapping(buffer, [&](const memlog::os::Mapping& mapping) {
+    if (mapping.is_reserved && (mapping.name.empty() || mapping.name.starts_with("[anon:")))
+      stream.write_in_order(format::Reserve{mapping.start, mapping.end - mapping.start});
+    return false;
+  });
+}
+
+/// A forked child's log starts with no mappings, so before its first commit it is told what the parent had
+/// reserved.
+void prepare_for_protection(int protection, Caller caller) {
+  static std::atomic<uint32_t> told_lineage = 1;  // That of a process that was not forked.
+  if (!is_usable(protection) || !has_reserved.load(std::memory_order_relaxed)) return;
+  const uint32_t lineage = memlog::is_tracing() ? memlog::process.lineage : 0;
+  const HeldStream stream(told_lineage.load(std::memory_order_relaxed) != lineage && is_logged(caller));
+  if (stream && told_lineage.exchange(lineage, std::memory_order_relaxed) != lineage)
+    record_all_reservations(*stream);
+}
+
 void record_protection(const void* start, size_t size, int protection, Caller caller) {
   const bool may_add = has_reserved.load(std::memory_order_relaxed) && memlog::is_recording();
   const HeldStream stream(is_logged(caller) && (may_add || !is_usable(protection)));
@@ -139,6 +160,7 @@ MEMLOG_EXPORT void* mremap(void* old_start, size_t old_size, size_t size, int fl
 }
 
 MEMLOG_EXPORT int mprotect(void* start, size_t size, int protection) noexcept {
+  prepare_for_protection(protection, MEMLOG_CALLER());
   const int result = next().mprotect(start, size, protection);
   if (result == 0) record_protection(start, size, protection, MEMLOG_CALLER());
   memlog::unwind::keep_frame();
@@ -146,6 +168,7 @@ MEMLOG_EXPORT int mprotect(void* start, size_t size, int protection) noexcept {
 }
 
 MEMLOG_EXPORT int pkey_mprotect(void* start, size_t size, int protection, int key) noexcept {
+  prepare_for_protection(protection, MEMLOG_CALLER());
   const int result = next().pkey_mprotect(start, size, protection, key);
   if (result == 0) record_protection(start, size, protection, MEMLOG_CALLER());
   memlog::unwind::keep_frame();

@@ -11,7 +11,8 @@ namespace memlog::os {
 struct Mapping {
   uintptr_t start = 0;
   uintptr_t end = 0;
-  std::string_view name;  ///< A path, something like [vvar], or empty.
+  std::string_view name;     ///< A path, something like [vvar], or empty.
+  bool is_reserved = false;  ///< Private, and neither to be read, written nor run.
 };
 
 /// The first mapping that is `wanted`, with its name left in `buffer`. All zero if there is none.
@@ -28,6 +29,7 @@ Mapping find_mapping(Path& buffer, Wanted wanted) {
       std::string_view line(rest.data(), end);
       rest.remove_prefix(end + 1);
       Mapping mapping{take_number(line, 16), take_number(line, 16), {}};
+      mapping.is_reserved = line.starts_with("---p");
       line.remove_prefix(std::min(line.find_first_of("/["), line.size()));
       mapping.name = line;
       if (!wanted(mapping)) continue;

@@ -54,6 +54,13 @@ TEST_F(Mappings, count_only_pages_that_can_be_touched_and_shared_ones_once) {
   }
 }
 
+using Reservations = TracerTest;
+
+TEST_F(Reservations, are_memory_once_a_forked_child_commits_them) {
+  trace({compile("tracer/commits_after_fork.c")});
+  EXPECT_EQ(summarize(scratch).peak_mapped_bytes, (1 + 3) * mebibyte);
+}
+
 class Footprint : public TracerTest {
  protected:
   struct Resident {
