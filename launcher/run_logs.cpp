@@ -39,12 +39,17 @@ std::string pattern_for(const std::string& file) {
   return pattern + '*';
 }
 
-/// The name that the tracer makes of `file`. Nothing if it has %p.
-std::optional<std::string> name_for_all_processes(const std::string& file) {
+/// The name that the tracer makes of `file`. Nothing if it has %p and no pid is given.
+std::optional<std::string> name_of(const std::string& file, std::optional<uint32_t> pid = std::nullopt) {
   std::string name;
   for (size_t i = 0; i < file.size(); ++i) {
     const char code = file[i] == '%' ? file[i + 1] : '\0';
-    if (code == 'p') return std::nullopt;
+    if (code == 'p') {
+      if (!pid) return std::nullopt;
+      name += std::to_string(*pid);
+      ++i;
+      continue;
+    }
     utsname system{};
     if (code == 'h') uname(&system);
     name += code == 'h' ? std::string(system.nodename) : std::string(1, file[i]);
@@ -105,6 +110,20 @@ void require_place_for(const fs::path& file) {
   if (eaccess((folder / "").c_str(), W_OK | X_OK) != 0) throw refuse(std::strerror(errno));
 }
 
+/// Hidden, so that a report on the folder leaves it out.
+fs::path place_aside(const fs::path& log) {
+  return log.parent_path() / ("." + log.filename().native() + ".old");
+}
+
+bool set_aside(const std::string& log) {
+  // As for the tracer, whoever holds the lock has the only right to move the file.
+  const Descriptor earlier(open(log.c_str(), O_RDWR | O_CLOEXEC));
+  if (flock(earlier.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
+  if (rename(log.c_str(), place_aside(log).c_str()) == 0) return true;
+  say(fmt::format("{} is an earlier run's log, and can't be moved away: {}", log, std::strerror(errno)));
+  return false;
+}
+
 }  // namespace
 
 RunLogs::RunLogs(const std::string& file) : file_(place_of(file)), started_ns_(monotonic_ns()) {
@@ -119,7 +138,7 @@ RunLogs::RunLogs(const std::string& file) : file_(place_of(file)), started_ns_(m
   setting_ = absolute;
 }
 
-bool RunLogs::is_per_process() const { return !name_for_all_processes(file_); }
+bool RunLogs::is_per_process() const { return !name_of(file_); }
 
 std::vector<std::string> RunLogs::candidates() const { return paths_matching(pattern_for(file_)); }
 
@@ -156,7 +175,7 @@ std::optional<RunLogs::Found> RunLogs::find(pid_t pid) const {
   if (run_begun_in(pinned, pid) != first->run_id) return std::nullopt;
 
   Found found{.first = first->path, .to_read = {pinned}};
-  const std::optional<std::string> name = name_for_all_processes(file_);
+  const std::optional<std::string> name = name_of(file_);
   found.is_diverted = name && first->path != *name;
   for (const std::string& path : candidates()) {
     const std::optional<format::FileHeader> header = header_of(path);
@@ -166,22 +185,18 @@ std::optional<RunLogs::Found> RunLogs::find(pid_t pid) const {
 }
 
 void set_aside_earlier_log(const std::string& file, uint64_t started_ns) {
-  const std::optional<std::string> name = name_for_all_processes(place_of(file));
-  if (!name) return;
-  const std::optional<format::FileHeader> header = header_of(*name);
-  if (!header || (header->start_monotonic_ns >= started_ns && header->start_monotonic_ns <= monotonic_ns()))
-    return;
-  // As for the tracer, whoever holds the lock has the only right to move the file.
-  const Descriptor earlier(open(name->c_str(), O_RDWR | O_CLOEXEC));
-  if (flock(earlier.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return;
-  // Hidden, so that a report on the folder leaves it out.
-  const fs::path path = *name;
-  const fs::path aside = path.parent_path() / ("." + path.filename().native() + ".old");
-  if (rename(path.c_str(), aside.c_str()) == 0) {
-    say(fmt::format("{} was an earlier run's log; it is now {}", *name, aside.native()));
-  } else {
-    say(fmt::format("{} is an earlier run's log, and can't be moved away: {}", *name, std::strerror(errno)));
+  const std::string place = place_of(file);
+  std::vector<std::string> moved;
+  for (const std::string& path : paths_matching(pattern_for(place))) {
+    const std::optional<format::FileHeader> header = header_of(path);
+    // A log that the user has given another name may match the pattern too.
+    if (!header || path != name_of(place, header->creator_pid)) continue;
+    if (header->start_monotonic_ns >= started_ns && header->start_monotonic_ns <= monotonic_ns()) continue;
+    if (set_aside(path)) moved.push_back(path);
   }
+  if (moved.empty()) return;
+  say(fmt::format("{} was an earlier run's log; it is now {}{}", moved[0], place_aside(moved[0]).native(),
+                  moved.size() > 1 ? fmt::format(", and likewise {} more", moved.size() - 1) : ""));
 }
 
 }  // namespace memlog::launcher

@@ -51,8 +51,8 @@ class RunLogs {
   uint64_t started_ns_;  ///< On CLOCK_MONOTONIC.
 };
 
-/// For a run that has left no log: moves that of an earlier, finished run out of its place, where it would be
-/// taken for this one's, and says so. `file` is as MEMLOG_FILE takes it. A log begun since `started_ns`
+/// For a run that has left no log: moves those of earlier, finished runs out of its place, where they would
+/// be taken for this one's, and says so. `file` is as MEMLOG_FILE takes it. A log begun since `started_ns`
 /// stays.
 void set_aside_earlier_log(const std::string& file, uint64_t started_ns = UINT64_MAX);
 

@@ -80,6 +80,7 @@ void Findings::warn_of_ends() {
 }
 
 void Findings::add_untraced(uint32_t pid, const std::string& path) {
+  untraced_pids_.insert(pid);
   untraced_.add(path.empty() ? "a program" : path, pid);
 }
 
@@ -100,6 +101,11 @@ PassSummary Findings::summary() && {
   warn_of_ends();
   for (const Started& child : started_) {
     if (!was_traced(child)) add_untraced(child.pid, child.path);
+  }
+  for (const Sighted& program : sighted_) {
+    if (program_counts_[{program.run_id, program.pid}] <= program.traced_count &&
+        !untraced_pids_.contains(program.pid))
+      add_untraced(program.pid, program.name);
   }
   // Once events are lost, a missing program is no sign that it couldn't be traced.
   if (untraced_.count > 0 && !summary_.lost_events) {

@@ -36,6 +36,16 @@ class Findings {
     traced_.emplace(run_id, pid, pid_namespace);
   }
   void add_started(uint64_t run_id, uint32_t pid, uint32_t pid_namespace, std::string path);
+  /// A process began by an exec.
+  void add_program(uint64_t run_id, uint32_t pid) { ++program_counts_[{run_id, pid}]; }
+  /// The launcher saw a program that is untraced, unless that pid has more programs in the logs by now.
+  struct Sighted {
+    uint64_t run_id;
+    uint32_t pid;
+    uint64_t traced_count;
+    std::string name;
+  };
+  void add_sighted(const Sighted& program) { sighted_.push_back(program); }
   void add_untraced(uint32_t pid, const std::string& path);
 
   /// All but the duration.
@@ -67,6 +77,9 @@ class Findings {
   Examples untraced_;
   std::set<std::tuple<uint64_t, uint32_t, uint32_t>> traced_;
   std::vector<Started> started_;
+  std::map<std::pair<uint64_t, uint32_t>, uint64_t> program_counts_;  ///< By run and pid.
+  std::vector<Sighted> sighted_;
+  std::set<uint32_t> untraced_pids_;
   std::vector<std::string> repeated_;
 };
 

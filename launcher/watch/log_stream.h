@@ -21,9 +21,9 @@ class LogStream {
   /// With the present time and stamp. Once the log has lost events, or has no room, it writes nothing.
   template <class Record>
   void write(const Record& record) {
-    constexpr size_t room_bytes = format::small_record_room_bytes<format::Stamp> +
-                                  format::small_record_room_bytes<format::Time> +
-                                  format::small_record_room_bytes<Record>;
+    const size_t room_bytes = format::small_record_room_bytes<format::Stamp> +
+                              format::small_record_room_bytes<format::Time> + 1 + format::max_varint_bytes +
+                              format::body_bytes(record);
     if (!reserve(room_bytes)) return;
     mark();
     put(record);
@@ -34,7 +34,7 @@ class LogStream {
  private:
   template <class Record>
   void put(const Record& record) {
-    commit(Record::kind, format::put_small_body(cursor_ + 1, record));
+    commit(Record::kind, format::put_body(cursor_ + 1, record, format::body_bytes(record)));
   }
   void commit(uint8_t kind, uint8_t* end);
   void mark();

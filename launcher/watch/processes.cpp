@@ -6,9 +6,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <sstream>
 
 #include "base/pid_namespace.h"
+#include "launcher/installation.h"
 
 namespace memlog::launcher {
 namespace {
@@ -25,11 +28,11 @@ struct PidfdInfo {
 };
 constexpr unsigned long pidfd_get_info = _IOWR(0xFF, 11, PidfdInfo);
 
-std::string status_in(const fs::path& folder) {
-  const Descriptor file(open((folder / "status").c_str(), O_RDONLY | O_CLOEXEC));
+std::string text_of(const fs::path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
   char piece[4096];
-  for (ssize_t size = sizeof piece; size == sizeof piece;) {
+  for (ssize_t size = sizeof piece; size > 0;) {
     size = read(file.number(), piece, sizeof piece);
     if (size > 0) text.append(piece, static_cast<size_t>(size));
   }
@@ -51,11 +54,11 @@ std::vector<uint64_t> numbers_after(const std::string& status, std::string_view 
 
 /// From that of /proc's namespace inwards.
 std::vector<uint64_t> pids_in(const fs::path& folder) {
-  return numbers_after(status_in(folder), "\nNStgid:");
+  return numbers_after(text_of(folder / "status"), "\nNStgid:");
 }
 
 std::optional<Residence> residence_in(const fs::path& folder) {
-  const std::string status = status_in(folder);
+  const std::string status = text_of(folder / "status");
   const std::vector<uint64_t> size_kib = numbers_after(status, "\nVmRSS:");
   const std::vector<uint64_t> peak_kib = numbers_after(status, "\nVmHWM:");
   if (size_kib.empty()) return std::nullopt;
@@ -77,6 +80,46 @@ Descriptor kept_if_spare(int descriptor) {
   constexpr long reserved = 8;
   Descriptor kept(descriptor);
   return descriptor < sysconf(_SC_OPEN_MAX) - reserved ? std::move(kept) : Descriptor();
+}
+
+std::vector<pid_t> pids_in_proc() {
+  std::vector<pid_t> pids;
+  for_each_entry("/proc", [&](const fs::path& folder) {
+    if (const pid_t pid = std::atoi(folder.filename().c_str()); pid > 0) pids.push_back(pid);
+  });
+  std::ranges::sort(pids);
+  return pids;
+}
+
+ProcessState state_of(pid_t pid_in_proc) {
+  // The numbers that proc(5) gives the fields, and the kernel's PF_FORKNOEXEC.
+  enum Field : uint8_t { first_after_name = 3, parent = 4, flags = 9, code_end = 27 };
+  constexpr uint64_t is_only_forked = 0x40;
+
+  const std::string text = text_of(fmt::format("/proc/{}/stat", pid_in_proc));
+  const size_t name_start = text.find('(') + 1;
+  const size_t name_end = text.rfind(')');
+  if (name_end == std::string::npos) return {};
+  std::array<uint64_t, code_end + 1> fields{};
+  std::istringstream words(text.substr(name_end + 1));
+  std::string word;
+  for (size_t field = first_after_name; field < fields.size() && words >> word; ++field)
+    fields[field] = std::strtoull(word.c_str(), nullptr, 10);
+  return {text.substr(name_start, name_end - name_start), static_cast<pid_t>(fields[parent]),
+          (fields[flags] & is_only_forked) == 0, fields[code_end]};
+}
+
+bool lacks_tracer(pid_t pid_in_proc) {
+  static const std::string tracer = fs::weakly_canonical(find_tracer()).filename();
+  const std::string maps = text_of(fmt::format("/proc/{}/maps", pid_in_proc));
+  // The stack lies above the libraries.
+  return maps.find(tracer) == std::string::npos && maps.find("[stack]") != std::string::npos;
+}
+
+NamespacedPid own_pid_of(pid_t pid_in_proc) {
+  const fs::path folder = fmt::format("/proc/{}", pid_in_proc);
+  const std::vector<uint64_t> pids = pids_in(folder);
+  return {pid_namespace_of(folder), pids.empty() ? 0 : static_cast<pid_t>(pids.back())};
 }
 
 ProcessHandle::ProcessHandle(pid_t pid, pid_t pid_in_proc)

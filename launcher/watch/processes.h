@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "read/input_file.h"
 
@@ -28,12 +30,31 @@ struct Residence {
   bool operator==(const Residence&) const = default;
 };
 
+/// All zero for a process that is gone.
+struct ProcessState {
+  static constexpr uint64_t hidden = 1;
+
+  std::string name;
+  pid_t parent = 0;
+  bool has_run_exec = false;  ///< Since it was forked.
+  uint64_t code_end = 0;      ///< 0 without memory, and `hidden` if we may not know.
+};
+
+// These take and give the pids of /proc, which may be an outer namespace's.
+/// In ascending order.
+std::vector<pid_t> pids_in_proc();
+ProcessState state_of(pid_t pid_in_proc);
+NamespacedPid own_pid_of(pid_t pid_in_proc);
+/// False also if its mappings can't be read to their end.
+bool lacks_tracer(pid_t pid_in_proc);
+
 class ProcessHandle {
  public:
   ProcessHandle(pid_t pid, pid_t pid_in_proc);
 
   /// Readable once the process has ended, and hung up once it has been waited for. -1 before Linux 5.3.
   [[nodiscard]] int descriptor() const { return pidfd_.number(); }
+  [[nodiscard]] pid_t pid_in_proc() const { return pid_in_proc_; }
   /// Nothing once its memory is gone, or without /proc.
   [[nodiscard]] std::optional<Residence> residence() const;
   /// Whether it has ended and been waited for.

@@ -33,11 +33,15 @@ void RunWatch::Pace::allow(Work work) {
   const std::chrono::nanoseconds spent = cpu_time();
   work();
   // Work that is put off piles up, so without a limit each wait could be longer than the last.
-  next_ = start + std::min<Clock::duration>(shares * (cpu_time() - spent), 500ms);
+  next_ = start + std::clamp<Clock::duration>(shares * (cpu_time() - spent), least_wait_, 500ms);
 }
 
 RunWatch::RunWatch(const RunLogs& logs, pid_t command)
-    : places_(logs), command_(command), events_(epoll_create1(EPOLL_CLOEXEC)) {
+    : places_(logs),
+      command_(command),
+      events_(epoll_create1(EPOLL_CLOEXEC)),
+      descendants_(
+          finder_.find({finder_.own_namespace(), command}).value_or(ProcessHandle(0, 0)).pid_in_proc()) {
   if (!events_.is_open()) throw std::system_error(errno, std::generic_category());
 }
 
@@ -54,6 +58,8 @@ void RunWatch::tick() {
   if (logs_.empty() || places_.is_per_process()) log_search_.allow([&] { find_logs(); });
   if (logs_.empty()) period_ = std::min<Clock::duration>(2 * period_, 100ms);
   process_search_.allow([&] { find_processes(); });
+  if (!logs_.empty() && logs_[0]->file->header().follows_children != 0)
+    descendant_search_.allow([&] { descendants_.look(); });
   read_in_turn(idle_, period_ / shares);
   read_in_turn(busy_, period_ / shares);
 
@@ -98,6 +104,15 @@ void RunWatch::find_processes() {
   finder_.forget();
   for (const auto& [log, arrival] : arrivals) add(*log, arrival);
   for (const auto& log : logs_) take_footprints(*log);
+  log_untraced();
+}
+
+void RunWatch::log_untraced() {
+  for (const Descendants::Untraced& program : descendants_.take_untraced()) {
+    logs_.front()->file->stream().write(
+        format::Untraced{static_cast<uint64_t>(program.pid.pid), program.pid.pid_namespace,
+                         static_cast<uint64_t>(program.parent), program.traced_count, program.name});
+  }
 }
 
 void RunWatch::take_footprints(Log& log) {
@@ -108,6 +123,7 @@ void RunWatch::take_footprints(Log& log) {
 }
 
 void RunWatch::add(Log& log, const Arrival& arrival) {
+  if (!arrival.forked) descendants_.note_traced_program(arrival.pid.pid);
   std::optional<ProcessHandle> handle = finder_.find(arrival.pid);
   if (const auto earlier = log.by_pid.find(arrival.pid); earlier != log.by_pid.end()) {
     // After an exec, only the handle that we have can still tell how a process that is gone by now ended.
@@ -211,6 +227,7 @@ bool RunWatch::is_command(const Process& process) const {
 void RunWatch::finish(const std::optional<Ended>& command) {
   if (logs_.empty()) find_logs();
   if (logs_.empty()) return;
+  descendants_.finish();
   find_processes();
   hear_ends(0ms);
   Log& first = *logs_.front();

@@ -9,6 +9,7 @@
 
 #include "launcher/run_logs.h"
 #include "launcher/supervisor.h"
+#include "launcher/watch/descendants.h"
 #include "launcher/watch/watched_log.h"
 
 namespace memlog::launcher {
@@ -42,16 +43,19 @@ class RunWatch {
   /// Work whose cost grows with the run is put off until it has had no more than its share of the time.
   class Pace {
    public:
+    explicit Pace(Clock::duration least_wait = {}) : least_wait_(least_wait) {}
     template <class Work>
     void allow(Work work);
 
    private:
+    Clock::duration least_wait_;
     Clock::time_point next_{};
   };
 
   void tick();
   void find_logs();
   void find_processes();
+  void log_untraced();
   void take_footprints(Log& log);
   void add(Log& log, const Arrival& arrival);
   void remove(Key key);
@@ -67,6 +71,7 @@ class RunWatch {
   pid_t command_;
   Descriptor events_;
   ProcessFinder finder_;
+  Descendants descendants_;
   uint64_t run_id_ = 0;
   std::set<std::string> paths_;
   std::vector<std::unique_ptr<Log>> logs_;  ///< The first is the command's.
@@ -79,6 +84,7 @@ class RunWatch {
   Clock::time_point next_heartbeat_ = Clock::now() + std::chrono::seconds(1);
   Pace log_search_;
   Pace process_search_;
+  Pace descendant_search_{std::chrono::milliseconds(10)};
 };
 
 }  // namespace memlog::launcher

@@ -205,6 +205,16 @@ struct Watching {
   MEMLOG_RECORD(43, on)
 };
 
+/// This pid was seen to run more programs than the `traced_count` that had described themselves so far.
+struct Untraced {
+  uint64_t pid;
+  uint64_t pid_namespace;
+  uint64_t parent_pid;
+  uint64_t traced_count;
+  std::string_view name;  ///< The kernel's, of the last.
+  MEMLOG_RECORD(52, pid, pid_namespace, parent_pid, traced_count, name)
+};
+
 // Definitions. Each comes before its first use.
 
 /// The code at [start, start + size_bytes), replacing any module of the stream that it overlaps.

@@ -74,6 +74,8 @@ void ProcessTracker::note_wait(Process& parent, Process* child, uint64_t wait_st
   earlier_bytes = std::max(earlier_bytes, children_peak_bytes);
   if (child == nullptr) return;
   child->was_waited_for = true;
+  if (child->info.parent_pid == parent.info.pid && parent.family.unaccounted_children > 0)
+    --parent.family.unaccounted_children;
   set_status(*child, wait_status);
   if (has_risen) take_accounted_peak(*child, children_peak_bytes);
   note_death(*child, Death::witnessed);

@@ -48,6 +48,8 @@ void ProcessTracker::write_peak(Process& process, uint64_t kernel_peak_bytes) {
 void ProcessTracker::take_accounted_peak(Process& process, uint64_t peak_bytes) {
   Process::Residence& residence = process.residence;
   if (!process.has_started || residence.has_last_peak || peak_bytes <= residence.foreign_peak_bytes) return;
+  // The kernel's figure is the largest of its own peak and those of the children that it has waited for.
+  if (process.family.unaccounted_children > 0) return;
   residence.has_last_peak = true;
   write_peak(process, peak_bytes);
 }

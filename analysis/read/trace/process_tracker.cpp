@@ -124,6 +124,7 @@ void ProcessTracker::succeed(Process& earlier, Process& later) {
 void ProcessTracker::join_family(Process& process) {
   const ProcessInfo& info = process.info;
   Process* parent = with_pid(process, info.parent_pid);
+  if (parent != nullptr) ++parent->family.unaccounted_children;
   if (parent != nullptr && !info.forked && info.command.size() >= 3 && info.command[1] == "-c")
     parent->family.shells.push_back(&process);
   // The kernel ends a namespace's processes with its first.
@@ -164,6 +165,17 @@ void ProcessTracker::apply(Process& process, const format::Spawn& record) {
                           ChildProgram{process.info.pid_namespace, std::string(record.path)});
 }
 
+void ProcessTracker::apply(Process& /*process*/, const format::Untraced& record) {
+  sighted_.push_back({index_.header().run_id, static_cast<uint32_t>(record.pid), record.traced_count,
+                      std::string(record.name)});
+  Process asker;
+  asker.info.pid_namespace = static_cast<uint32_t>(record.pid_namespace);
+  // The kernel's account of a process goes on through an exec, and takes in its children's.
+  for (const uint64_t pid : {record.pid, record.parent_pid}) {
+    if (Process* affected = with_pid(asker, pid)) ++affected->family.unaccounted_children;
+  }
+}
+
 void ProcessTracker::apply(Process& process, const format::Notice& record) {
   process.was_given_up |= record.code == static_cast<uint64_t>(format::NoticeCode::heap_not_traced);
   notices_.try_emplace({process.serial, std::string(record.text)}, record.code);
@@ -177,6 +189,7 @@ void ProcessTracker::summarize(Findings& findings) const {
     const bool has_entered = process.info.parent_pid == 0 && !process.info.forked;
     findings.add_traced(header.run_id, process.info.pid, has_entered ? 0 : process.info.pid_namespace);
     if (process.outer_pid != 0) findings.add_traced(header.run_id, process.outer_pid, 0);
+    if (!process.info.forked) findings.add_program(header.run_id, process.info.pid);
     summarize_end(process, findings);
     if (!process.execs.empty()) findings.add_untraced(process.info.pid, process.execs.back());
   }
@@ -184,6 +197,7 @@ void ProcessTracker::summarize(Findings& findings) const {
     for (const auto& [pid, child] : child_programs_)
       findings.add_started(header.run_id, pid, child.pid_namespace, child.path);
   }
+  for (const Findings::Sighted& program : sighted_) findings.add_sighted(program);
   for (const auto& [key, code] : notices_) {
     // A heap that wasn't traced reads as an empty one, on which no budget may pass.
     const bool is_loss = code == static_cast<uint64_t>(format::NoticeCode::heap_not_traced);

@@ -41,6 +41,7 @@ class ProcessTracker {
   void apply(Process& process, const format::Exec& record);
   void apply(Process& process, const format::ExecFailed& record);
   void apply(Process& process, const format::Spawn& record);
+  void apply(Process& process, const format::Untraced& record);
   void apply(Process& process, const format::Notice& record);
 
   void apply(Process& process, const format::Exit& record);
@@ -89,6 +90,7 @@ class ProcessTracker {
   };
   /// The programs that children were given to run, by pid.
   std::multimap<uint32_t, ChildProgram> child_programs_;
+  std::vector<Findings::Sighted> sighted_;
   /// The codes, by process serial and text.
   std::map<std::pair<uint32_t, std::string>, uint64_t> notices_;
   std::set<uint32_t> watched_;  ///< Serials. Some may have ended.

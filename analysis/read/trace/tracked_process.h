@@ -37,6 +37,8 @@ struct TrackedProcess {
     std::vector<TrackedProcess*>
         dependents;  ///< Children that asked to die with it, or its namespace's processes.
     std::vector<TrackedProcess*> shells;  ///< Children that began as `sh -c`, and may not be waited for yet.
+    /// Children whose end it has not logged. It may have waited for them by a raw system call.
+    size_t unaccounted_children = 0;
     bool dies_with_parent = false;
   } family;
   std::map<uint64_t, std::string> shell_commands;  ///< By format::Shell::key.

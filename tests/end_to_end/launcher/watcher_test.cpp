@@ -323,6 +323,30 @@ TEST_F(Gates, StrictBudgetsNeedAWholeRun) {
   }
 }
 
+TEST_F(Gates, KnowOfProgramsThatRawCallsStart) {
+  const std::string raw_start = compile("launcher/raw_start.c");
+  const std::string static_lives = compile("launcher/lives.c", {"-static"});
+  for (const std::string way : {"fork", "clone", "exec"}) {
+    const auto status = [&](const Arguments& start, const std::string& file = "memory.log") {
+      return run(launcher(Arguments{"--file", file, "--max-peak", "1M", raw_start, way} + start +
+                          Arguments{"sleep=500"}))
+          .status;
+    };
+    EXPECT_EQ(status({"keep", lives_}), 0) << way;
+    EXPECT_EQ(status({"keep", lives_}, "%p.log"), 0) << way;
+    EXPECT_EQ(status({"clear", lives_}), 2) << way;
+    EXPECT_EQ(status({"keep", static_lives}), 2) << way;
+    EXPECT_THAT(warnings(), AllOf(HasSubstr("lives"), HasSubstr("ran untraced"))) << way;
+  }
+}
+
+TEST_F(Rss, OfAChildIsNotItsParentsAfterARawWait) {
+  for (const char* environment : {"keep", "clear"}) {
+    watch({compile("launcher/raw_start.c"), "clone", environment, lives_, "fill=64", "sleep=500"});
+    EXPECT_LT(report().at("processes").at(0).at("peak_rss_bytes"), 6 * mib) << environment;
+  }
+}
+
 TEST_F(Gates, StrictBudgetsNeedEveryFilterToMatch) {
   watch({lives_, "hold=2"});
   for (const char* filter : {"--tag", "--process", "--thread"}) {
@@ -353,6 +377,14 @@ TEST_F(Gates, NeverJudgeAnEarlierRunsLog) {
     EXPECT_EQ(status_of_report({"--max-peak", "1M", "."}), 2) << command;
     EXPECT_EQ(read_file(scratch_ / ".memory.log.old"), earlier);
   }
+}
+
+TEST_F(Gates, NeverJudgeAnEarlierRunsLogsOfEachProcess) {
+  watch({"--file", "kept.log", lives_});
+  watch({"--file", "%p.log", "sh", "-c", lives_ + "; true"});
+  watch({"--file", "%p.log", static_});
+  EXPECT_EQ(report({"."}).at("processes").size(), 1U);
+  EXPECT_TRUE(exists(scratch_ / "kept.log"));
 }
 
 TEST_F(Gates, LeaveTheLogOfARunThatGoesOn) {
