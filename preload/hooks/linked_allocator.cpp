@@ -146,8 +146,8 @@ bool imports_any(const link_map& module, std::initializer_list<std::string_view>
 /// searched regardless, as that is cheap.
 bool is_worth_reading(const link_map& module, size_t size_bytes) {
   constexpr size_t small_bytes = 4 << 20;
-  return size_bytes < small_bytes || (imports_any(module, {"madvise", "posix_madvise"}) &&
-                                      imports_any(module, {"pthread_key_create", "__pthread_key_create"}));
+  return size_bytes < small_bytes ||
+         (imports_any(module, {"madvise", "posix_madvise"}) && imports_any(module, {"pthread_key_create"}));
 }
 
 /// CPython carries mimalloc, and uses it only on request.
