@@ -211,7 +211,7 @@ Snapshot read_baseline(const std::filesystem::path& path, const Query& query) {
     LogSet logs({path});
     Symbolizer symbolizer(logs.catalog());
     snapshot =
-        snapshot_of(answer(logs, symbolizer, {.query = figures_only, .needs_peak_of_other = false}), query);
+        snapshot_of(answer(logs, symbolizer, {.query = figures_only, .most_replayed_events = 0}), query);
     snapshot.files = logs.outline().files;
   }
   snapshot.source = path;

@@ -249,7 +249,7 @@ class TraceWriter final : public SpanTracker, public Sequel {
 }  // namespace
 
 std::vector<Question> ask_for_chrome(const Query& query) {
-  std::vector<Question> questions{{.query = query, .needs_peak_of_other = false}};
+  std::vector<Question> questions{{.query = query, .most_replayed_events = 0}};
   if (!shows_memory(query.view)) questions.emplace_back(Question(questions.front())).query.view = View::heap;
   return questions;
 }

@@ -9,10 +9,12 @@
 
 namespace memlog {
 
-void require_view(const OutputJob& job, std::string_view format, std::initializer_list<View> views) {
-  if (std::ranges::find(views, job.query.view) != views.end()) return;
+void require_view(const OutputJob& job, std::string_view format, bool (*is_held)(View view)) {
+  if (is_held(job.query.view)) return;
   std::vector<std::string_view> names;
-  for (const View view : views) names.push_back(name_of(view));
+  for (const ViewKind& kind : view_kinds()) {
+    if (is_held(kind.view)) names.push_back(kind.name);
+  }
   throw Error(fmt::format("the {} format can't hold the {} view; it holds {}", format,
                           name_of(job.query.view), fmt::join(names, ", ")));
 }

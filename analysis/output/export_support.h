@@ -11,8 +11,8 @@
 
 namespace memlog {
 
-/// Throws Error unless the job's view is one of `views`.
-void require_view(const OutputJob& job, std::string_view format, std::initializer_list<View> views);
+/// Throws Error unless the job's view is held by the format.
+void require_view(const OutputJob& job, std::string_view format, bool (*is_held)(View view));
 
 /// The stack from the first caller of its allocation wrappers outwards; all of it if there is no such caller.
 std::span<const uint32_t> past_wrappers(const Report& report, const StackUsage& stack);

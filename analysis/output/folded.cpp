@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "output/export_support.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -23,7 +24,7 @@ uint64_t weight_of(const Usage& usage, const Report& report) {
   switch (report.sort) {
     // Stacks peak at different times, so only their shares of the total's peak add up.
     case SortBy::peak:
-    case SortBy::at_peak: return report.view == View::leaks ? usage.live_bytes : usage.bytes_at_peak;
+    case SortBy::at_peak: return shows_survivors(report.view) ? usage.live_bytes : usage.bytes_at_peak;
     case SortBy::allocated: return usage.allocated_bytes;
     case SortBy::count: return usage.allocations;
     case SortBy::live: return usage.live_bytes;

@@ -15,7 +15,7 @@ using Transcriber = Format::Transcriber;
 std::vector<Question> ask_for_report(const Query& query) { return {{query}}; }
 
 std::vector<Question> ask_for_timelines(const Query& query) {
-  return {{.query = query, .needs_peak_of_other = false}};
+  return {{.query = query, .most_replayed_events = 0}};
 }
 
 std::vector<Question> ask_for_stacks(const Query& query) {
@@ -33,7 +33,7 @@ std::vector<Question> ask_for_every_stack(const Query& query) {
 
 /// The catalog comes first in a packed log, and is whole only after a pass.
 std::vector<Question> ask_for_catalog(const Query& query) {
-  return {{.query = query, .needs_peak_of_other = false, .needs_whole_catalog = true}};
+  return {{.query = query, .most_replayed_events = 0, .needs_whole_catalog = true}};
 }
 
 // A file has the format of the last row that matches it, so `*.trace.json` comes after `*.json`.

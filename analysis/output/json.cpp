@@ -201,7 +201,7 @@ class JsonReport {
       }
     });
     list("sizes", report_.sizes);
-    if (report_.view == View::leaks) {
+    if (shows_survivors(report_.view)) {
       json_.field("suppressed_blocks", report_.suppressed_blocks);
       json_.field("suppressed_bytes", report_.suppressed_bytes);
     }

@@ -144,7 +144,7 @@ class MassifWriter {
   }
 
   void write_tree(uint64_t bytes, std::vector<Node> rows) {
-    Node root{report_.view == View::mapped
+    Node root{kind_of(report_.view).kind == MemoryKind::mapped
                   ? "(page allocation syscalls) mmap/mremap/brk, --alloc-fns, etc."
                   : "(heap allocation functions) malloc/new/new[], --alloc-fns, etc.",
               bytes, std::move(rows)};
@@ -165,7 +165,7 @@ class MassifWriter {
 }  // namespace
 
 void write_massif(const OutputJob& job, std::ostream& out) {
-  require_view(job, "massif", {View::heap, View::mapped, View::pools, View::leaks});
+  require_view(job, "massif", shows_memory);
   MassifWriter(job.report, out).write();
 }
 

@@ -10,6 +10,7 @@
 #include "output/export_support.h"
 #include "output/formats.h"
 #include "views/parts/row_index.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -174,12 +175,12 @@ std::vector<Question> ask_for_memplot(const Query& query) {
   const MakeBuilder rank = [](const ViewContext& context) -> std::unique_ptr<ViewBuilder> {
     return std::make_unique<TopTags>(context);
   };
-  return {{.query = query, .needs_peak_of_other = false}, {.query = query, .make_builder = rank}};
+  return {{.query = query, .most_replayed_events = 0}, {.query = query, .make_builder = rank}};
 }
 
 std::unique_ptr<Sequel> transcribe_memplot(const OutputJob& job, const ViewContext& context,
                                            std::ostream& out) {
-  require_view(job, "memplot", {View::heap, View::mapped, View::pools});
+  require_view(job, "memplot", shows_events);
   const Duration slice = job.query.interval.value_or(default_slice);
   const Duration window = job.report.to - job.report.from;
   if (window / slice > max_slices) {

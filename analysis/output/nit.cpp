@@ -10,6 +10,7 @@
 #include "output/export_support.h"
 #include "output/formats.h"
 #include "views/parts/row_index.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -87,7 +88,7 @@ class NitWriter final : public Sequel {
 }  // namespace
 
 std::unique_ptr<Sequel> transcribe_nit(const OutputJob& job, const ViewContext& context, std::ostream& out) {
-  require_view(job, "nit", {View::heap, View::mapped, View::pools});
+  require_view(job, "nit", shows_events);
   return std::make_unique<NitWriter>(context, out);
 }
 

@@ -12,6 +12,7 @@
 #include "output/palette.h"
 #include "output/text_width.h"
 #include "output/wording.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -50,7 +51,7 @@ class SvgChart {
       : report_(report), rows_(report.rows), axis_(report), certainty_(certainty_of(report)), out_(out) {
     const auto peak_bytes = static_cast<double>(report.total.usage.peak_bytes);
     // RSS far above the rows would flatten them.
-    shows_rss_ = !axis_.along_events() && report.peak_rss_bytes != 0 && report.view != View::leaks &&
+    shows_rss_ = !axis_.along_events() && report.peak_rss_bytes != 0 && !shows_survivors(report.view) &&
                  static_cast<double>(report.peak_rss_bytes) < 3 * peak_bytes;
     top_bytes_ =
         1.08 * std::max({1.0, peak_bytes, shows_rss_ ? static_cast<double>(report.peak_rss_bytes) : 0});
@@ -105,7 +106,7 @@ class SvgChart {
 
   [[nodiscard]] std::string figure_of(const Row& row) const {
     if (certainty_.lacks_frees) return certainty_.bytes(row.usage.allocated_bytes);
-    if (report_.view == View::leaks) return certainty_.bytes(row.usage.live_bytes);
+    if (shows_survivors(report_.view)) return certainty_.bytes(row.usage.live_bytes);
     return "peak " + certainty_.bytes(row.usage.peak_bytes);
   }
 
@@ -114,9 +115,9 @@ class SvgChart {
     if (certainty_.is_untraced) return "heap not traced";
     if (certainty_.lacks_frees)
       return "bytes allocated so far, as the log records no frees: " + figure_of(report_.total);
-    const std::string name = report_.view == View::leaks ? live_label(report_) : memory_name(report_.view);
+    const std::string name = shows_survivors(report_.view) ? live_label(report_) : memory_name(report_.view);
     if (peak_bytes == 0 && !certainty_.zero().empty()) return fmt::format("{}: {}", name, certainty_.zero());
-    const bool has_time = report_.view != View::leaks && peak_bytes != 0;
+    const bool has_time = !shows_survivors(report_.view) && peak_bytes != 0;
     return fmt::format("{}{} {}{}", certainty_.has_gaps ? "recorded " : "", name, figure_of(report_.total),
                        has_time ? " at " + format_duration(report_.total.peak_time) : "");
   }
@@ -273,7 +274,7 @@ class SvgChart {
 }  // namespace
 
 void write_svg(const OutputJob& job, std::ostream& out) {
-  if (job.report.view == View::spans || job.report.view == View::cpu) {
+  if (!shows_memory(job.report.view)) {
     throw Error("--format svg draws memory over time; for spans and CPU samples use html, chrome or folded");
   }
   SvgChart(job.report, out).write();

@@ -9,6 +9,7 @@
 #include "output/formats.h"
 #include "output/text/sections.h"
 #include "output/wording.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -49,7 +50,7 @@ void write_memory(Screen& screen, const OutputJob& job) {
   screen.gap();
   write_rows(screen, report, job.query);
   if (job.answers.size() > 1) write_pools(screen, *job.answers.back());
-  if (report.view != View::leaks)
+  if (!shows_survivors(report.view))
     write_processes(screen, report, job.query.top == 0U ? 0 : most_process_lines);
 }
 
@@ -75,8 +76,8 @@ void write_warnings(Screen& screen, const std::vector<std::string>& warnings) {
 
 /// A report on the heap also shows the pools, if there are any.
 std::vector<Question> ask_for_text(const Query& query) {
-  std::vector<Question> questions{{query}};
-  if (query.view == View::heap) questions.emplace_back(Question{query}).query.view = View::pools;
+  std::vector<Question> questions{{query, Question::brief_replay_events}};
+  if (query.view == View::heap) questions.emplace_back(Question(questions.front())).query.view = View::pools;
   return questions;
 }
 

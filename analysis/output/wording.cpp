@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/certainty.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -28,14 +29,7 @@ std::string title_of(const Report& report) {
   return line.empty() ? "Memory log" : line;
 }
 
-std::string memory_name(View view) {
-  switch (view) {
-    case View::mapped: return "mapped";
-    case View::pools: return "pools";
-    case View::leaks: return "never freed";
-    default: return "heap";
-  }
-}
+std::string memory_name(View view) { return std::string(kind_of(view).memory_name); }
 
 bool is_from_nit(const Report& report) {
   return std::ranges::find(report.processes, "nit", &Process::allocator) != report.processes.end();

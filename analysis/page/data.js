@@ -86,7 +86,7 @@
  *   live_blocks: number, allocated_bytes: number, blocks: number, temporary: number, start_bytes: number,
  *   growth_bytes: number, timeline: Changes, event_timeline?: Changes, peak_error?: number,
  *   live_error?: number, allocated_error?: number, blocks_error?: number, oldest_age_ms?: number,
- *   grows_steadily?: number}} RowData
+ *   grows_steadily?: number, peak_is_least: number}} RowData
  *
  * @typedef {object} FlameData Node 0 is the root, and isn't listed. A gap is a distance between nodes.
  * @property {Columns<{parent_gap: number, function: number, folded?: number}>} nodes

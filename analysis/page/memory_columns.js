@@ -67,7 +67,7 @@ export function runColumns({ kind, view, total }, steps) {
       title: "Own peak",
       hint: "The most that it ever held",
       value: (row) => row.peak_bytes,
-      format: bytes,
+      draw: (row) => `${row.peak_is_least ? "≥" : ""}${bytes(row.peak_bytes)}`,
       error: (row) => row.peak_error,
       bar: true,
     },

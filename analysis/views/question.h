@@ -23,9 +23,13 @@ struct Question {
     size_t timeline_changes = 0;  ///< Values that differ from the one before, over all rows.
   };
 
+  /// What a person needn't wait for.
+  static constexpr uint64_t brief_replay_events = 1 << 20;
+
   Query query;
-  /// That peak takes a second pass. Without it, the figure is the least that the peak can be.
-  bool needs_peak_of_other = true;
+  /// The peak of `other` takes a second pass, over the events before the rows shown took the lead. If those
+  /// are more than this, the figure is the least that the peak can be.
+  uint64_t most_replayed_events = UINT64_MAX;
   /// Whether every stack must reach the catalog, even those that only come after the window.
   bool needs_whole_catalog = false;
   std::optional<Room> room{};

@@ -14,8 +14,10 @@ struct ViewKind {
   View view;
   std::string_view name;  ///< As flags and reports spell it.
   MakeBuilder make_builder;
-  MemoryKind kind = MemoryKind::heap;  ///< Of its blocks and its totals.
-  bool shows_memory = true;            ///< Its rows are Report::rows.
+  std::string_view memory_name = "heap";  ///< What its figures are of, to a person.
+  std::string_view unit = "block";        ///< What it counts.
+  MemoryKind kind = MemoryKind::heap;     ///< Of its blocks and its totals.
+  bool shows_memory = true;               ///< Its rows are Report::rows.
   bool hears_blocks = false;
   bool hears_profile = false;  ///< Spans and CPU samples.
   /// It looks at the blocks that are never freed, so they get births and are followed past the window's end.
@@ -32,5 +34,11 @@ const ViewKind& kind_of(View view);
 
 inline std::string_view name_of(View view) { return kind_of(view).name; }
 inline bool shows_memory(View view) { return kind_of(view).shows_memory; }
+/// Its rows are of blocks that were never freed, and so have ages and no peaks.
+inline bool shows_survivors(View view) { return kind_of(view).needs_survivors; }
+/// Its rows follow from allocations and frees as they happen.
+inline bool shows_events(View view) { return shows_memory(view) && !shows_survivors(view); }
+/// Its rows are Report::cpu.
+inline bool shows_samples(View view) { return !shows_memory(view) && !kind_of(view).hears_blocks; }
 
 }  // namespace memlog

@@ -86,7 +86,7 @@ class PageData {
     std::vector<Subject::Shown> profiles;
     for (const Subject::Shown& shown : subject.views) {
       const View view = shown.report->view;
-      if (view == View::cpu) {
+      if (shows_samples(view)) {
         profiles.push_back(shown);
       } else {
         json_.key(name_of(view));

@@ -59,7 +59,9 @@ Question question_for(const Panel& panel, Query query, const Detail& subjects) {
   query.stacks_per_row = Query::all_stacks;
   query.top = query.top.value_or(0) == 0 ? detail.rows : std::min(*query.top, detail.rows);
   if (panel.view == View::spans) query.top = 0;  // The page prunes the tree itself.
-  return {.query = query, .room = Question::Room{least_rows, most_timeline_values, detail.timeline_changes}};
+  return {.query = query,
+          .most_replayed_events = Question::brief_replay_events,
+          .room = Question::Room{least_rows, most_timeline_values, detail.timeline_changes}};
 }
 
 /// The last one, as the user's own question may come first and be of the same view.

@@ -12,6 +12,7 @@
 #include "output/html/columns.h"
 #include "output/html/stack_list.h"
 #include "output/wording.h"
+#include "views/table.h"
 
 namespace memlog::html {
 namespace {
@@ -62,7 +63,7 @@ std::vector<uint64_t> rss_readings(const Report& report) {
 
 /// In a window, the leaks view has blocks from before it too, which are not among its allocations.
 uint64_t counted_blocks(const Usage& usage, View view) {
-  return view == View::leaks ? usage.live_blocks : usage.allocations;
+  return shows_survivors(view) ? usage.live_blocks : usage.allocations;
 }
 
 Weights weights_of(const Usage& usage, View view) {
@@ -182,6 +183,7 @@ void ViewWriter::write_rows(std::span<const Row> rows) {
   column("name", [&](const Row& row) { return strings_.index_of(row.name); });
   column("is_other", &Row::is_other);
   usage("peak_bytes", &Usage::peak_bytes);
+  column("peak_is_least", &Row::peak_is_least);
   usage("bytes_at_peak", &Usage::bytes_at_peak);
   usage("live_bytes", &Usage::live_bytes);
   usage("live_blocks", &Usage::live_blocks);
@@ -199,7 +201,7 @@ void ViewWriter::write_rows(std::span<const Row> rows) {
     error("allocated_error", &SamplingError::allocated_bytes);
     error("blocks_error", &SamplingError::allocations);
   }
-  if (report_.view == View::leaks) {
+  if (shows_survivors(report_.view)) {
     column("oldest_age_ms", [](const Row& row) { return row.leak.value_or(LeakDetail{}).oldest_age; });
     column("grows_steadily", [](const Row& row) { return row.leak && row.leak->grows_steadily; });
   }

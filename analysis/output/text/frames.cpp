@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "output/text/sections.h"
 #include "output/text_width.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -36,15 +37,15 @@ void write_frame(Screen& screen, const Frame& frame, size_t repeats) {
 
 void write_frames(Screen& screen, const Report& report, const StackUsage& stack, const Query& query) {
   // The leaks view lists a stack for each row unasked, so it keeps them short.
-  const size_t most_lines = query.top == 0U                                           ? SIZE_MAX
-                            : report.view == View::leaks && query.stacks_per_row == 1 ? 4
-                                                                                      : 16;
+  const size_t most_lines = query.top == 0U                                             ? SIZE_MAX
+                            : shows_survivors(report.view) && query.stacks_per_row == 1 ? 4
+                                                                                        : 16;
   auto next = stack.frames.begin();
   auto end = stack.frames.end();
   if (next == end) return screen.line(spaces(indent) + screen.dim("no stack was recorded"));
 
   // Of the wrappers only the one that the program called matters, and nothing above main does.
-  for (auto frame = next; frame != end && report.view != View::cpu; ++frame) {
+  for (auto frame = next; frame != end && !shows_samples(report.view); ++frame) {
     if (report.frames[*frame].wrapper) {
       next = frame;
     } else if (!is_unnamed(report.frames[*frame])) {

@@ -11,6 +11,7 @@
 #include "output/text/table.h"
 #include "output/text_width.h"
 #include "output/wording.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -34,7 +35,7 @@ class RowTable {
           screen_.swatch(colour_of_row(i, row.is_other)),
           counts_rows ? fmt::format("{} ({})", row.name, format_count(report_.other_rows.size())) : row.name);
     }
-    if (report_.view == View::leaks) {
+    if (shows_survivors(report_.view)) {
       add_leak_columns();
     } else if (certainty_.lacks_frees) {
       add_allocation_columns();
@@ -86,7 +87,10 @@ class RowTable {
       add("growth", unless_sorted_by(SortBy::growth, Need::most),
           [&](const Row& row) { return certainty_.about(format_signed_bytes(row.usage.growth_bytes)); });
     }
-    add_figure("peak", unless_sorted_by(SortBy::peak, Need::most), &Usage::peak_bytes, format_bytes);
+    add("peak", unless_sorted_by(SortBy::peak, Need::most), [&](const Row& row) {
+      return std::string(row.peak_is_least ? screen_.glyphs().at_least : "") +
+             certainty_.spell(row.usage.peak_bytes, format_bytes(row.usage.peak_bytes));
+    });
     if (sort != SortBy::allocated && sort != SortBy::count && sort != SortBy::live) {
       add_error(&Usage::peak_bytes, &SamplingError::peak_bytes);
     }
@@ -163,7 +167,7 @@ std::vector<std::string> facts_about(const StackUsage& stack, const Report& repo
                        certainty.about(format_count_of(blocks, "block")));
   };
   std::vector<std::string> facts;
-  if (report.view == View::leaks || report.sort == SortBy::live) {
+  if (shows_survivors(report.view) || report.sort == SortBy::live) {
     facts.push_back(bytes_in(usage.live_bytes, live_label(report), usage.live_blocks));
     if (stack.oldest_age) facts.push_back("oldest " + format_duration(*stack.oldest_age));
     return facts;

@@ -15,7 +15,7 @@ namespace memlog {
 
 struct Glyphs {
   std::array<std::string_view, 9> eighths;  ///< A cell filled from the bottom, from empty to full.
-  std::string_view spike, bar, swatch, ellipsis, dot, arrow, plus_minus, times;
+  std::string_view spike, bar, swatch, ellipsis, dot, arrow, plus_minus, times, at_least;
   std::string_view vertical, vertical_tick, corner, horizontal, horizontal_tick, paused;
   std::string_view branch, last_branch;
 };

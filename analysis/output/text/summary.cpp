@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "output/text/sections.h"
 #include "output/wording.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -62,7 +63,7 @@ class Totals {
         certainty_(certainty_of(job.report)) {}
 
   void write() {
-    if (report_.view == View::leaks) {
+    if (shows_survivors(report_.view)) {
       write_leaked();
     } else {
       write_peaks();
@@ -104,9 +105,7 @@ class Totals {
            certainty_.about(format_count_of(usage_.live_blocks, unit()));
   }
 
-  [[nodiscard]] const char* unit() const {
-    return report_.view == View::mapped ? "mapping" : report_.view == View::pools ? "object" : "block";
-  }
+  [[nodiscard]] std::string unit() const { return std::string(kind_of(report_.view).unit); }
 
   [[nodiscard]] std::string peak_of(View view, uint64_t peak_bytes) const {
     const Certainty certainty = certainty_of(report_, view);

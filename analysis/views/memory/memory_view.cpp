@@ -58,11 +58,13 @@ class MemoryView final : public Ledger, public ViewBuilder {
   }
 
   std::unique_ptr<Sequel> sequel(Report& report) override {
-    const bool lacks_peak = context().question.needs_peak_of_other && ranking_.folded.size() > 1;
-    if (!lacks_peak && charts().has_rows()) return nullptr;
     // The error of an estimated peak is known only at its moment, which may be anywhere.
     const bool needs_all = is_estimate() || !charts().has_rows();
     const LatePeak late = needs_all ? LatePeak{} : leaders_.peak_without(ranking_.shown);
+    const bool finds_peak =
+        ranking_.folded.size() > 1 && context().question.most_replayed_events != 0 &&
+        std::min(late.after_events, charts().events()) <= context().question.most_replayed_events;
+    if (!finds_peak && charts().has_rows()) return nullptr;
     return make_shown_rows(context(), std::move(index_), {ranking_, !charts().has_rows(), late}, report);
   }
 
@@ -85,7 +87,7 @@ class MemoryView final : public Ledger, public ViewBuilder {
   }
 
   [[nodiscard]] bool wants_leaders() const {
-    return context().question.needs_peak_of_other && rows_wanted(context().query) != 0 &&
+    return context().question.most_replayed_events != 0 && rows_wanted(context().query) != 0 &&
            charts().window_start();
   }
 
@@ -115,14 +117,20 @@ class MemoryView final : public Ledger, public ViewBuilder {
   }
 
   /// The most that it is known to have held. That is its peak if it has only one row.
-  static void set_least_peak_of_other(Report& report) {
+  void set_least_peak_of_other(Report& report) const {
     Row& other = report.rows.back();
     uint64_t& peak_bytes = other.usage.peak_bytes;
-    peak_bytes = std::max(other.usage.bytes_at_peak, other.usage.start_bytes);
-    for (const Row& row : report.other_rows) peak_bytes = std::max(peak_bytes, row.usage.peak_bytes);
+    peak_bytes = std::max(
+        {other.usage.bytes_at_peak, other.usage.start_bytes, leaders_.peak_without(ranking_.shown).bytes});
+    uint64_t most_bytes = 0;
+    for (const Row& row : report.other_rows) {
+      peak_bytes = std::max(peak_bytes, row.usage.peak_bytes);
+      most_bytes += row.usage.peak_bytes;
+    }
     for (const auto* timeline : {&other.timeline, &other.event_timeline}) {
       for (const uint64_t bytes : *timeline) peak_bytes = std::max(peak_bytes, bytes);
     }
+    other.peak_is_least = peak_bytes < std::min(most_bytes, report.total.usage.peak_bytes);
   }
 
   RowIndex index_;

@@ -38,6 +38,7 @@ class ShownRows final : public Ledger, public Sequel {
     Row& other = report_.rows.back();
     other.usage.peak_bytes =
         std::max(late_peak_.bytes, other_ < accounts().size() ? accounts()[other_].peak_bytes() : 0);
+    other.peak_is_least = false;
     if (other.error) other.error->peak_bytes = variances().at(other_).error().peak_bytes;
   }
 

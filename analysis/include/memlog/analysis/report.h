@@ -71,6 +71,9 @@ struct Row {
   std::optional<LeakDetail> leak;
   /// For a function without a symbol: the nearest named caller of over half of its allocated bytes, if any.
   std::string named_caller;
+  /// Only for `other`, in a report for people of a long run: usage.peak_bytes is the least that its peak can
+  /// be.
+  bool peak_is_least = false;
 };
 
 struct Total : Row {
