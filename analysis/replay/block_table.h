@@ -74,8 +74,8 @@ class BlockTable {
     return found.has_value();
   }
 
-  /// Whether prefetching is likely to save more than it costs.
-  [[nodiscard]] bool outgrows_cache() const { return memory_bytes_ > (size_t{256} << 10); }
+  /// Whether prefetching is likely to save more than it costs. It is nearly a second lookup.
+  [[nodiscard]] bool outgrows_cache() const { return memory_bytes_ > (size_t{2} << 20); }
   /// Asks the processor for the cache line that an insert or an erase of the address will need.
   [[gnu::always_inline]] void prefetch(uint64_t address) const {
     const Region& region = directory_[home_of(address >> offset_bits)];

@@ -376,5 +376,19 @@ TEST(Text, AViewThatWasNotRecordedNamesItsSetting) {
   EXPECT_THAT(text_of(log, query_for(View::cpu)), HasSubstr("MEMLOG_CPU_HZ"));
 }
 
+TEST(PeakOfOther, IsMarkedAsALowerBoundOnlyWhereALongSecondPassWasSkipped) {
+  Query query;
+  query.top = 1;
+  for (const int churn : {10, 600'000}) {
+    LogBuilder log({.chunk_bytes = 256 * kib});
+    ThreadLog& main = log.start_process();
+    main.scope("early").allocate(8, 500).free(8).scope("a").allocate(8, 10).scope("b");
+    for (int i = 0; i < churn; ++i) main.allocate(16, 1).free(16);
+    main.scope("late").allocate(16, 4000).exit();
+    const std::string line = line_with(text_of(log, query), "other (3)");
+    EXPECT_THAT(line, HasSubstr(churn == 10 ? " 500 B" : " ≥500 B"));
+  }
+}
+
 }  // namespace
 }  // namespace memlog
