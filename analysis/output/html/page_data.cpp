@@ -9,6 +9,7 @@
 #include "output/html/comparison_writer.h"
 #include "output/html/questions.h"
 #include "output/html/view_writer.h"
+#include "output/text_width.h"
 #include "output/wording.h"
 #include "text/version.h"
 #include "views/table.h"
@@ -17,19 +18,15 @@ namespace memlog::html {
 namespace {
 
 constexpr size_t max_listed_processes = 2000;
-constexpr size_t max_command_bytes = 400;
+constexpr int max_command_columns = 400;
 
 /// Views name different modules in what is one warning to a reader: `cause; what to do`.
 std::string_view advice_of(std::string_view warning) { return warning.substr(warning.rfind(';') + 1); }
 
 std::string command_line(const Process& process) {
-  std::string line;
-  for (const std::string& word : process.command) line += (line.empty() ? "" : " ") + word;
-  if (line.size() <= max_command_bytes) return line;
-  size_t end = max_command_bytes;
-  const auto is_inside_character = [&] { return (static_cast<unsigned char>(line[end]) & 0xc0) == 0x80; };
-  while (end > 0 && is_inside_character()) --end;
-  return line.substr(0, end) + "…";
+  const std::string line = printable(command_line_of(process));
+  const std::string_view start = start_of(line, max_command_columns);
+  return start.size() == line.size() ? line : std::string(start) + "…";
 }
 
 class PageData {
@@ -125,7 +122,7 @@ class PageData {
     for (const Process& process : processes) pids.emplace(process.pid_namespace, process.pid);
     json_.field("process_count", pids.size());
     json_.field("program_count", processes.size());
-    json_.field("command", processes.empty() ? "" : printable(command_line(processes.front())));
+    json_.field("command", processes.empty() ? "" : command_line(processes.front()));
     json_.field("allocator", processes.empty() ? "" : printable(processes.front().allocator));
     std::stable_sort(processes.begin(), processes.end(),
                      [&](const Process& a, const Process& b) { return is_larger(a.pid, b.pid); });

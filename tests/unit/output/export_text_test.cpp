@@ -150,6 +150,17 @@ TEST(Chrome, MarksSpansThatAKillLeftOpenAndShowsPauses) {
   EXPECT_THAT(exported("chrome", {log.file()}, window(0ms, 1ms)), Not(HasSubstr("unfinished")));
 }
 
+TEST(Page, QuotesACommandAsAShellWouldAndCutsALongOneBetweenCharacters) {
+  std::string accents;
+  for (int i = 0; i < 397; ++i) accents += "é";
+  LogBuilder log;
+  log.start_process({.pid = 7, .command = {"sh", "-c", "a b", "", "\xff"}}).exit();
+  log.start_process({.pid = 8, .command = {"ls", accents + "é"}}).exit();
+  const std::string page = exported("html", {log.file()});
+  EXPECT_THAT(page, HasSubstr(R"("sh -c 'a b' '' \\x)"));
+  EXPECT_THAT(page, HasSubstr("\"ls " + accents + "…\""));
+}
+
 TEST(Exports, RefuseAViewThatTheyCannotHold) {
   Query query;
   query.view = View::cpu;
