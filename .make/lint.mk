@@ -7,7 +7,7 @@ lint_files = $(filter-out $(PAGE_TESTS)/node_modules/%,$(foreach name,$(1),$(cal
 TIDY_OBJECTS = $(call objects_of,$(filter-out tests/programs/% tests/bench/%,$(call lint_files,*.cpp)))
 
 lint:
-	@$(PACKAGES) install build test slow lint
+	@$(PACKAGES) install build test slow fuzz lint
 	@+$(MAKE) --no-print-directory --keep-going lint-layers lint-format lint-scripts lint-page lint-tidy
 
 lint-layers:

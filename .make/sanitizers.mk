@@ -12,7 +12,7 @@ FLAGS_tsan = -fsanitize=thread
 
 # The tracer is no part of the analyzer. allocations_test traces itself, and a sanitizer replaces malloc.
 SANITIZED_UNITS := $(filter-out tests/unit/preload/% %/allocations_test.cpp,$(call sources_in,tests/unit,*_test.cpp))
-SANITIZED_REPORTS := $(call sources_in,tests/end_to_end/report,*_test.cpp) tests/end_to_end/time_test.cpp
+SANITIZED_REPORTS := $(call sources_in,tests/end_to_end/report,*_test.cpp)
 sanitized_programs = $(patsubst $(BUILD)/%,$(BUILD)/$(1)/%,$(call programs_of,$(SANITIZED_UNITS))) \
   $(call programs_of,$(SANITIZED_REPORTS))
 

@@ -20,9 +20,9 @@ $(BUILD)/obj/tests/%.o: tests/%.cpp $(call precompiled,tests) $(TEST_PATHS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(TEST_FLAGS) $(call use_precompiled,tests) -include $(TEST_PATHS) -c $< -o $@
 
-# The programs that tests trace have no rule here: the tests compile them.
+# The programs that tests trace have no rule here: the tests compile them. The fuzzers need a header of Clang's.
 .PHONY: test-objects
-test-objects: $(call objects_of,$(filter-out tests/programs/% tests/bench/% tests/page/%,$(call sources_in,tests)))
+test-objects: $(call objects_of,$(filter-out tests/programs/% tests/bench/% tests/fuzz/%,$(call sources_in,tests)))
 
 $(BUILD)/libtest-support.a: $(call objects_of,$(call sources_in,tests/support))
 	rm -f $@
