@@ -1,6 +1,7 @@
 /* Has a little of everything that the page shows. Its argument is how many orders it keeps per round. */
 #include <memlog.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -58,6 +59,7 @@ static void use_odd_names(void) {
 
 static void use_a_pool(void) {
   char* arena = mmap(NULL, 1 << 23, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memset(arena, 1, 1 << 23);
   for (size_t i = 0; i < 100; ++i) memlog_pool_alloc(arena + 64 * i, 48, "Item");
 }
 
