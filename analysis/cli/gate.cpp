@@ -26,7 +26,8 @@ const Report* ask_for(View heap_view, Query query, Inquiry& inquiry) {
   query.view = heap_view;
   query.top = 1;
   query.stacks_per_row = 0;
-  return &inquiry.ask({.query = std::move(query), .most_replayed_events = 0}).report;
+  return &inquiry.ask({.query = std::move(query), .most_replayed_events = 0, .needs_timelines = false})
+              .report;
 }
 
 }  // namespace

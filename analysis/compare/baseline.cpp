@@ -211,7 +211,9 @@ Snapshot read_baseline(const std::filesystem::path& path, const Query& query) {
     LogSet logs({path});
     Symbolizer symbolizer(logs.catalog());
     snapshot =
-        snapshot_of(answer(logs, symbolizer, {.query = figures_only, .most_replayed_events = 0}), query);
+        snapshot_of(answer(logs, symbolizer,
+                           {.query = figures_only, .most_replayed_events = 0, .needs_timelines = false}),
+                    query);
     snapshot.files = logs.outline().files;
   }
   snapshot.source = path;

@@ -18,6 +18,10 @@ std::vector<Question> ask_for_timelines(const Query& query) {
   return {{.query = query, .most_replayed_events = 0}};
 }
 
+std::vector<Question> ask_for_names(const Query& query) {
+  return {{.query = query, .most_replayed_events = 0, .needs_timelines = false}};
+}
+
 std::vector<Question> ask_for_stacks(const Query& query) {
   std::vector<Question> questions = ask_for_timelines(query);
   questions.front().query.stacks_per_row = Query::all_stacks;
@@ -33,7 +37,7 @@ std::vector<Question> ask_for_every_stack(const Query& query) {
 
 /// The catalog comes first in a packed log, and is whole only after a pass.
 std::vector<Question> ask_for_catalog(const Query& query) {
-  return {{.query = query, .most_replayed_events = 0, .needs_whole_catalog = true}};
+  return {{.query = query, .most_replayed_events = 0, .needs_timelines = false, .needs_whole_catalog = true}};
 }
 
 // A file has the format of the last row that matches it, so `*.trace.json` comes after `*.json`.
@@ -48,7 +52,7 @@ constexpr std::array table{
     Format{"pprof", "*.pb.gz, *.pprof, *.pprof.gz, *.prof", ask_for_every_stack, write_pprof, true},
     Format{"folded", "*.folded, *.collapsed", ask_for_every_stack, write_folded},
     Format{"massif", "*.massif, massif.out, massif.out.*", ask_for_stacks, write_massif},
-    Format{"nit", "*.nit", ask_for_timelines, Transcriber{transcribe_nit}},
+    Format{"nit", "*.nit", ask_for_names, Transcriber{transcribe_nit}},
     Format{"memplot", "*.memplot.csv, *.memplot", ask_for_memplot, Transcriber{transcribe_memplot}},
     Format{"packed", "*.packed, *.memlog", ask_for_catalog, pack, true},
 };

@@ -175,7 +175,8 @@ std::vector<Question> ask_for_memplot(const Query& query) {
   const MakeBuilder rank = [](const ViewContext& context) -> std::unique_ptr<ViewBuilder> {
     return std::make_unique<TopTags>(context);
   };
-  return {{.query = query, .most_replayed_events = 0}, {.query = query, .make_builder = rank}};
+  return {{.query = query, .most_replayed_events = 0, .needs_timelines = false},
+          {.query = query, .make_builder = rank}};
 }
 
 std::unique_ptr<Sequel> transcribe_memplot(const OutputJob& job, const ViewContext& context,

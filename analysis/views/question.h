@@ -30,6 +30,8 @@ struct Question {
   /// The peak of `other` takes a second pass, over the events before the rows shown took the lead. If those
   /// are more than this, the figure is the least that the peak can be.
   uint64_t most_replayed_events = UINT64_MAX;
+  /// Those of the rows take a second pass if there are very many rows.
+  bool needs_timelines = true;
   /// Whether every stack must reach the catalog, even those that only come after the window.
   bool needs_whole_catalog = false;
   std::optional<Room> room{};

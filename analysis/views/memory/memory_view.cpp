@@ -64,7 +64,7 @@ class MemoryView final : public Ledger, public ViewBuilder {
     const bool finds_peak =
         ranking_.folded.size() > 1 && context().question.most_replayed_events != 0 &&
         std::min(late.after_events, charts().events()) <= context().question.most_replayed_events;
-    if (!finds_peak && charts().has_rows()) return nullptr;
+    if (!finds_peak && (charts().has_rows() || !context().question.needs_timelines)) return nullptr;
     return make_shown_rows(context(), std::move(index_), {ranking_, !charts().has_rows(), late}, report);
   }
 

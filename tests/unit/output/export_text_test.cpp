@@ -169,11 +169,10 @@ TEST(Exports, RefuseAViewThatTheyCannotHold) {
   }
 }
 
-/// How many times the format makes the analyzer start reading.
+/// How many batches the format makes the analyzer read: for a log of one batch, how many passes.
 int passes_of(std::string_view format, const Path& log, const Query& query = {}) {
   LogSet logs({log});
   int starts = 0;
-  // These logs are one batch each.
   logs.on_progress([&](double /*fraction*/) { ++starts; });
   formatted(format, logs, query);
   return starts;
@@ -186,6 +185,20 @@ TEST(Passes, AreOneForAllOfAFormatsQuestionsAndOneMoreToWriteEvents) {
   }
   for (const char* format : {"chrome", "nit", "memplot", "packed"})
     EXPECT_EQ(passes_of(format, log), 2) << format;
+}
+
+TEST(Passes, FetchNoTimelinesForAFormatThatHasNone) {
+  LogBuilder log({.chunk_bytes = 1 << 18});
+  ThreadLog& main = log.start_process();
+  for (uint64_t size = 1; size <= 60'000; ++size) {
+    log.set_time(std::chrono::milliseconds(size));
+    main.allocate(8 * size, size);
+  }
+  Query query;
+  query.by = GroupBy::size;
+  const int batches = passes_of("csv", log.file());
+  for (const char* format : {"csv", "nit", "packed"})
+    EXPECT_EQ(passes_of(format, log.file(), query), 2 * batches) << format;
 }
 
 TEST(Passes, OfAPageDoNotGrowWithItsViewsOrItsProcesses) {
