@@ -38,7 +38,10 @@ def program_flags(source):
     They do on purpose what compilers warn of, so only clang-tidy's own checks apply.
     """
     directive = re.search(r"^// build:(.*)", Path(source).read_text(), re.MULTILINE)
-    own = [word for word in (directive[1].split() if directive else []) if MEANINGFUL_FLAG.match(word)]
+    words = directive[1].split() if directive else []
+    own = [word for word in words if MEANINGFUL_FLAG.match(word)]
+    if arm := [word for word in words if word.startswith("-march=armv")]:
+        own += ["--target=aarch64-linux-gnu", *arm]
     language = [] if source.endswith(".c") else ["-std=c++20", "-fsized-deallocation"]
     return ("-Isrc", "-Isrc/include", "-Ianalysis", "-Ianalysis/include", "-Itests", "-w", *language, *own)
 
