@@ -10,13 +10,20 @@
 namespace memlog::log {
 namespace {
 
-constexpr uint64_t largest_chunk_bytes = 256 << 10;
 /// For the records that start_chunk repeats.
 constexpr size_t preamble_bytes = 32;
+
+std::atomic<uint32_t> writer_count;  // Orders nothing.
+
+/// The process and the reader each hold a chunk for every stream, so a pool of threads gets smaller ones.
+uint64_t largest_chunk_bytes() {
+  return writer_count.load(std::memory_order_relaxed) <= 16 ? 256 << 10 : 64 << 10;
+}
 
 }  // namespace
 
 void Writer::open(uint32_t process) {
+  writer_count.fetch_add(1, std::memory_order_relaxed);
   process_ = process;
   sole_writer_ = &file.header().sole_writer;
   uses_cpu_clock_ = file.run().stamp_source == format::StampSource::cpu_clock;
@@ -84,7 +91,7 @@ bool Writer::start_chunk(size_t needed_bytes) {
   seal();
   // At most a quarter of what the stream has written, so that its last chunk wastes little.
   const uint64_t wanted_bytes =
-      std::clamp<uint64_t>(std::bit_floor(total_bytes_ / 4), format::block_bytes, largest_chunk_bytes);
+      std::clamp<uint64_t>(std::bit_floor(total_bytes_ / 4), format::block_bytes, largest_chunk_bytes());
   const std::span<uint8_t> room =
       file.claim(sizeof(format::ChunkHeader) + preamble_bytes + needed_bytes + 1, wanted_bytes);
   if (room.empty()) {
