@@ -60,6 +60,7 @@ static void use_odd_names(void) {
 static void use_a_pool(void) {
   char* arena = mmap(NULL, 1 << 23, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memset(arena, 1, 1 << 23);
+  madvise(arena, 1 << 23, MADV_DONTFORK);  // Or RSS would count it twice while the child runs.
   for (size_t i = 0; i < 100; ++i) memlog_pool_alloc(arena + 64 * i, 48, "Item");
 }
 
