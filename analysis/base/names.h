@@ -12,7 +12,7 @@ inline constexpr std::array<std::string_view, 8> group_names{"tag",    "function
                                                              "module", "thread",   "process", "size"};
 inline constexpr std::array<std::string_view, 7> sort_names{"peak", "at-peak", "allocated", "count",
                                                             "live", "growth",  "temporary"};
-inline constexpr std::array<std::string_view, 3> ending_names{"unknown", "exit", "exec"};
+inline constexpr std::array<std::string_view, 4> ending_names{"unknown", "exit", "exec", "detached"};
 
 constexpr std::string_view name_of(GroupBy by) { return group_names[static_cast<size_t>(by)]; }
 constexpr std::string_view name_of(SortBy sort) { return sort_names[static_cast<size_t>(sort)]; }

@@ -100,6 +100,8 @@ struct ProcessInfo {
   uint8_t signal = 0;          ///< The one that is known to have ended it.
   bool has_exit_status = false;
   uint8_t exit_status = 0;
+  bool attached =
+      false;  ///< Tracing began after its start, or after that of the process that it is a fork of.
 };
 
 /// One function that a location lies in.

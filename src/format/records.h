@@ -70,8 +70,9 @@ struct Process {
   uint64_t outer_pid = 0;  ///< What its parent calls it, if that is in another namespace.
   /// The peak that the kernel's account of it began with: that of its spawner or of its earlier programs.
   uint64_t inherited_peak_bytes = 0;
+  uint64_t attached = 0;  ///< 1 if its program was running before tracing began, here or in an ancestor.
   MEMLOG_RECORD(5, pid, parent_pid, forked, allocator, command, pid_namespace, outer_pid,
-                inherited_peak_bytes)
+                inherited_peak_bytes, attached)
 };
 
 /// The thread that writes from here on, or its new name. A stream passes to a new thread after its own has
@@ -91,6 +92,17 @@ struct ThreadEnd {
 /// The process is exiting. Destructors and other threads may still allocate and free.
 struct Exit {
   MEMLOG_RECORD(8)
+};
+
+/// Tracing ends here, and the process goes on. Calls that other threads have begun may still follow.
+struct TracingEnded {
+  MEMLOG_RECORD(56)
+};
+
+/// From here on the process's heap is mainly this allocator's, which is linked into one of its modules.
+struct LinkedAllocator {
+  std::string_view name;
+  MEMLOG_RECORD(57, name)
 };
 
 /// `pid` is about to run another program. It is this process's own pid, or that of a vfork child.

@@ -84,7 +84,8 @@ struct Total : Row {
   uint64_t inherited_frees = 0;
 };
 
-enum class Ending : uint8_t { unknown, exit, exec };
+/// `detached`: tracing ended, and the process went on.
+enum class Ending : uint8_t { unknown, exit, exec, detached };
 
 struct Thread {
   uint32_t tid = 0;
@@ -108,6 +109,7 @@ struct Process {
   std::optional<int> exit_status;  ///< If its parent or the launcher saw it.
   std::optional<int> signal;       ///< If they saw a signal end it.
   uint64_t peak_rss_bytes = 0;     ///< In the window; 0 without a reading.
+  bool attached = false;           ///< Tracing began after its start, so its older blocks are unknown.
 };
 
 struct Stretch {
