@@ -20,6 +20,11 @@ class Attributor {
   /// The site's row for `by`: tag, function, line, type or module. Valid for the attributor's life.
   const std::string& label(SiteId site, GroupBy by);
 
+  /// The type that the site's stack tells, or empty.
+  std::string_view type_in_stack(SiteId site);
+  /// Gives a type to a site whose stack tells none. Empty takes it away again.
+  void set_type(SiteId site, std::string_view type);
+
   /// If the site's label is a function without a symbol, the nearest caller that has one. Otherwise empty.
   std::string_view named_caller(SiteId site, GroupBy by);
 

@@ -120,6 +120,13 @@ struct LocationSymbols {
   std::vector<Symbol> listed;   ///< What the symbol table alone says, if that isn't the last of `symbols`.
 };
 
+/// A variable or a vtable, at an address as its ELF file numbers it.
+struct DataSymbol {
+  uint64_t address = 0;
+  uint64_t size_bytes = 0;
+  std::string name;  ///< The linker's.
+};
+
 /// The warnings that looking into a module gave a packed log's maker.
 struct ModuleProblems {
   std::vector<std::string> with_functions;
@@ -130,6 +137,8 @@ struct ModuleProblems {
 struct EmbeddedSymbols {
   std::unordered_map<LocationId, LocationSymbols> locations;
   std::unordered_map<ModuleId, ModuleProblems> problems;
+  /// By address, and only those that snapshots refer to.
+  std::unordered_map<ModuleId, std::vector<DataSymbol>> data;
 };
 
 /// Grows during the first pass, between batches. Ids mean the same in every pass.

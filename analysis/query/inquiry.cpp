@@ -12,6 +12,7 @@
 #include "memlog/analysis/error.h"
 #include "query/round.h"
 #include "read/limits.h"
+#include "views/parts/snapshots.h"
 #include "views/table.h"
 
 namespace memlog {
@@ -82,8 +83,8 @@ class Inquiry::State {
     const bool is_apart = view.needs_survivors && !filters.tags.empty();
     const FilterKey key{filters.processes, filters.threads, filters.tags, is_apart};
     Filter& filter = filters_.try_emplace(key, logs_.catalog(), attributor_, filters).first->second;
-    return {question, question.query,           view.kind,    logs_.catalog(), symbolizer_, attributor_,
-            filter,   logs_.outline().interval, allows_sequel};
+    return {question, question.query,           view.kind,     logs_.catalog(), symbolizer_, attributor_,
+            filter,   logs_.outline().interval, allows_sequel, snapshots_};
   }
 
   void start_round(size_t first_question, bool allows_sequels) {
@@ -158,6 +159,7 @@ class Inquiry::State {
   Symbolizer& symbolizer_;
   Query query_;
   Attributor attributor_;
+  Snapshots snapshots_;
   std::map<FilterKey, Filter> filters_;
   std::deque<Answer> answers_;
   size_t answered_ = 0;

@@ -27,6 +27,9 @@ class Symbolizer {
   /// Its file and line mean nothing. Valid for the symbolizer's life.
   const Symbol& function_at(LocationId location);
 
+  /// The module's variables and vtables, by address. Valid for the symbolizer's life.
+  std::span<const DataSymbol> data_symbols(ModuleId module);
+
   /// Changed or missing files among the modules looked at so far.
   [[nodiscard]] std::vector<std::string> warnings() const;
 

@@ -37,6 +37,8 @@ struct Question {
   std::optional<Room> room{};
   /// Stands in for the builder of the query's view.
   MakeBuilder make_builder = nullptr;
+  /// The links of the holders' chains are told apart by their types too, and name them.
+  bool chains_name_types = false;
 };
 
 struct Answer {

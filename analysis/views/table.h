@@ -24,6 +24,8 @@ struct ViewKind {
   bool needs_survivors = false;
   /// The tag filter is the view's own to apply, and leaves its blocks alone.
   bool applies_tags = false;
+  /// Its rows are of the moment of a snapshot, and so have no peaks and no timelines.
+  bool shows_snapshot = false;
 };
 
 /// In the order of the enumerators.
@@ -36,8 +38,13 @@ inline std::string_view name_of(View view) { return kind_of(view).name; }
 inline bool shows_memory(View view) { return kind_of(view).shows_memory; }
 /// Its rows are of blocks that were never freed, and so have ages and no peaks.
 inline bool shows_survivors(View view) { return kind_of(view).needs_survivors; }
+inline bool shows_snapshot(View view) { return kind_of(view).shows_snapshot; }
+/// Its rows are Report::rows, and have timelines.
+inline bool shows_timelines(View view) { return shows_memory(view) && !shows_snapshot(view); }
+/// Which snapshot is shown matters to it.
+inline bool reads_snapshots(View view) { return shows_survivors(view) || shows_snapshot(view); }
 /// Its rows follow from allocations and frees as they happen.
-inline bool shows_events(View view) { return shows_memory(view) && !shows_survivors(view); }
+inline bool shows_events(View view) { return shows_timelines(view) && !shows_survivors(view); }
 /// Its rows are Report::cpu.
 inline bool shows_samples(View view) { return !shows_memory(view) && !kind_of(view).hears_blocks; }
 

@@ -11,6 +11,7 @@ namespace memlog {
 
 class Filter;
 class LiveHeap;
+class Snapshots;
 class Totals;
 
 /// What a view is handed. It all outlives the view and its sequel.
@@ -24,6 +25,7 @@ struct ViewContext {
   Filter& filter;
   Duration log_interval;  ///< Between the logs' time marks.
   bool allows_sequel;     ///< Not while a log is followed.
+  Snapshots& snapshots;
 };
 
 /// Hears a later pass, for what can't be known until the first has ended.

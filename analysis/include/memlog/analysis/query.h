@@ -15,7 +15,7 @@ namespace memlog {
 /// Time since the start of the run.
 using Duration = std::chrono::nanoseconds;
 
-enum class View : uint8_t { heap, mapped, pools, leaks, spans, cpu };
+enum class View : uint8_t { heap, mapped, pools, leaks, spans, cpu, holders, resident };
 enum class GroupBy : uint8_t { tag, function, line, type, module, thread, process, size };
 enum class SortBy : uint8_t { peak, at_peak, allocated, count, live, growth, temporary };
 
@@ -47,6 +47,9 @@ struct Query {
   /// How many of its heaviest stacks each row lists.
   size_t stacks_per_row = 0;
   static constexpr size_t all_stacks = SIZE_MAX;
+
+  /// The snapshot shown: the one nearest to a time, or the last of a name. Unset, it is each process's last.
+  std::optional<Moment> at;
 };
 
 }  // namespace memlog

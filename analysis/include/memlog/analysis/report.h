@@ -22,6 +22,15 @@ struct Frame {
   bool folded = false;   ///< The call recurs further out, and those repeats are left out.
 };
 
+/// Blocks to which a snapshot has no chain of pointers from any root.
+struct Unreachable {
+  uint64_t bytes = 0;
+  uint64_t blocks = 0;
+  uint64_t direct_bytes = 0;  ///< No other lost block points to them.
+  uint64_t direct_blocks = 0;
+  uint64_t cycle_bytes = 0;  ///< They lie on a cycle of two blocks or more.
+};
+
 struct Usage {
   uint64_t allocations = 0;
   uint64_t frees = 0;
@@ -33,7 +42,8 @@ struct Usage {
   uint64_t live_blocks = 0;
   int64_t growth_bytes = 0;
   uint64_t temporary = 0;
-  uint64_t start_bytes = 0;  ///< Where its timeline starts: not 0 only in a window.
+  uint64_t start_bytes = 0;   ///< Where its timeline starts: not 0 only in a window.
+  Unreachable unreachable{};  ///< In the leaks view, if Report::reachability is set.
 };
 
 /// One standard error of each figure that sampling makes an estimate.
@@ -60,6 +70,34 @@ struct LeakDetail {
   bool grows_steadily = false;
 };
 
+/// A link of a chain from a root: the blocks of one name that only the links before it keep alive.
+struct Held {
+  std::string name;  ///< As a row's, by Query::by.
+  std::string type;  ///< Only in a report for people, and only if it is known.
+  bool is_other = false;
+  uint64_t retained_bytes = 0;  ///< With the children's.
+  uint64_t retained_blocks = 0;
+  std::vector<Held> children;  ///< Largest first.
+};
+
+enum class RootKind : uint8_t {
+  global,
+  module_data,  ///< A module's data that no symbol covers.
+  stack,        ///< With the thread's registers.
+  thread_locals,
+  mapping,
+  unknown_blocks,  ///< Those that the log lacks: from before a fork or an attach, or from a pause.
+  shared,          ///< No root, but what several reach.
+};
+
+/// What the holders view adds to a row, whose live bytes and blocks are those that it retains.
+struct HolderDetail {
+  RootKind kind = RootKind::global;
+  std::string module;                  ///< Of a global, as in Frame::module.
+  std::vector<Held> children;          ///< Largest first.
+  std::vector<std::string> shared_by;  ///< For `shared`: some of the roots that reach most of it.
+};
+
 struct Row {
   std::string name;
   bool is_other = false;  ///< The sum of the rows past Query::top, whatever its name.
@@ -74,6 +112,7 @@ struct Row {
   /// Only for `other`, in a report for people of a long run: usage.peak_bytes is the least that its peak can
   /// be.
   bool peak_is_least = false;
+  std::optional<HolderDetail> holder{};
 };
 
 struct Total : Row {
@@ -181,6 +220,63 @@ struct CpuProfile {
   }
 };
 
+/// A snapshot of one process.
+struct SnapshotEntry {
+  std::string name;
+  uint32_t number = 0;  ///< Among its process's, from 1.
+  uint32_t pid = 0;
+  Duration time{};
+  bool at_exit = false;
+  bool shown = false;  ///< The one of its process that the report's figures are of.
+};
+
+/// The lost blocks of one type and line on cycles.
+struct CycleMember {
+  std::string type;  ///< Empty if it isn't known.
+  std::string tag;
+  std::string line;  ///< As GroupBy::line spells it.
+  uint64_t bytes = 0;
+  uint64_t blocks = 0;
+};
+
+/// All the cycles of lost blocks that have the same kinds of member.
+struct LostCycle {
+  std::vector<CycleMember> members;  ///< Largest first.
+  uint64_t cycles = 0;
+  uint64_t bytes = 0;
+  uint64_t blocks = 0;
+};
+
+/// What the snapshots shown say of the heap as a whole, after the filters.
+struct Reachability {
+  /// Processes that have blocks, and no snapshot that can tell which of them are lost.
+  uint32_t unjudged_processes = 0;
+  /// Memory that the log doesn't know may hold blocks, so more may be lost than is said.
+  bool is_least = false;
+  uint64_t reachable_bytes = 0;
+  uint64_t reachable_blocks = 0;
+  /// Before suppressions, and with those that were freed later.
+  uint64_t unreached_bytes = 0;
+  uint64_t unreached_blocks = 0;
+  /// In the leaks view: no pointer to them was found, and yet the program freed them later.
+  uint64_t freed_later_bytes = 0;
+  uint64_t freed_later_blocks = 0;
+  std::vector<LostCycle> cycles;  ///< In the leaks view, largest first.
+};
+
+/// How the holders changed between two snapshots.
+struct HolderGrowth {
+  struct Change {
+    std::string name;
+    uint64_t before_bytes = 0;
+    uint64_t after_bytes = 0;
+  };
+
+  SnapshotEntry from;  ///< With several processes, these two are of the one that grew most.
+  SnapshotEntry to;
+  std::vector<Change> rows;  ///< Those that changed, by growth.
+};
+
 struct Report {
   View view = View::heap;
   GroupBy by = GroupBy::tag;
@@ -234,6 +330,13 @@ struct Report {
 
   bool frees_unrecorded = false;  ///< A Nit log has allocations and, from its start to its end, no free.
   bool was_paused = false;        ///< A process paused before the window's end, in the window or not.
+
+  std::vector<SnapshotEntry> snapshots;  ///< Of the processes listed, in any view, by time.
+  /// In the leaks and holders views, if some snapshot can tell.
+  std::optional<Reachability> reachability;
+  std::optional<HolderGrowth> holder_growth;
+  /// In a view that reads snapshots: sentences on which answers can't be had, and why.
+  std::vector<std::string> snapshot_notes;
 };
 
 }  // namespace memlog
