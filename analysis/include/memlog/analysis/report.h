@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "memlog/analysis/query.h"
+#include "memlog/analysis/resident.h"
 
 namespace memlog {
 
@@ -44,6 +45,7 @@ struct Usage {
   uint64_t temporary = 0;
   uint64_t start_bytes = 0;   ///< Where its timeline starts: not 0 only in a window.
   Unreachable unreachable{};  ///< In the leaks view, if Report::reachability is set.
+  ResidentUsage resident{};   ///< In the resident view.
 };
 
 /// One standard error of each figure that sampling makes an estimate.
@@ -149,6 +151,7 @@ struct Process {
   std::optional<int> signal;       ///< If they saw a signal end it.
   uint64_t peak_rss_bytes = 0;     ///< In the window; 0 without a reading.
   bool attached = false;           ///< Tracing began after its start, so its older blocks are unknown.
+  std::optional<LastReading> last_reading{};
 };
 
 struct Stretch {
@@ -337,6 +340,12 @@ struct Report {
   std::optional<HolderGrowth> holder_growth;
   /// In a view that reads snapshots: sentences on which answers can't be had, and why.
   std::vector<std::string> snapshot_notes;
+  std::optional<Residency> residency;  ///< In the resident view, if there is a snapshot.
+
+  /// As peak_rss_bytes, but a page that processes share counts once. Only the launcher reads it.
+  std::optional<uint64_t> peak_pss_bytes;
+  /// Of the processes that lasted to the window's end, if it is known.
+  std::optional<uint64_t> end_rss_bytes;
 };
 
 }  // namespace memlog
