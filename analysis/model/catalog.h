@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -141,6 +142,8 @@ struct EmbeddedSymbols {
   std::unordered_map<ModuleId, std::vector<DataSymbol>> data;
 };
 
+struct HeapSnapshot;
+
 /// Grows during the first pass, between batches. Ids mean the same in every pass.
 struct Catalog {
   Table<ModuleId, Module> modules{Module{}};
@@ -151,6 +154,8 @@ struct Catalog {
   Table<ThreadId, ThreadInfo> threads;
   Table<ProcessId, ProcessInfo> processes;
   EmbeddedSymbols embedded;
+  /// That of the present batch, in every pass. Snapshots are large, so it is null in other batches.
+  std::shared_ptr<const HeapSnapshot> latest_snapshot;
 };
 
 }  // namespace memlog

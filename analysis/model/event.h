@@ -41,7 +41,9 @@ enum class EventKind : uint8_t {
   /// address: a shared memory object's number, value: an offset. The thread's next map or reserve shows that
   /// part of the object, whose pages count once however often the process maps them.
   share,
-  detach,  ///< address. An unmap of the System V segment that was attached there.
+  detach,    ///< address. An unmap of the System V segment that was attached there.
+  snapshot,  ///< Catalog::latest_snapshot has it. A batch has at most one.
+  pss,       ///< address: the round of readings, value: the process's proportional set size
 };
 
 struct Event {

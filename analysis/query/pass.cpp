@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "model/heap_snapshot.h"
 #include "views/parts/birth.h"
 
 namespace memlog {
@@ -167,6 +168,14 @@ void Pass::on_rss_peak(ProcessId process, uint64_t size_bytes, Duration within) 
 
 void Pass::on_rss_watch(ProcessId process, bool on) {
   tell_of(process, any, any, [&](Listener& listener) { listener.on_rss_watch(process, on); });
+}
+
+void Pass::on_pss(ProcessId process, uint64_t round, uint64_t size_bytes) {
+  tell_of(process, any, any, [&](Listener& listener) { listener.on_pss(process, round, size_bytes); });
+}
+
+void Pass::on_snapshot(const std::shared_ptr<const HeapSnapshot>& snapshot, const LiveHeap& heap) {
+  tell_of(snapshot->process, any, any, [&](Listener& listener) { listener.on_snapshot(snapshot, heap); });
 }
 
 void Pass::on_recording(ProcessId process, bool on) {

@@ -63,6 +63,8 @@ class Pass final : private Listener {
   void on_rss(ProcessId process, uint64_t size_bytes) override;
   void on_rss_peak(ProcessId process, uint64_t size_bytes, Duration within) override;
   void on_rss_watch(ProcessId process, bool on) override;
+  void on_pss(ProcessId process, uint64_t round, uint64_t size_bytes) override;
+  void on_snapshot(const std::shared_ptr<const HeapSnapshot>& snapshot, const LiveHeap& heap) override;
   void on_mark(ThreadId thread, NameId name) override;
   void on_recording(ProcessId process, bool on) override;
   void on_process_start(ProcessId process) override;

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -55,6 +56,12 @@ class EventWriter {
   }
   void commit(Event* filled_end) { next_ = filled_end; }
 
+  /// It ends its batch, whose changes carry it.
+  void push_snapshot(ThreadId thread, std::shared_ptr<const HeapSnapshot> snapshot) {
+    push({.thread = thread, .kind = EventKind::snapshot});
+    flush(std::move(snapshot));
+  }
+
   /// Where the time zero of the log being read lies.
   void set_time_offset(uint64_t offset_ns) { offset_ns_ = offset_ns; }
   /// Takes that log's own time. The clock is the running maximum.
@@ -67,9 +74,10 @@ class EventWriter {
 
   void count_read(uint64_t size_bytes) { batch_.bytes_read += size_bytes; }
 
-  void flush() {
+  void flush(std::shared_ptr<const HeapSnapshot> snapshot = nullptr) {
     batch_.event_count = static_cast<size_t>(next_ - batch_.storage.data());
     batch_.changes = interner_.take_changes();
+    batch_.changes.snapshot = std::move(snapshot);
     delivery_(batch_);
     prepare_batch();
   }

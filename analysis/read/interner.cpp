@@ -44,6 +44,7 @@ void CatalogChanges::move_to(Catalog& catalog) {
   for (size_t i = 0; i < new_processes; ++i) catalog.processes.add({});
   for (auto& [id, info] : threads) catalog.threads[id] = std::move(info);
   for (auto& [id, info] : processes) catalog.processes[id] = std::move(info);
+  catalog.latest_snapshot = std::move(snapshot);
   *this = {};
 }
 

@@ -20,6 +20,7 @@ struct CatalogChanges {
   std::vector<std::string> names;
   std::vector<Site> sites;
   EmbeddedSymbols embedded;
+  std::shared_ptr<const HeapSnapshot> snapshot;
   size_t new_threads = 0;
   size_t new_processes = 0;
   std::vector<std::pair<ThreadId, ThreadInfo>> threads;

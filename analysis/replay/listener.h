@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "replay/block.h"
 
 namespace memlog {
+
+class LiveHeap;
 
 /// A free of a block that the log never saw allocated.
 enum class StrayFree : uint8_t {
@@ -42,6 +45,11 @@ class Listener {
   virtual void on_rss_peak(ProcessId /*process*/, uint64_t /*size_bytes*/, Duration /*within*/) {}
   /// Whether every change of the process's RSS is heard from now on.
   virtual void on_rss_watch(ProcessId /*process*/, bool /*on*/) {}
+  /// The readings of one round, of all processes, add up.
+  virtual void on_pss(ProcessId /*process*/, uint64_t /*round*/, uint64_t /*size_bytes*/) {}
+  /// `heap` is as it was when the process's memory was read: see replay/snapshot_parts.h.
+  virtual void on_snapshot(const std::shared_ptr<const HeapSnapshot>& /*snapshot*/,
+                           const LiveHeap& /*heap*/) {}
   /// Window, its two ends included.
   virtual void on_mark(ThreadId /*thread*/, NameId /*name*/) {}
   virtual void on_recording(ProcessId /*process*/, bool /*on*/) {}

@@ -28,6 +28,10 @@ ProcessHistory LiveHeap::history(ProcessId process) const {
   return index_of(process) < processes_.size() ? processes_[index_of(process)].history : ProcessHistory{};
 }
 
+void LiveHeap::for_each_mapped_range(ProcessId process, const MappingTable::RangeVisitor& visit) const {
+  if (index_of(process) < processes_.size()) processes_[index_of(process)].mappings.for_each_range(visit);
+}
+
 void LiveHeap::feed(std::span<const Event> events, Listener& listener) {
   take_in_catalog();
   const Event* const end = events.data() + events.size();
@@ -77,6 +81,8 @@ void LiveHeap::take_other(const Event& event, Listener& listener) {
     case EventKind::rss_peak:
       return listener.on_rss_peak(process.id, event.value, duration_of(event.address));
     case EventKind::rss_watch: return listener.on_rss_watch(process.id, event.value != 0);
+    case EventKind::pss: return listener.on_pss(process.id, event.address, event.value);
+    case EventKind::snapshot: return listener.on_snapshot(catalog_.latest_snapshot, *this);
     case EventKind::mark: return listener.on_mark(event.thread, catalog_.sites[event.site].tag);
     case EventKind::pause: ++process.pauses; return listener.on_recording(process.id, false);
     case EventKind::resume: return listener.on_recording(process.id, true);

@@ -61,6 +61,7 @@ class LiveHeap {
   /// In no particular order. The address is 0 if the log has none.
   using BlockVisitor = std::function<void(uint64_t address, const Block& block)>;
   void for_each_block(ProcessId process, MemoryKind kind, const BlockVisitor& visit) const;
+  void for_each_mapped_range(ProcessId process, const MappingTable::RangeVisitor& visit) const;
 
   [[nodiscard]] ProcessHistory history(ProcessId process) const;
   [[nodiscard]] const RunContents& contents() const { return contents_; }

@@ -139,6 +139,22 @@ std::optional<Backing> MappingTable::backing_at(uint64_t address) const {
   return backing;
 }
 
+void MappingTable::for_each_range(const RangeVisitor& visit) const {
+  for (const auto& range : ranges_) {
+    if (range.second.backing.is_reserved) continue;
+    const uint64_t object = range.second.backing.object;
+    const auto [start, end] = offsets_of(range);
+    auto piece = pieces_.upper_bound({object, start});
+    if (piece != pieces_.begin()) --piece;
+    for (; piece != pieces_.end() && piece->first < Place{object, end}; ++piece) {
+      if (piece->first.first != object || piece->second.end <= start) continue;
+      visit({range.first + (std::max(piece->first.second, start) - start),
+             range.first + (std::min(piece->second.end, end) - start)},
+            *piece->second.mapping);
+    }
+  }
+}
+
 void MappingTable::for_each(
     const std::function<void(uint64_t address, const Mapping& mapping)>& visit) const {
   std::unordered_set<const Mapping*> seen;

@@ -59,6 +59,9 @@ class MappingTable {
 
   /// Visits each mapping once, with the address of its first live byte.
   void for_each(const std::function<void(uint64_t address, const Mapping& mapping)>& visit) const;
+  /// Visits all addresses that show memory, in ascending order.
+  using RangeVisitor = std::function<void(AddressSpan span, const Mapping& mapping)>;
+  void for_each_range(const RangeVisitor& visit) const;
 
   void save(CheckpointWriter& out) const;
   void load(CheckpointReader& in, const Catalog& catalog);

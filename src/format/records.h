@@ -227,6 +227,14 @@ struct Untraced {
   MEMLOG_RECORD(52, pid, pid_namespace, parent_pid, traced_count, name)
 };
 
+/// A process's proportional set size. The readings of one round, of all the run's processes, add up.
+struct WatchedPss {
+  uint64_t process;
+  uint64_t round;
+  uint64_t size_bytes;
+  MEMLOG_RECORD(55, process, round, size_bytes)
+};
+
 // Definitions. Each comes before its first use.
 
 /// The code at [start, start + size_bytes), replacing any module of the stream that it overlaps.
@@ -425,7 +433,5 @@ struct CpuSample {
   uint64_t cpu_ns;  ///< The thread's CPU time since its previous sample.
   MEMLOG_RECORD(31, stack, cpu_ns)
 };
-
-#undef MEMLOG_RECORD
 
 }  // namespace memlog::format
