@@ -53,6 +53,7 @@ struct Module {
   std::string build_id;  ///< Raw bytes; empty if it has none.
   uint64_t file_bytes = 0;
   uint64_t modified_ns = 0;
+  uint64_t functions_key = 0;  ///< Of its EmbeddedSymbols::functions, or 0.
 };
 
 /// An address within a call instruction (the return address less one), as the ELF file numbers it.
@@ -113,6 +114,8 @@ struct Symbol {
   uint32_t line = 0;
   bool inlined = false;
   bool rust = false;  ///< `core::` and `alloc::` are Rust's library, but in C++ they are anyone's.
+  /// Only for D, Ada and OCaml, whose rules and baselines may be written in the linker's names.
+  std::string linker_name{};
 };
 
 /// All that a packed log's maker could say of a location.
@@ -128,6 +131,14 @@ struct DataSymbol {
   std::string name;  ///< The linker's.
 };
 
+/// From a symbol table that the tracer copied into the log, as its file might not last.
+struct LoggedFunction {
+  uint64_t address = 0;
+  uint64_t size_bytes = 0;
+  bool local = false;
+  std::string name;  ///< The linker's.
+};
+
 /// The warnings that looking into a module gave a packed log's maker.
 struct ModuleProblems {
   std::vector<std::string> with_functions;
@@ -140,6 +151,8 @@ struct EmbeddedSymbols {
   std::unordered_map<ModuleId, ModuleProblems> problems;
   /// By address, and only those that snapshots refer to.
   std::unordered_map<ModuleId, std::vector<DataSymbol>> data;
+  /// What traces bring, by Module::functions_key. A list may grow.
+  std::unordered_map<uint64_t, std::vector<LoggedFunction>> functions{};
 };
 
 struct HeapSnapshot;

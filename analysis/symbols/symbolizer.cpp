@@ -40,7 +40,8 @@ struct Symbolizer::State {
 
 std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-Symbolizer::Symbolizer(const Catalog& catalog) : state_(std::make_unique<State>(catalog)) {}
+Symbolizer::Symbolizer(const Catalog& catalog, const std::filesystem::path& /*sysroot*/)
+    : state_(std::make_unique<State>(catalog)) {}
 
 Symbolizer::~Symbolizer() = default;
 

@@ -1,6 +1,7 @@
 // The symbols stage: locations become function names, files and lines, each looked up once and only if asked.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -16,8 +17,12 @@ std::string_view file_name_of(std::string_view path);
 
 class Symbolizer {
  public:
-  explicit Symbolizer(const Catalog& catalog);
+  /// `sysroot` is as Query's. Throws Error if that is no folder.
+  explicit Symbolizer(const Catalog& catalog, const std::filesystem::path& sysroot = {});
   ~Symbolizer();
+
+  /// One that has looked at no module yet, but needn't repeat this one's searches for files.
+  [[nodiscard]] Symbolizer fresh() const;
 
   /// The inlined functions at the location, innermost first, and then the function that holds them.
   /// Never empty, and valid for the symbolizer's life.
@@ -35,6 +40,8 @@ class Symbolizer {
 
  private:
   struct State;
+  explicit Symbolizer(std::unique_ptr<State> state);
+
   std::unique_ptr<State> state_;
 };
 

@@ -20,6 +20,8 @@ struct Board {
   /// Hashes of files in which a process has searched for an allocator in vain, each at its value modulo the
   /// count.
   uint32_t searched_files[32];
+  /// Likewise the keys of the Function records that the log holds.
+  uint64_t logged_functions[16];
 };
 inline constexpr uint32_t board_offset = block_bytes - sizeof(Board);
 

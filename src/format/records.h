@@ -246,7 +246,18 @@ struct Module {
   uint64_t modified_ns;
   std::string_view build_id;
   std::string_view path;
-  MEMLOG_RECORD(14, start, size_bytes, load_bias, file_bytes, modified_ns, build_id, path)
+  uint64_t functions_key = 0;  ///< That of its Function records, if it has any.
+  MEMLOG_RECORD(14, start, size_bytes, load_bias, file_bytes, modified_ns, build_id, path, functions_key)
+};
+
+/// A symbol of a module whose file may not last. It serves every process of the run, and may be repeated.
+struct Function {
+  uint64_t key;
+  uint64_t address;  ///< As the ELF file numbers it.
+  uint64_t size_bytes;
+  uint64_t is_local;
+  std::string_view name;
+  MEMLOG_RECORD(62, key, address, size_bytes, is_local, name)
 };
 
 /// The stack ids that follow are those of this set, which all streams of the process share. In a set, ids

@@ -50,6 +50,9 @@ struct Query {
 
   /// The snapshot shown: the one nearest to a time, or the last of a name. Unset, it is each process's last.
   std::optional<Moment> at;
+
+  /// Where the traced machine's files are. If empty, MEMLOG_SYSROOT says.
+  std::filesystem::path sysroot{};
 };
 
 }  // namespace memlog
