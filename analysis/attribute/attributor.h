@@ -11,13 +11,26 @@
 
 namespace memlog {
 
+/// Where a site's tag stands to the user's own code.
+enum class Ownership : uint8_t {
+  own,          ///< It is a function of that code, or a name that the user gave.
+  called,       ///< It is outside, and that code is further out on the stack.
+  unconnected,  ///< It is outside, and so is the whole stack.
+};
+
+/// The nearest named caller of a function without a symbol.
+struct NamedCaller {
+  std::string_view function;  ///< Empty if there is none.
+  bool in_same_module = false;
+};
+
 class Attributor {
  public:
   /// Reads the query's rules and suppressions. Throws Error, with the file and line.
   Attributor(const Catalog& catalog, Symbolizer& symbolizer, const Query& query);
   ~Attributor();
 
-  /// The site's row for `by`: tag, function, line, type or module. Valid for the attributor's life.
+  /// The site's row for `by`: tag, own, function, line, type or module. Valid for the attributor's life.
   const std::string& label(SiteId site, GroupBy by);
 
   /// The type that the site's stack tells, or empty.
@@ -27,6 +40,15 @@ class Attributor {
 
   /// If the site's label is a function without a symbol, the nearest caller that has one. Otherwise empty.
   std::string_view named_caller(SiteId site, GroupBy by);
+
+  /// The same, with where it is.
+  NamedCaller caller_of_label(SiteId site, GroupBy by);
+  /// The nearest named caller of a location of the stack.
+  NamedCaller caller_of(LocationId location, StackId stack);
+
+  Ownership ownership(SiteId site);
+  /// Whether the user has rules that give tags.
+  [[nodiscard]] bool has_tagging_rules() const;
 
   /// The tag that the rules give to this location by itself, or null.
   const std::string* ruled_tag(LocationId location);

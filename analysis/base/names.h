@@ -8,8 +8,8 @@
 
 namespace memlog {
 
-inline constexpr std::array<std::string_view, 8> group_names{"tag",    "function", "line",    "type",
-                                                             "module", "thread",   "process", "size"};
+inline constexpr std::array<std::string_view, 9> group_names{"tag",    "function", "line", "type", "module",
+                                                             "thread", "process",  "size", "own"};
 inline constexpr std::array<std::string_view, 7> sort_names{"peak", "at-peak", "allocated", "count",
                                                             "live", "growth",  "temporary"};
 inline constexpr std::array<std::string_view, 4> ending_names{"unknown", "exit", "exec", "detached"};

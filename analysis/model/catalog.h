@@ -116,6 +116,8 @@ struct Symbol {
   bool rust = false;  ///< `core::` and `alloc::` are Rust's library, but in C++ they are anyone's.
   /// Only for D, Ada and OCaml, whose rules and baselines may be written in the linker's names.
   std::string linker_name{};
+  /// The other functions that have the same code, because the linker or the compiler folded them together.
+  std::vector<std::string> twins{};
 };
 
 /// All that a packed log's maker could say of a location.

@@ -16,8 +16,11 @@ namespace memlog {
 using Duration = std::chrono::nanoseconds;
 
 enum class View : uint8_t { heap, mapped, pools, leaks, spans, cpu, holders, resident };
-enum class GroupBy : uint8_t { tag, function, line, type, module, thread, process, size };
+enum class GroupBy : uint8_t { tag, function, line, type, module, thread, process, size, own };
 enum class SortBy : uint8_t { peak, at_peak, allocated, count, live, growth, temporary };
+
+/// Which functions count as wrappers, and how names are spelled. A baseline's rows are those of its edition.
+enum class TagEdition : uint8_t { first = 1, second = 2 };
 
 /// One end of a window: a time, or the name of a mark.
 using Moment = std::variant<Duration, std::string>;
@@ -53,6 +56,11 @@ struct Query {
 
   /// Where the traced machine's files are. If empty, MEMLOG_SYSROOT says.
   std::filesystem::path sysroot{};
+
+  /// For a report by tag that a person will read: it is by own instead, if most of the peak is in tags
+  /// outside the user's code. Report::by tells which.
+  bool may_lead_with_own = false;
+  TagEdition tag_edition = TagEdition::second;
 };
 
 }  // namespace memlog

@@ -21,6 +21,7 @@ struct Frame {
   bool inlined = false;
   bool wrapper = false;  ///< An allocation wrapper, which never becomes a tag.
   bool folded = false;   ///< The call recurs further out, and those repeats are left out.
+  bool own = false;      ///< In the user's own code.
 };
 
 /// Blocks to which a snapshot has no chain of pointers from any root.
@@ -115,6 +116,9 @@ struct Row {
   /// be.
   bool peak_is_least = false;
   std::optional<HolderDetail> holder{};
+  /// For a function without a symbol, what to show a person: `sqlite3BtreeInsert › +0xb77d0`. Otherwise
+  /// empty.
+  std::string shown_name{};
 };
 
 struct Total : Row {
@@ -209,6 +213,7 @@ struct CpuRow {
   uint64_t running = 0;
   uint64_t waiting = 0;
   std::vector<StackUsage> stacks;  ///< The stacks in which it was running.
+  std::string shown_name{};        ///< As in a Row.
 };
 
 struct CpuProfile {
@@ -346,6 +351,9 @@ struct Report {
   std::optional<uint64_t> peak_pss_bytes;
   /// Of the processes that lasted to the window's end, if it is known.
   std::optional<uint64_t> end_rss_bytes;
+
+  /// If Query::may_lead_with_own made the report by own: the share of the peak in tags outside that code.
+  std::optional<double> outside_share;
 };
 
 }  // namespace memlog
