@@ -54,6 +54,9 @@ struct Module {
   uint64_t file_bytes = 0;
   uint64_t modified_ns = 0;
   uint64_t functions_key = 0;  ///< Of its EmbeddedSymbols::functions, or 0.
+  /// No ELF file, but a script or a part of a perf map. EmbeddedSymbols names all of its locations, whose
+  /// addresses only tell them apart.
+  bool is_script = false;
 };
 
 /// An address within a call instruction (the return address less one), as the ELF file numbers it.
@@ -118,6 +121,7 @@ struct Symbol {
   std::string linker_name{};
   /// The other functions that have the same code, because the linker or the compiler folded them together.
   std::vector<std::string> twins{};
+  std::string language{};  ///< As Frame::language.
 };
 
 /// All that a packed log's maker could say of a location.

@@ -22,6 +22,9 @@ struct Frame {
   bool wrapper = false;  ///< An allocation wrapper, which never becomes a tag.
   bool folded = false;   ///< The call recurs further out, and those repeats are left out.
   bool own = false;      ///< In the user's own code.
+  /// Empty for native code. `python`, `javascript`, `java`, `dotnet`, or `generated` for the rest of a perf
+  /// map.
+  std::string language{};
 };
 
 /// Blocks to which a snapshot has no chain of pointers from any root.
