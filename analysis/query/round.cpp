@@ -142,6 +142,12 @@ void Round::describe_processes(const ViewContext& question, const Totals& totals
     process.end = history.end.value_or(report.duration);
     process.threads = std::move(threads[index]);
     totals.describe_process(id, process);
+    if (const std::optional<uint64_t> rss_bytes = totals.last_rss_bytes_of(id)) {
+      const auto last_bytes = [&](MemoryKind kind) {
+        return totals_.at({&question.filter, kind}).last_bytes_of(id);
+      };
+      process.last_reading = {*rss_bytes, last_bytes(MemoryKind::heap), last_bytes(MemoryKind::mapped)};
+    }
     report.frees_unrecorded |= history.allocates_by_tag && !history.frees_by_tag;
   }
 }

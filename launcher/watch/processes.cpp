@@ -62,8 +62,18 @@ std::optional<Residence> residence_in(const fs::path& folder) {
   const std::string status = text_of(folder / "status");
   const std::vector<uint64_t> size_kib = numbers_after(status, "\nVmRSS:");
   const std::vector<uint64_t> peak_kib = numbers_after(status, "\nVmHWM:");
+  const std::vector<uint64_t> anonymous_kib = numbers_after(status, "\nRssAnon:");
   if (size_kib.empty()) return std::nullopt;
-  return Residence{size_kib[0] * 1024, peak_kib.empty() ? 0 : peak_kib[0] * 1024};
+  return Residence{size_kib[0] * 1024, peak_kib.empty() ? 0 : peak_kib[0] * 1024,
+                   anonymous_kib.empty() ? 0 : anonymous_kib[0] * 1024};
+}
+
+std::optional<Proportion> proportion_in(const fs::path& folder) {
+  const std::string sums = text_of(folder / "smaps_rollup");
+  const std::vector<uint64_t> rss_kib = numbers_after(sums, "\nRss:");
+  const std::vector<uint64_t> pss_kib = numbers_after(sums, "\nPss:");
+  if (rss_kib.empty() || pss_kib.empty()) return std::nullopt;
+  return Proportion{rss_kib[0] * 1024, pss_kib[0] * 1024};
 }
 
 template <class Visit>
@@ -73,6 +83,19 @@ void for_each_entry(const fs::path& folder, Visit visit) {
        entry.increment(error)) {
     visit(entry->path());
   }
+}
+
+/// What `read` finds in the process's folder, or else in a thread's.
+template <class Read>
+auto read_memory_of(pid_t pid_in_proc, Read read) {
+  const fs::path folder = fmt::format("/proc/{}", pid_in_proc);
+  auto found = read(folder);
+  if (found) return found;
+  // A first thread that has left before the others shows no memory.
+  for_each_entry(folder / "task", [&](const fs::path& thread) {
+    if (!found) found = read(thread);
+  });
+  return found;
 }
 
 }  // namespace
@@ -129,14 +152,11 @@ ProcessHandle::ProcessHandle(pid_t pid, pid_t pid_in_proc)
       pidfd_(kept_if_spare(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)))) {}
 
 std::optional<Residence> ProcessHandle::residence() const {
-  const fs::path folder = fmt::format("/proc/{}", pid_in_proc_);
-  std::optional<Residence> found = residence_in(folder);
-  if (found) return found;
-  // A first thread that has left before the others shows no memory.
-  for_each_entry(folder / "task", [&](const fs::path& thread) {
-    if (!found) found = residence_in(thread);
-  });
-  return found;
+  return read_memory_of(pid_in_proc_, residence_in);
+}
+
+std::optional<Proportion> ProcessHandle::proportion() const {
+  return read_memory_of(pid_in_proc_, proportion_in);
 }
 
 bool ProcessHandle::is_gone() const { return kill(pid_, 0) != 0 && errno == ESRCH; }  // Sends nothing.

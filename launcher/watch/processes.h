@@ -27,7 +27,13 @@ struct NamespacedPid {
 struct Residence {
   uint64_t size_bytes = 0;
   uint64_t peak_bytes = 0;
+  uint64_t anonymous_bytes = 0;
   bool operator==(const Residence&) const = default;
+};
+
+struct Proportion {
+  uint64_t rss_bytes = 0;
+  uint64_t pss_bytes = 0;  ///< Each page is divided among the processes that have it.
 };
 
 /// All zero for a process that is gone.
@@ -57,6 +63,8 @@ class ProcessHandle {
   [[nodiscard]] pid_t pid_in_proc() const { return pid_in_proc_; }
   /// Nothing once its memory is gone, or without /proc.
   [[nodiscard]] std::optional<Residence> residence() const;
+  /// Costly: see pss_rounds.cpp. Also nothing if we may not look into the process.
+  [[nodiscard]] std::optional<Proportion> proportion() const;
   /// Whether it has ended and been waited for.
   [[nodiscard]] bool is_gone() const;
   /// Known once it has been waited for, from Linux 6.15 on.

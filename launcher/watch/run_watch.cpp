@@ -18,13 +18,13 @@ void listen(const Descriptor& events, int operation, int descriptor, uint32_t wa
   epoll_ctl(events.number(), operation, descriptor, &event);
 }
 
-std::chrono::nanoseconds cpu_time() {
+}  // namespace
+
+RunWatch::Clock::duration RunWatch::cpu_time() {
   timespec time{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
-
-}  // namespace
 
 template <class Work>
 void RunWatch::Pace::allow(Work work) {
@@ -62,6 +62,7 @@ void RunWatch::tick() {
     descendant_search_.allow([&] { descendants_.look(); });
   read_in_turn(idle_, period_ / shares);
   read_in_turn(busy_, period_ / shares);
+  read_pss(period_ / shares);
 
   if (logs_.empty() || Clock::now() < next_heartbeat_) return;
   next_heartbeat_ = Clock::now() + 1s;

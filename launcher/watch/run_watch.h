@@ -6,6 +6,8 @@
 #include <deque>
 #include <set>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "launcher/run_logs.h"
 #include "launcher/supervisor.h"
@@ -38,6 +40,17 @@ class RunWatch {
     std::optional<Residence> logged{};
     std::optional<format::Footprint> footprint{};  ///< Unless it has been logged.
     bool has_ended = false;
+    std::optional<uint64_t> logged_pss_bytes{};
+    uint64_t others_share_bytes = 0;  ///< RSS less PSS, when that was last read.
+  };
+  /// One reading of each process's PSS, which may take several ticks.
+  struct PssRound {
+    uint64_t number = 0;
+    std::vector<Key> unread;
+    std::vector<std::pair<Key, uint64_t>> readings;
+    bool has_forks = false;
+    Clock::duration cost{};
+    Clock::time_point next_start{};
   };
 
   /// Work whose cost grows with the run is put off until it has had no more than its share of the time.
@@ -52,6 +65,8 @@ class RunWatch {
     Clock::time_point next_{};
   };
 
+  static Clock::duration cpu_time();
+
   void tick();
   void find_logs();
   void find_processes();
@@ -62,6 +77,10 @@ class RunWatch {
   void read_in_turn(std::deque<Key>& queue, Clock::duration budget);
   /// Returns whether the reading has changed.
   bool read_rss(Process& process);
+  // These three are in pss_rounds.cpp.
+  void read_pss(Clock::duration budget);
+  std::optional<uint64_t> pss_of(Process& process) const;
+  void log_pss();
   /// Returns whether the descriptor of run_until_readable is ready.
   bool hear_ends(Clock::duration patience);
   void note_end(Key key, bool was_waited_for);
@@ -82,6 +101,7 @@ class RunWatch {
   std::deque<Key> idle_;
   Clock::duration period_ = std::chrono::milliseconds(1);
   Clock::time_point next_heartbeat_ = Clock::now() + std::chrono::seconds(1);
+  PssRound pss_;
   Pace log_search_;
   Pace process_search_;
   Pace descendant_search_{std::chrono::milliseconds(10)};

@@ -74,7 +74,8 @@ bool is_other(uint64_t kind) {
   const auto between = [&](EventKind first, EventKind last) {
     return kind >= static_cast<uint64_t>(first) && kind <= static_cast<uint64_t>(last);
   };
-  return between(EventKind::map, EventKind::remap_to) || between(EventKind::rss, EventKind::detach);
+  return between(EventKind::map, EventKind::remap_to) || between(EventKind::rss, EventKind::detach) ||
+         between(EventKind::pss, EventKind::pss);
 }
 
 }  // namespace
@@ -253,8 +254,9 @@ class BlockDecoder::State {
     const auto kind = static_cast<EventKind>(stored_kind);
     const SiteId site = read_site();
     const uint64_t value = columns_.details.next();
-    const bool is_size =
-        kind <= EventKind::rss || (kind >= EventKind::rss_peak && kind <= EventKind::decommit);
+    const bool is_size = kind <= EventKind::rss ||
+                         (kind >= EventKind::rss_peak && kind <= EventKind::decommit) ||
+                         kind == EventKind::pss;
     if (is_size && value > limits::max_size_bytes) throw limits::too_large();
     if (kind == EventKind::cpu_sample && value > limits::max_time_ns) throw limits::too_late();
     address_ += format::unzigzag(columns_.details.next());

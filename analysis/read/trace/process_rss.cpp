@@ -82,6 +82,18 @@ void ProcessTracker::apply(Process& /*process*/, const format::WatchedRss& recor
   out_.push({.value = 1, .thread = watched->first_thread, .kind = EventKind::rss_watch});
 }
 
+void ProcessTracker::apply(Process& /*process*/, const format::WatchedPss& record) {
+  const Process* watched = with_serial(record.process);
+  if (watched == nullptr || !watched->residence.is_watched || watched->has_ended ||
+      watched->info.ended != Ending::unknown)
+    return;
+  out_.advance_time(watcher_time_ns_);
+  out_.push({.address = record.round,
+             .value = less_tracer(record.size_bytes, watched->residence.tracer_bytes),
+             .thread = watched->first_thread,
+             .kind = EventKind::pss});
+}
+
 void ProcessTracker::apply(Process& /*process*/, const format::Watching& record) {
   std::erase_if(watched_, [&](uint32_t serial) { return process(serial).has_ended; });
   const auto goes_on = [&](uint32_t serial) { return process(serial).info.ended == Ending::unknown; };

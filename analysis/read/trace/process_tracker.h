@@ -55,6 +55,7 @@ class ProcessTracker {
 
   void apply(Process& process, ThreadId thread, const format::Rss& record);
   void apply(Process& process, const format::WatchedRss& record);
+  void apply(Process& process, const format::WatchedPss& record);
   void apply(Process& process, const format::Watching& record);
 
   [[nodiscard]] size_t count() const { return processes_.size() - processes_.count(format::watcher_process); }

@@ -19,6 +19,13 @@ void join(std::vector<Stretch>& stretches, Stretch stretch, Duration within) {
   stretches.push_back(stretch);
 }
 
+/// Only the launcher sees how the first process ends.
+bool was_launched(const Catalog& catalog) {
+  return std::ranges::any_of(catalog.processes, [&](const ProcessInfo& process) {
+    return process.pid == catalog.processes.begin()->pid && (process.has_exit_status || process.signal != 0);
+  });
+}
+
 }  // namespace
 
 RssAccount::Readings& RssAccount::readings_of(ProcessId process) {
@@ -33,6 +40,7 @@ bool RssAccount::is_stale(const Readings& readings, Duration now) const {
 
 void RssAccount::open_window(Duration now) {
   window_start_ = now;
+  peak_pss_bytes_ = std::min(round_pss_bytes_, sum_.bytes());
   for (size_t index = 0; index < processes_.size(); ++index) {
     Readings& readings = processes_[index];
     // A reading from long before says nothing of the window.
@@ -40,6 +48,7 @@ void RssAccount::open_window(Duration now) {
     readings.peak_bytes = readings.size_bytes;
     readings.is_in_window = readings.known_at.has_value();
     readings.may_hide_peak = false;
+    raise_pss(readings, readings.size_bytes);
   }
   peak_bytes_ = sum_.bytes();
 }
@@ -71,6 +80,20 @@ void RssAccount::set_size(ProcessId process, uint64_t size_bytes, Duration now) 
   sum_.set(process, readings.size_bytes = size_bytes);
   readings.peak_bytes = std::max(readings.peak_bytes, size_bytes);
   peak_bytes_ = std::max(peak_bytes_, sum_.bytes());
+  raise_pss(readings, size_bytes);
+}
+
+void RssAccount::raise_pss(const Readings& readings, uint64_t rss_bytes) {
+  peak_pss_bytes_ = std::max(peak_pss_bytes_, rss_bytes - std::min(rss_bytes, readings.others_share_bytes));
+}
+
+void RssAccount::set_pss(ProcessId process, uint64_t round, uint64_t size_bytes) {
+  Readings& readings = readings_of(process);
+  readings.others_share_bytes = readings.size_bytes - std::min(readings.size_bytes, size_bytes);
+  if (round < pss_round_) return;  // From another log, whose times are a little off.
+  if (std::exchange(pss_round_, round) != round) round_pss_bytes_ = 0;
+  round_pss_bytes_ = std::min(round_pss_bytes_ + size_bytes, sum_.bytes());
+  peak_pss_bytes_ = std::max(peak_pss_bytes_, round_pss_bytes_);
 }
 
 void RssAccount::set_peak(ProcessId process, uint64_t size_bytes, Duration within, Duration now) {
@@ -81,6 +104,7 @@ void RssAccount::set_peak(ProcessId process, uint64_t size_bytes, Duration withi
   readings.may_hide_peak = false;
   if (size_bytes == 0) return;
   readings.peak_bytes = std::max(readings.peak_bytes, size_bytes);
+  raise_pss(readings, size_bytes);
   // What the others held at that moment is known only if it was just now.
   const uint64_t others_bytes = sum_.bytes() - std::min(sum_.bytes(), readings.size_bytes);
   const bool is_recent = within <= std::min(2 * interval_, scheduling_delay);
@@ -92,10 +116,12 @@ void RssAccount::set_watched(ProcessId process, bool on, Duration now) {
   Readings& readings = readings_of(process);
   catch_up(readings, now);
   readings.is_watched = on;
+  was_watched_ |= on;
 }
 
 void RssAccount::end(ProcessId process, Duration now) {
   Readings& readings = readings_of(process);
+  if (readings.known_at && !is_stale(readings, now)) readings.ending_bytes = readings.size_bytes;
   catch_up(readings, now);
   readings.known_at.reset();
   readings.has_ended = true;
@@ -104,8 +130,11 @@ void RssAccount::end(ProcessId process, Duration now) {
 void RssAccount::describe_run(Report& report) const {
   RssAccount account = *this;  // More events may follow.
   bool is_partial = is_peak_partial_;
+  bool is_end_known = sum_.bytes() != 0;
   for (size_t index = 0; index < processes_.size(); ++index) {
     Readings& readings = account.processes_[index];
+    is_end_known &=
+        readings.size_bytes == 0 || last_bytes_of(static_cast<ProcessId>(index), report.to).has_value();
     account.catch_up(readings, report.to);
     // Nothing tells how far one that was killed had got since its last call.
     const bool is_cut_short = readings.is_in_window && !readings.is_watched && !readings.has_kernel_peak &&
@@ -116,6 +145,17 @@ void RssAccount::describe_run(Report& report) const {
   report.peak_rss_bytes = peak_bytes_;
   report.peak_rss_is_partial = is_partial;
   report.rss_unknown = std::move(account.unknown_);
+  if (is_end_known) report.end_rss_bytes = sum_.bytes();
+  // A run may be over before the launcher's first round.
+  const bool was_brief = (!was_watched_ || peak_pss_bytes_ == peak_bytes_) && was_launched(catalog_);
+  if (pss_round_ != 0 || was_brief) report.peak_pss_bytes = std::min(peak_pss_bytes_, peak_bytes_);
+}
+
+std::optional<uint64_t> RssAccount::last_bytes_of(ProcessId process, Duration now) const {
+  if (index_of(process) >= processes_.size()) return std::nullopt;
+  const Readings& readings = processes_[index_of(process)];
+  if (!readings.is_in_window || is_stale(readings, now)) return std::nullopt;
+  return readings.has_ended ? readings.ending_bytes : readings.size_bytes;
 }
 
 uint64_t RssAccount::peak_bytes_of(ProcessId process) const {

@@ -87,6 +87,13 @@ void Totals::on_rss(ProcessId process, uint64_t size_bytes) {
 void Totals::on_process_end(ProcessId process) {
   annotations_.set_paused(process, false, instant());
   rss_.end(process, charts_.now());
+  if (const uint64_t held_bytes = sum_of(process).held_bytes; held_bytes != 0)
+    ending_bytes_[process] = held_bytes;
+}
+
+uint64_t Totals::last_bytes_of(ProcessId process) const {
+  if (const auto ended = ending_bytes_.find(process); ended != ending_bytes_.end()) return ended->second;
+  return index_of(process) < processes_.size() ? processes_[index_of(process)].held_bytes : 0;
 }
 
 void Totals::on_recording(ProcessId process, bool on) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -36,6 +37,9 @@ class Totals final : public Listener {
     rss_.set_peak(process, size_bytes, within, charts_.now());
   }
   void on_rss_watch(ProcessId process, bool on) override { rss_.set_watched(process, on, charts_.now()); }
+  void on_pss(ProcessId process, uint64_t round, uint64_t size_bytes) override {
+    rss_.set_pss(process, round, size_bytes);
+  }
   void on_mark(ThreadId thread, NameId name) override { annotations_.mark(thread, name, instant()); }
   void on_recording(ProcessId process, bool on) override;
   void on_process_start(ProcessId process) override;
@@ -55,6 +59,11 @@ class Totals final : public Listener {
   /// Nothing unless sampling makes the figures estimates.
   [[nodiscard]] std::optional<SamplingError> error() const;
   [[nodiscard]] uint64_t peak_bytes() const { return charts_.window_start() ? charts_.peak_bytes() : 0; }
+  /// These two are of the process's end, or of the window's.
+  [[nodiscard]] uint64_t last_bytes_of(ProcessId process) const;
+  [[nodiscard]] std::optional<uint64_t> last_rss_bytes_of(ProcessId process) const {
+    return rss_.last_bytes_of(process, charts_.now());
+  }
   /// Allocations at an address that was still live.
   [[nodiscard]] uint64_t overwrites() const { return charts_.window_start() ? overwrites_ : 0; }
 
@@ -78,6 +87,7 @@ class Totals final : public Listener {
   RssAccount rss_;
   SizeClasses sizes_;
   std::vector<ProcessSum> processes_;
+  std::map<ProcessId, uint64_t> ending_bytes_;
 
   std::optional<Account> account_;
   uint64_t overwrites_ = 0;

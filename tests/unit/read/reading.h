@@ -61,7 +61,7 @@ inline Lines lines_of(const Pass& pass, const Catalog& catalog) {
       "remap_from", "remap_to", "pool_allocate",   "pool_free",   "time",      "rss",
       "mark",       "pause",    "resume",          "start",       "end",       "thread_end",
       "span_begin", "span_end", "cpu_sample",      "rss_peak",    "rss_watch", "reserve",
-      "commit",     "decommit", "share",           "detach"};
+      "commit",     "decommit", "share",           "detach",      "snapshot",  "pss"};
   Lines lines;
   for (const Event& event : pass.events) {
     std::string line = kinds[static_cast<size_t>(event.kind)];
