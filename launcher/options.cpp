@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <getopt.h>
 
+#include <algorithm>
 #include <charconv>
 #include <csignal>
 #include <cstring>
@@ -53,9 +54,11 @@ constexpr Kind a_gap{"a size such as 512KiB, or off",
 constexpr Kind a_depth{"a number from 0 to 1024",
                        [](Value v) { return is_count_up_to(v, format::max_stack_frames); }};
 constexpr Kind a_rate{"a number from 0 to 10000", [](Value v) { return is_count_up_to(v, 10'000); }};
+constexpr Kind a_pid{"a process id",
+                     [](Value v) { return is_count_up_to(v, INT32_MAX) && !is_count_up_to(v, 0); }};
 constexpr Kind a_signal{"a signal such as USR2", is_catchable_signal};
 
-enum class Use : uint8_t { setting, report, allocator, no_report, help, version };
+enum class Use : uint8_t { setting, report, pid, duration, allocator, no_report, help, version };
 
 struct Flag {
   Use use;
@@ -68,6 +71,8 @@ struct Flag {
 };
 
 constexpr Flag flags[] = {
+    {Use::pid, "pid", "PID", "Attach to this running process; Ctrl-C detaches", nullptr, a_pid},
+    {Use::duration, "duration", "TIME", "With --pid, detach after this long", nullptr, a_time},
     {Use::setting, "file", "FILE", "The log (memory.log); %p is the pid, %h the host", "MEMLOG_FILE"},
     {Use::setting, "interval", "TIME", "Time between time marks (10ms)", "MEMLOG_INTERVAL", a_time},
     {Use::setting, "depth", "N", "Most frames kept per stack (128)", "MEMLOG_DEPTH", a_depth},
@@ -116,6 +121,7 @@ constexpr Flag flags[] = {
 };
 
 constexpr char help_start[] = R"(Usage: memlog [OPTIONS] [--] COMMAND [ARGUMENT...]
+       memlog [OPTIONS] --pid PID
 
 Traces the command's heap, prints a report on stderr, and exits as the command
 did. The log stays, for memlog-report to answer further questions.
@@ -133,6 +139,7 @@ Examples:
   memlog --max-peak 200M ./tests        does it keep to its budget?
   memlog --allocator jemalloc ./prog    is RSS lower on another allocator?
   memlog --sample 512KiB ./server       cheap enough to leave on
+  memlog --pid 4242 --duration 1m       what grows in a running service?
 )";
 
 /// `-o` and `-h` are short for these.
@@ -166,6 +173,11 @@ void apply(const Flag& flag, const char* value, Options& options) {
     case Use::report:
       options.report_flags.push_back(value != nullptr ? fmt::format("--{}={}", flag.name, value)
                                                       : fmt::format("--{}", flag.name));
+      break;
+    case Use::pid: options.pid = std::stoi(value); break;
+    case Use::duration:
+      options.duration = std::chrono::nanoseconds(
+          std::min<uint64_t>(text::parse_time_ns(text::trimmed(value)).value_or(0), INT64_MAX / 2));
       break;
     case Use::allocator: options.allocator = value != nullptr ? value : ""; break;
     case Use::no_report: options.report = false; break;
@@ -201,7 +213,10 @@ Options parse_options(std::span<char*> argv) {
   }
   options.command.assign(argv.begin() + std::min(optind, count), argv.end());
   if (!options.answer.empty()) return options;
-  if (options.command.empty()) reject("no command to trace; try: memlog ./prog");
+  if (options.pid != 0 && !options.command.empty()) reject("give either a command or --pid, not both");
+  if (options.pid != 0 && !options.allocator.empty()) reject("--allocator can't change a running process");
+  if (options.pid == 0 && options.duration) reject("--duration needs --pid");
+  if (options.pid == 0 && options.command.empty()) reject("no command to trace; try: memlog ./prog");
   if (!options.report && !options.report_flags.empty()) {
     reject(options.report_flags.front() + " makes no sense with --no-report");
   }

@@ -1,7 +1,11 @@
 // The launcher's command line.
 #pragma once
 
+#include <sys/types.h>
+
+#include <chrono>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,8 +13,10 @@
 namespace memlog::launcher {
 
 struct Options {
-  std::vector<std::string> command;
-  std::map<std::string, std::string> settings;  ///< The tracer's variables.
+  std::vector<std::string> command;                  ///< Empty with `pid`.
+  pid_t pid = 0;                                     ///< A running process to attach to, or 0.
+  std::optional<std::chrono::nanoseconds> duration;  ///< How long to stay attached.
+  std::map<std::string, std::string> settings;       ///< The tracer's variables.
   std::string allocator;
   bool report = true;
   std::vector<std::string> report_flags;  ///< For memlog-report.
