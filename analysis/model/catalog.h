@@ -107,6 +107,7 @@ struct ProcessInfo {
   uint8_t exit_status = 0;
   bool attached =
       false;  ///< Tracing began after its start, or after that of the process that it is a fork of.
+  uint64_t merged_count = 0;  ///< If not 0, it stands for this many that ended in a folded past.
 };
 
 /// One function that a location lies in.

@@ -41,9 +41,11 @@ enum class EventKind : uint8_t {
   /// address: a shared memory object's number, value: an offset. The thread's next map or reserve shows that
   /// part of the object, whose pages count once however often the process maps them.
   share,
-  detach,    ///< address. An unmap of the System V segment that was attached there.
-  snapshot,  ///< Catalog::latest_snapshot has it. A batch has at most one.
-  pss,       ///< address: the round of readings, value: the process's proportional set size
+  detach,        ///< address. An unmap of the System V segment that was attached there.
+  snapshot,      ///< Catalog::latest_snapshot has it. A batch has at most one.
+  pss,           ///< address: the round of readings, value: the process's proportional set size
+  past_numbers,  ///< address, value: two more of the numbers that the next `past` takes
+  past,          ///< address: a PastKind, value, site. One fact of a folded past: see model/past.h.
 };
 
 struct Event {

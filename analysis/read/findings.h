@@ -47,6 +47,8 @@ class Findings {
   };
   void add_sighted(const Sighted& program) { sighted_.push_back(program); }
   void add_untraced(uint32_t pid, const std::string& path);
+  /// Those that a folded past has only counted.
+  void add_untraced_count(uint64_t count) { untraced_.count += count; }
 
   /// All but the duration.
   PassSummary summary() &&;

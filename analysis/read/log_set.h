@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,12 +14,20 @@
 
 namespace memlog {
 
+/// What a log of bounded size no longer has in detail.
+struct PastOutline {
+  Duration until{};  ///< Every event after this time is there.
+  /// Of its timelines. 0 if it is mixed with other logs, whose events can't be set in order with it.
+  Duration step{};
+};
+
 /// Which run a log belongs to, and when that began.
 struct Origin {
   uint64_t run_id = 0;
   uint32_t creator_pid = 0;
   uint64_t start_realtime_ns = 0;  ///< 0 if the log doesn't say.
   uint64_t interval_ns = 10'000'000;
+  std::optional<PastOutline> past{};
 };
 
 /// What is known of the logs before any pass.
@@ -27,6 +36,7 @@ struct LogOutline {
   Duration interval{};  ///< Between time marks; the widest, if the logs differ.
   uint64_t size_bytes = 0;
   Origin origin;  ///< That of the log whose run began first.
+  std::optional<PastOutline> past{};
 };
 
 /// What a pass found besides events.
@@ -64,6 +74,13 @@ class LogSet {
 
   /// For a sink to call: the rest of this pass may leave out allocations and frees that have addresses.
   void skim_the_rest();
+
+  /// Whether a log has been folded since it was opened, so that it must be opened again to read more of it.
+  /// If not, it stays as it is until `read_more` has looked.
+  [[nodiscard]] bool is_outdated();
+
+  /// Lets the keeper of a log use its room again. The next pass must come after `is_outdated` has said no.
+  void let_go();
 
   /// Continues the last pass with what has been written since, and sums up the whole.
   PassSummary read_more(const EventSink& sink);

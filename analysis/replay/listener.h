@@ -9,6 +9,7 @@
 namespace memlog {
 
 class LiveHeap;
+struct PastFact;
 
 /// A free of a block that the log never saw allocated.
 enum class StrayFree : uint8_t {
@@ -64,6 +65,10 @@ class Listener {
   virtual void on_span_end(ThreadId /*thread*/, uint64_t /*instructions*/) {}
   /// Window.
   virtual void on_cpu_sample(ThreadId /*thread*/, SiteId /*site*/, Duration /*cpu_time*/) {}
+
+  /// What a log of bounded size has in place of its old events: see replay/past_fact.h. To a listener that
+  /// ignores these, the blocks that outlived those events were all allocated where the detail begins.
+  virtual void on_past(const PastFact& /*fact*/) {}
 };
 
 }  // namespace memlog

@@ -22,6 +22,7 @@ struct Board {
   uint32_t searched_files[32];
   /// Likewise the keys of the Function records that the log holds.
   uint64_t logged_functions[16];
+  uint64_t spares[16];  ///< Room that is free again: see spare_room.h.
 };
 inline constexpr uint32_t board_offset = block_bytes - sizeof(Board);
 

@@ -42,6 +42,17 @@ enum Loss : uint32_t {
 /// What order stamps count. Stamps order the events of one file and never measure time.
 enum class StampSource : uint32_t { shared_counter = 0, cpu_clock = 1 };
 
+/// The chunks of this process hold checkpoints, each as a stream of its own.
+inline constexpr uint32_t checkpoint_process = UINT32_MAX;
+
+/// Stored whole, once all its chunks are on the disk.
+struct alignas(8) CheckpointName {
+  uint32_t stream;
+  uint32_t chunk_count;  ///< 0 if there is none.
+
+  bool operator==(const CheckpointName&) const = default;
+};
+
 struct FileHeader {
   // Written once, before the file has its name.
   char banner[96];
@@ -68,6 +79,8 @@ struct FileHeader {
   uint32_t thread_count;               ///< Thread serials handed out; they start at 1.
   uint32_t losses;
   uint64_t first_loss_ns;
+  uint64_t keep_bytes;  ///< Not 0 if the launcher bounds the log's size. Its space is then used again.
+  CheckpointName checkpoint;
   alignas(64) uint32_t sole_writer;  ///< The stream that may leave stamps out, or 0.
   alignas(64) uint64_t stamp_counter;
 

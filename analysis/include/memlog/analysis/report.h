@@ -67,6 +67,7 @@ struct StackUsage {
   Duration cpu_time{};                 ///< What those samples cover.
   std::optional<Duration> oldest_age;  ///< In the leaks view.
   bool folded = false;                 ///< It sums stacks that differ only in the repeats of folded frames.
+  bool peak_is_least = false;          ///< As for a Row.
 };
 
 /// What the leaks view adds to a row.
@@ -115,8 +116,8 @@ struct Row {
   std::optional<LeakDetail> leak;
   /// For a function without a symbol: the nearest named caller of over half of its allocated bytes, if any.
   std::string named_caller;
-  /// Only for `other`, in a report for people of a long run: usage.peak_bytes is the least that its peak can
-  /// be.
+  /// usage.peak_bytes is the least that its peak can be: for `other` in a report for people of a long run,
+  /// and for a row whose peak may lie before Report::detail_from and is no tag's, stack's or process's.
   bool peak_is_least = false;
   std::optional<HolderDetail> holder{};
   /// For a function without a symbol, what to show a person: `sqlite3BtreeInsert › +0xb77d0`. Otherwise
@@ -159,6 +160,8 @@ struct Process {
   uint64_t peak_rss_bytes = 0;     ///< In the window; 0 without a reading.
   bool attached = false;           ///< Tracing began after its start, so its older blocks are unknown.
   std::optional<LastReading> last_reading{};
+  bool peak_is_least = false;  ///< As for a Row.
+  uint64_t merged_count = 0;   ///< If not 0, it sums this many that ended before Report::detail_from.
 };
 
 struct Stretch {
@@ -357,6 +360,10 @@ struct Report {
 
   /// If Query::may_lead_with_own made the report by own: the share of the peak in tags outside that code.
   std::optional<double> outside_share;
+
+  /// From here on the logs have every event. It is 0 unless `memlog --keep` has folded the earlier ones.
+  Duration detail_from{};
+  bool leaves_out_past = false;  ///< The question needs every event, so it covers only those.
 };
 
 }  // namespace memlog
