@@ -14,6 +14,8 @@ namespace memlog::format {
 struct Board {
   static constexpr uint32_t places = 64;
 
+  /// The tracer answers a request for a snapshot here, at its ticket modulo the count.
+  uint32_t snapshot_answers[8];
   uint64_t creator_pid_namespace;  ///< With FileHeader::creator_pid, tells whose run this is. 0 if unknown.
   uint64_t presences[places];
   uint64_t footprints[places];
@@ -25,6 +27,14 @@ struct Board {
   uint64_t spares[16];  ///< Room that is free again: see spare_room.h.
 };
 inline constexpr uint32_t board_offset = block_bytes - sizeof(Board);
+
+/// The C library keeps this signal for itself, and so lets no thread block it. Sent by sigqueue to a traced
+/// process, with a ticket for its value, it asks for a snapshot.
+inline constexpr int snapshot_signal = 33;
+inline constexpr uint32_t most_snapshot_ticket = (1U << 31) - 1;
+constexpr uint32_t snapshot_answer(uint32_t ticket, bool is_taken) {
+  return ticket << 1 | (is_taken ? 1 : 0);
+}
 
 /// Notes have room only for this much of a serial.
 inline constexpr uint32_t noted_serial_mask = (1U << 24) - 1;
