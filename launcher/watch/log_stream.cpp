@@ -7,6 +7,7 @@
 #include <atomic>
 #include <utility>
 
+#include "format/spare_room.h"
 #include "launcher/clock.h"
 
 namespace memlog::launcher {
@@ -63,11 +64,8 @@ void LogStream::seal() {
 }
 
 bool LogStream::start_chunk() {
-  const std::atomic_ref claimed_bytes(header_.claimed_bytes);
-  uint64_t offset = claimed_bytes.load();
-  do {
-    if (offset + block_bytes > header_.max_bytes) return false;
-  } while (!claimed_bytes.compare_exchange_weak(offset, offset + block_bytes));
+  const auto [offset, end] = format::claim_room(header_, board_, header_.max_bytes, block_bytes, block_bytes);
+  if (end == 0) return false;
 
   static constexpr std::array<uint8_t, block_bytes> zeros{};
   if (pwrite(descriptor_, zeros.data(), block_bytes, static_cast<off_t>(offset)) != block_bytes) return false;

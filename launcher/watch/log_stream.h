@@ -12,8 +12,9 @@ namespace memlog::launcher {
 /// Keeps to the tracer's protocol for chunks and for order, which preload/log/writer.h explains.
 class LogStream {
  public:
-  /// Both must outlast it.
-  LogStream(int descriptor, format::FileHeader& header) : descriptor_(descriptor), header_(header) {}
+  /// All three must outlast it.
+  LogStream(int descriptor, format::FileHeader& header, format::Board& board)
+      : descriptor_(descriptor), header_(header), board_(board) {}
   ~LogStream();
   LogStream(const LogStream&) = delete;
   LogStream& operator=(const LogStream&) = delete;
@@ -44,6 +45,7 @@ class LogStream {
 
   int descriptor_;
   format::FileHeader& header_;
+  format::Board& board_;
   const uint64_t run_id_ = header_.run_id;
   std::span<uint8_t> pages_;  ///< The mapping that holds the chunk.
   format::ChunkHeader* chunk_ = nullptr;

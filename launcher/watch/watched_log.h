@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "format/spare_room.h"
 #include "launcher/watch/log_stream.h"
 #include "launcher/watch/processes.h"
 #include "read/input_file.h"
@@ -44,9 +45,13 @@ class WatchedLog {
  private:
   struct Awaited {
     uint64_t earliest_offset;
+    uint64_t since_ns;
     uint64_t deadline_ns;
   };
 
+  /// What writers may have taken of the spares since the last call.
+  std::vector<format::Room> take_used_spares();
+  void find_arrivals(format::Room room, std::vector<Arrival>& arrivals);
   [[nodiscard]] std::optional<Arrival> arrival_in(const format::ChunkHeader& chunk, uint64_t offset) const;
 
   Descriptor file_;

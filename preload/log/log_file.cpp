@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "format/spare_room.h"
 #include "log/time_zero.h"
 #include "os/clock.h"
 #include "os/memory.h"
@@ -21,8 +22,6 @@ using format::Loss;
 alignas(format::block_bytes) uint8_t zeros[format::max_chunk_bytes / 2];
 
 uint64_t hash_of(std::string_view text) { return format::checksum_of(text.data(), text.size()); }
-
-size_t rounded_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
 Loss loss_for(long result) {
   if (result == -ENOSPC || result == -EDQUOT) return format::loss_disk_full;
@@ -211,14 +210,9 @@ std::span<uint8_t> LogFile::claim(size_t needed_bytes, size_t wanted_bytes) {
   if (!is_intact(held)) return failure(format::loss_file_removed);
   if (!leaves_disk_room(held, wanted_bytes)) return failure(format::loss_size_guard);
 
-  uint64_t offset = shared(header_->claimed_bytes).load(std::memory_order_relaxed);
-  uint64_t end = 0;
-  do {
-    // Chunks end on a multiple of their size, which lets the kernel cache them in large pages.
-    end = rounded_up(offset + std::max(needed_bytes, wanted_bytes / 2), wanted_bytes);
-    end = std::min(end, run().max_bytes / format::block_bytes * format::block_bytes);
-    if (end < offset + needed_bytes) return failure(format::loss_size_guard);
-  } while (!shared(header_->claimed_bytes).compare_exchange_weak(offset, end, std::memory_order_relaxed));
+  const auto [offset, end] =
+      format::claim_room(*header_, board(), run().max_bytes, needed_bytes, wanted_bytes);
+  if (end == 0) return failure(format::loss_size_guard);
 
   // Writing reserves the disk's blocks, so that a store can't fail, and is cheaper than faulting pages in.
   const long result = write_at(held, zeros, end - offset, offset);

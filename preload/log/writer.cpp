@@ -16,8 +16,13 @@ constexpr size_t preamble_bytes = 32;
 std::atomic<uint32_t> writer_count;  // Orders nothing.
 
 /// The process and the reader each hold a chunk for every stream, so a pool of threads gets smaller ones.
+/// A chunk that is in use can't be folded, so together they take only a small part of a bounded log.
 uint64_t largest_chunk_bytes() {
-  return writer_count.load(std::memory_order_relaxed) <= 16 ? 256 << 10 : 64 << 10;
+  const uint64_t writers = std::max(writer_count.load(std::memory_order_relaxed), 1U);
+  const uint64_t usual_bytes = writers <= 16 ? 256 << 10 : 64 << 10;
+  const uint64_t keep_bytes = shared(file.header().keep_bytes).load(std::memory_order_relaxed);
+  if (keep_bytes == 0) return usual_bytes;
+  return std::clamp<uint64_t>(std::bit_floor(keep_bytes / 32 / writers), format::block_bytes, usual_bytes);
 }
 
 }  // namespace
