@@ -14,6 +14,7 @@ static_assert(limits::max_table_entries <= BlockTable::max_sites);
 constexpr size_t bytes_per_block = 30;
 constexpr size_t first_directory_size = 4;
 constexpr size_t least_tidied_bytes = size_t{1} << 20;
+constexpr size_t least_tidied_cells_bytes = size_t{16} << 20;
 
 unsigned shift_for(size_t directory_size) {
   return 64 - static_cast<unsigned>(std::countr_zero(directory_size));
@@ -39,7 +40,8 @@ size_t BlockTable::Region::memory_bytes() const {
 BlockTable::BlockTable()
     : directory_(first_directory_size),
       directory_shift_(shift_for(first_directory_size)),
-      tidy_at_bytes_(least_tidied_bytes) {}
+      tidy_at_bytes_(least_tidied_bytes),
+      tidy_at_cells_bytes_(least_tidied_cells_bytes) {}
 
 BlockTable::Region& BlockTable::find_region(uint64_t number) {
   size_t index = home_of(number);
@@ -72,9 +74,11 @@ void BlockTable::place(Region& region, uint64_t address, const LiveBlock& block)
   region.occupy(index, first_slot(region.buckets[index].vacancies()), address, block);
 }
 
-void BlockTable::rebuild(Region& region, const LiveBlock* newcomer) {
-  const Region old = std::exchange(region, {});
+[[gnu::noinline]] void BlockTable::rebuild(Region& region, const LiveBlock* newcomer) {
+  Region old = std::exchange(region, {});
   region.number = old.number;
+  region.cells = std::move(old.cells);
+  region.inserts = old.inserts;
   region.blocks = old.blocks;
   region.threads.common = old.threads.common;
   region.births.common = old.births.common;
@@ -101,13 +105,38 @@ void BlockTable::rebuild(Region& region, const LiveBlock* newcomer) {
   memory_bytes_ += region.memory_bytes() - old.memory_bytes();
 }
 
+[[gnu::noinline]] void BlockTable::open_cells(Region& region) {
+  const Region old = std::exchange(region, {});
+  region.number = old.number;
+  region.cells.open();
+  memory_bytes_ -= old.memory_bytes();
+  cells_bytes_ += region.cells.memory_bytes();
+  old.for_each([&](uint64_t address, LiveBlock block) {
+    if (block.size_bytes == large_size) block.size_bytes = large_sizes_.extract(address).mapped();
+    add(region, address, block);
+  });
+}
+
+void BlockTable::close_cells_if_sparse(Region& region) {
+  size_t blocks = 0;
+  region.cells.for_each([&](uint64_t /*offset*/, const LiveBlock& /*block*/) { ++blocks; });
+  if (!region.cells.is_open() || blocks * bytes_per_block >= region.cells.memory_bytes()) return;
+  cells_bytes_ -= region.cells.memory_bytes();
+  region.inserts = 0;
+  std::exchange(region.cells, {}).for_each([&](uint64_t offset, const LiveBlock& block) {
+    add(region, region.number << offset_bits | offset, block);
+  });
+}
+
 /// Gives back what regions no longer need, or a program that wanders through its address space would cost
 /// memory without end. Doing so only when the table has doubled keeps a region that empties and refills
 /// cheap.
-void BlockTable::tidy() {
+[[gnu::noinline]] void BlockTable::tidy() {
   std::vector<Region> kept;
+  const bool tidies_cells = cells_bytes_ > tidy_at_cells_bytes_;
   for (Region& region : directory_) {
-    if (region.blocks == 0) {
+    if (tidies_cells) close_cells_if_sparse(region);
+    if (region.blocks == 0 && !region.cells.is_open()) {
       memory_bytes_ -= region.memory_bytes();
       continue;
     }
@@ -119,10 +148,15 @@ void BlockTable::tidy() {
   directory_shift_ = shift_for(directory_.size());
   for (Region& region : kept) find_region(region.number) = std::move(region);
   tidy_at_bytes_ = std::max(least_tidied_bytes, 2 * memory_bytes_);
+  if (tidies_cells) tidy_at_cells_bytes_ = std::max(least_tidied_cells_bytes, 2 * cells_bytes_);
 }
 
-bool BlockTable::insert_anywhere(uint64_t address, LiveBlock block) {
-  if (2 * (regions_ + 1) > directory_.size() || memory_bytes_ > tidy_at_bytes_) tidy();
+[[gnu::flatten]] bool BlockTable::insert_slowly(uint64_t address, uint64_t size_bytes, SiteId site,
+                                                ThreadId thread, uint32_t birth) {
+  const LiveBlock block{size_bytes, site, thread, birth};
+  if (2 * (regions_ + 1) > directory_.size() || memory_bytes_ > tidy_at_bytes_ ||
+      cells_bytes_ > tidy_at_cells_bytes_)
+    tidy();
   Region& region = find_region(address >> offset_bits);
   if (region.number == Region::unused) {
     region.number = address >> offset_bits;
@@ -130,8 +164,20 @@ bool BlockTable::insert_anywhere(uint64_t address, LiveBlock block) {
   }
   size_t bucket = 0;
   unsigned slot = 0;
-  if (find_entry(region, address, bucket, slot)) return false;
+  if (region.cells.covers(address) ? region.cells.is_taken(address)
+                                   : find_entry(region, address, bucket, slot))
+    return false;
+  if (!region.cells.is_open() && ++region.inserts == busy_inserts) open_cells(region);
+  add(region, address, block);
+  return true;
+}
 
+void BlockTable::add(Region& region, uint64_t address, LiveBlock block) {
+  if (region.cells.covers(address)) {
+    if (block.birth != 0) cells_bytes_ += region.cells.make_room_for_births();
+    if (region.cells.fill(address, block)) return;
+    region.cells.reserve(address);
+  }
   if (region.blocks >= region.most_blocks || !region.threads.takes(block.thread) ||
       !region.births.takes(block.birth)) {
     rebuild(region, &block);
@@ -139,11 +185,14 @@ bool BlockTable::insert_anywhere(uint64_t address, LiveBlock block) {
   if (block.size_bytes >= large_size) large_sizes_[address] = std::exchange(block.size_bytes, large_size);
   place(region, address, block);
   ++region.blocks;
-  return true;
 }
 
-std::optional<LiveBlock> BlockTable::erase_anywhere(uint64_t address) {
+[[gnu::flatten]] std::optional<LiveBlock> BlockTable::erase_slowly(uint64_t address) {
   Region& region = find_region(address >> offset_bits);
+  if (region.cells.covers(address)) {
+    if (LiveBlock block; region.cells.take(address, block)) return block;
+    region.cells.release(address);
+  }
   size_t bucket = 0;
   unsigned slot = 0;
   if (!find_entry(region, address, bucket, slot)) return std::nullopt;
@@ -161,6 +210,9 @@ std::optional<LiveBlock> BlockTable::erase_anywhere(uint64_t address) {
 
 void BlockTable::for_each(const std::function<void(uint64_t address, const LiveBlock&)>& visit) const {
   for (const Region& region : directory_) {
+    region.cells.for_each([&](uint64_t offset, const LiveBlock& block) {
+      visit(region.number << offset_bits | offset, block);
+    });
     region.for_each([&](uint64_t address, LiveBlock block) {
       if (block.size_bytes == large_size) block.size_bytes = large_sizes_.at(address);
       visit(address, block);

@@ -1,8 +1,11 @@
-// The live blocks of one address space, at 13 to 30 bytes each.
+// The live blocks of one address space, at 13 to 30 bytes each, or in a busy region half of what it spans.
 //
 // Each 256 KiB region of addresses has a small hash table of its own. Allocators hand out neighbouring
 // addresses, so the table in use is usually in the cache; an entry needs only an offset; and growing copies
 // one region's entries, never the whole heap's. A general-purpose map has none of the three.
+//
+// A region that has seen many allocations also gets BlockCells, and its hash table then keeps only the
+// blocks that they can't.
 #pragma once
 
 #include <bit>
@@ -11,84 +14,56 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
-#include "model/catalog.h"
+#include "replay/block_cells.h"
 
 namespace memlog {
 
-struct LiveBlock {
-  uint64_t size_bytes = 0;
-  SiteId site = SiteId::unknown;
-  ThreadId thread{};
-  uint32_t birth = 0;
-
-  bool operator==(const LiveBlock&) const = default;
-};
-
 class BlockTable {
  public:
-  static constexpr uint32_t max_sites = 1U << 26;
+  static constexpr uint32_t max_sites = 1U << BlockCells::site_bits;
 
   BlockTable();
 
   /// Changes nothing, and returns false, if the address is already live.
   [[gnu::always_inline]] bool insert(uint64_t address, const LiveBlock& block) {
     Region& region = directory_[home_of(address >> offset_bits)];
-    if (region.number == address >> offset_bits && region.blocks < region.most_blocks &&
-        block.size_bytes < large_size && region.threads.takes(block.thread) &&
-        region.births.takes(block.birth)) [[likely]] {
-      const uint64_t hash = hash_of(address);
-      const size_t index = region.home_of(hash);
-      const Bucket& bucket = region.buckets[index];
-      const uint64_t vacant = bucket.vacancies();
-      if ((bucket.matches(hash) | bucket.overflows()) == 0 && vacant != 0) [[likely]] {
-        region.occupy(index, first_slot(vacant), address, block);
-        ++region.blocks;
-        return true;
-      }
-    }
-    return insert_anywhere(address, block);
+    if (region.has_cell_for(address) && region.cells.fill(address, block)) [[likely]]
+      return true;
+    return insert_slowly(address, block.size_bytes, block.site, block.thread, block.birth);
   }
 
   /// Gives the block that was at the address, or returns false if there was none.
   [[gnu::always_inline]] bool erase(uint64_t address, LiveBlock& block) {
     Region& region = directory_[home_of(address >> offset_bits)];
-    if (region.number == address >> offset_bits) [[likely]] {
-      const uint64_t hash = hash_of(address);
-      const size_t index = region.home_of(hash);
-      Bucket& bucket = region.buckets[index];
-      if (const uint64_t matches = bucket.matches(hash); matches != 0) [[likely]] {
-        const unsigned slot = first_slot(matches);
-        const uint64_t entry = bucket.entries[slot];
-        if (offset_in(entry) == offset_in(address) && size_in(entry) != large_size) [[likely]] {
-          block = region.block_at(index, slot);
-          bucket.vacate(slot);
-          --region.blocks;
-          return true;
-        }
-      }
-    }
-    const std::optional<LiveBlock> found = erase_anywhere(address);
+    if (region.has_cell_for(address) && region.cells.take(address, block)) [[likely]]
+      return true;
+    const std::optional<LiveBlock> found = erase_slowly(address);
     if (found) block = *found;
     return found.has_value();
   }
 
   /// Whether prefetching is likely to save more than it costs. It is nearly a second lookup.
-  [[nodiscard]] bool outgrows_cache() const { return memory_bytes_ > (size_t{2} << 20); }
+  [[nodiscard]] bool outgrows_cache() const { return memory_bytes() > (size_t{512} << 10); }
   /// Asks the processor for the cache line that an insert or an erase of the address will need.
   [[gnu::always_inline]] void prefetch(uint64_t address) const {
     const Region& region = directory_[home_of(address >> offset_bits)];
+    if (region.cells.is_open()) [[likely]]
+      return region.cells.prefetch(address);
     __builtin_prefetch(region.buckets.get() + region.home_of(hash_of(address)), 1);
   }
 
   void for_each(const std::function<void(uint64_t address, const LiveBlock&)>& visit) const;
 
-  [[nodiscard]] size_t memory_bytes() const { return memory_bytes_; }
+  [[nodiscard]] size_t memory_bytes() const { return memory_bytes_ + cells_bytes_; }
 
  private:
+  /// Enough to pay for clearing a region's cells.
+  static constexpr uint32_t busy_inserts = 8192;
   // An entry is, from its low end: the offset in the region, the size, the site.
-  static constexpr unsigned offset_bits = 18;
+  static constexpr unsigned offset_bits = BlockCells::offset_bits;
   static constexpr unsigned size_bits = 20;
   static constexpr unsigned site_shift = offset_bits + size_bits;
   /// This size and those above it are in `large_sizes_`.
@@ -139,13 +114,18 @@ class BlockTable {
     static constexpr uint64_t unused = UINT64_MAX;
 
     uint64_t number = unused;
+    BlockCells cells;
     std::unique_ptr<Bucket[]> buckets;
     Column<ThreadId> threads;
     Column<uint32_t> births;
     uint32_t bucket_count = 0;
-    uint32_t blocks = 0;
+    uint32_t blocks = 0;  ///< In the buckets.
+    uint32_t inserts = 0;
     uint32_t most_blocks = 0;  ///< Before it must grow.
 
+    [[nodiscard]] bool has_cell_for(uint64_t address) const {
+      return number == address >> offset_bits && cells.covers(address);
+    }
     /// The block's size is at most large_size.
     [[gnu::always_inline]] void occupy(size_t bucket, unsigned slot, uint64_t address,
                                        const LiveBlock& block) {
@@ -160,7 +140,7 @@ class BlockTable {
       return {size_in(entry), static_cast<SiteId>(entry >> site_shift), threads.at(bucket * slots + slot),
               births.at(bucket * slots + slot)};
     }
-    /// Calls `visit` with each block's address and the block.
+    /// Calls `visit` with the address and the block of each entry in the buckets.
     template <class Visitor>
     void for_each(Visitor visit) const;
     [[nodiscard]] size_t memory_bytes() const;
@@ -178,21 +158,28 @@ class BlockTable {
   }
   [[nodiscard]] size_t home_of(uint64_t number) const { return (number * golden_ratio) >> directory_shift_; }
 
-  bool insert_anywhere(uint64_t address, LiveBlock block);
-  std::optional<LiveBlock> erase_anywhere(uint64_t address);
+  /// It takes the block in pieces, so that the caller's needn't be in memory.
+  bool insert_slowly(uint64_t address, uint64_t size_bytes, SiteId site, ThreadId thread, uint32_t birth);
+  std::optional<LiveBlock> erase_slowly(uint64_t address);
+  /// The address is not live.
+  void add(Region& region, uint64_t address, LiveBlock block);
   /// The region with this number, or the unused one that would become it.
   Region& find_region(uint64_t number);
   static bool find_entry(const Region& region, uint64_t address, size_t& bucket, unsigned& slot);
   static void place(Region& region, uint64_t address, const LiveBlock& block);
   /// Gives the region new buckets, which fit its blocks and `newcomer`, if there is one.
   void rebuild(Region& region, const LiveBlock* newcomer);
+  void open_cells(Region& region);
+  void close_cells_if_sparse(Region& region);
   void tidy();
 
   std::vector<Region> directory_;
   unsigned directory_shift_;
   size_t regions_ = 0;
   size_t memory_bytes_ = 0;
+  size_t cells_bytes_ = 0;
   size_t tidy_at_bytes_;
+  size_t tidy_at_cells_bytes_;
   std::unordered_map<uint64_t, uint64_t> large_sizes_;
 };
 

@@ -62,9 +62,9 @@ const Event* LiveHeap::take_blocks(const Event* event, const Event* end, Listene
       ++event;
       continue;
     }
-    const bool prefetches = table.outgrows_cache();
+    const Event* const table_prefetch_end = table.outgrows_cache() ? prefetch_end : event;
     for (; event != end && event->thread == by; ++event) {
-      if (prefetches && event < prefetch_end) table.prefetch(event[lookahead].address);
+      if (event < table_prefetch_end) table.prefetch(event[lookahead].address);
       if (event->kind == allocate) {
         const LiveBlock live{event->value, event->site, by, birth_};
         if (!table.insert(event->address, live)) [[unlikely]]

@@ -16,14 +16,9 @@ class SizeClasses {
   /// The replay keeps sizes below 2^63.
   void add(const Block& block) { add_to(sums_, block.size_bytes, block.count, block.bytes); }
 
-  /// A free adds nothing.
-  [[gnu::always_inline]] void add(const BlockChange& change) {
-    if (change.size_bytes < small_counts_.size() && !change.sampled) [[likely]] {
-      small_counts_[change.size_bytes] += static_cast<uint64_t>(!change.is_free());
-    } else if (!change.is_free()) {
-      add_to(sums_, change.size_bytes, change.count, change.bytes);
-    }
-  }
+  static bool is_small(const Block& block) { return block.bytes < small_sizes; }
+  /// Only if it is small and not sampled. A free adds nothing.
+  void add_small(const BlockChange& change) { small_counts_[change.bytes] -= change.allocation_mask(); }
 
   /// Those that have any blocks, smallest first.
   [[nodiscard]] std::vector<SizeClass> classes() const {
@@ -42,6 +37,8 @@ class SizeClasses {
   }
 
  private:
+  static constexpr size_t small_sizes = 2048;
+
   struct Sum {
     double allocations = 0;
     uint64_t allocated_bytes = 0;
@@ -57,7 +54,7 @@ class SizeClasses {
 
   Sums sums_{};
   /// By exact size, as counting is cheaper than classifying.
-  std::array<uint64_t, 2048> small_counts_{};
+  std::array<uint64_t, small_sizes> small_counts_{};
 };
 
 }  // namespace memlog

@@ -39,18 +39,27 @@ void Totals::on_changes(MemoryKind /*kind*/, BlockChanges changes) {
 
 /// Changes come in long runs from one process, and the total swings as that process does.
 Swing Totals::add(BlockChanges changes, Swing swing) {
+  const bool is_estimate = this->is_estimate();
   uint64_t overwrites = 0;
   for (auto change = changes.begin(); change != changes.end();) {
     const ProcessId process = change->process;
     ProcessSum& sum = sum_of(process);
     Swing own{sum.held_bytes, sum.held_bytes};
+    uint64_t plain_allocations = 0;
     double allocations = 0;
     for (; change != changes.end() && change->process == process; ++change) {
       own.add(*change);
-      sizes_.add(*change);
-      allocations += change->allocations();
-      overwrites += static_cast<uint64_t>(change->action == BlockChange::Action::overwrite);
+      if (!is_estimate && change->action != BlockChange::Action::overwrite && SizeClasses::is_small(*change))
+          [[likely]] {
+        plain_allocations -= change->allocation_mask();
+        sizes_.add_small(*change);
+      } else {
+        if (!change->is_free()) sizes_.add(*change);
+        allocations += change->allocations();
+        overwrites += static_cast<uint64_t>(change->action == BlockChange::Action::overwrite);
+      }
     }
+    allocations += static_cast<double>(plain_allocations);
     const uint64_t others_bytes = swing.held_bytes - sum.held_bytes;
     swing = {others_bytes + own.held_bytes, std::max(swing.high_bytes, others_bytes + own.high_bytes)};
     sum = {own.held_bytes, std::max(sum.peak_bytes, own.high_bytes), sum.allocations + allocations};

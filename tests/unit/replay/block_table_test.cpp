@@ -19,10 +19,10 @@ struct Variety {
 
   [[nodiscard]] LiveBlock block(uint64_t size_bytes, uint64_t number) const {
     return {size_bytes, static_cast<SiteId>(number % BlockTable::max_sites),
-            static_cast<ThreadId>(7 + number % threads), static_cast<uint32_t>(9 + number % births)};
+            static_cast<ThreadId>(7 + number % threads), static_cast<uint32_t>(number % births)};
   }
 };
-constexpr Variety varieties[] = {{1, 1}, {3, 1}, {1, 1000}, {3, 1000}};
+constexpr Variety varieties[] = {{1, 1}, {3, 1}, {1, 1000}, {300'000, 3}};
 
 /// Grows and shrinks a table and a standard map side by side, over addresses this far apart.
 void expect_agreement(uint64_t stride, Variety variety) {
@@ -87,6 +87,27 @@ TEST(BlockTable, GivesBackRegionsThatTheProgramHasLeft) {
   }
   // Keeping each region as large as it once was would take 8 MB.
   EXPECT_LT(table.memory_bytes(), 1'200'000U);
+}
+
+TEST(BlockTable, GivesBackBusyRegionsTooAndKeepsWhatIsLeftInThem) {
+  constexpr uint64_t regions = 300;
+  const auto survivor = [](uint64_t region) { return varieties[3].block(region << 13, region * 1001); };
+  BlockTable table;
+  LiveBlock block{24};
+  for (uint64_t region = 0; region < regions; ++region) {
+    table.insert((region << 18) + 16, survivor(region));
+    for (int i = 0; i < 9000; ++i) {
+      table.insert(region << 18, block);
+      table.erase(region << 18, block);
+    }
+  }
+  // With cells for each, they would take 58 MB.
+  EXPECT_LT(table.memory_bytes(), 20'000'000U);
+  for (uint64_t region = 0; region < regions; ++region) {
+    ASSERT_FALSE(table.insert((region << 18) + 16, block));
+    ASSERT_TRUE(table.erase((region << 18) + 16, block));
+    EXPECT_EQ(block, survivor(region));
+  }
 }
 
 TEST(Birth, KeepsMillisecondsForDaysAndSecondsForYears) {
