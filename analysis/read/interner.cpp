@@ -40,6 +40,7 @@ void CatalogChanges::move_to(Catalog& catalog) {
   move_entries(sites, catalog.sites);
   catalog.embedded.locations.merge(embedded.locations);
   catalog.embedded.problems.merge(embedded.problems);
+  catalog.embedded.data.merge(embedded.data);
   for (size_t i = 0; i < new_threads; ++i) catalog.threads.add({});
   for (size_t i = 0; i < new_processes; ++i) catalog.processes.add({});
   for (auto& [id, info] : threads) catalog.threads[id] = std::move(info);
@@ -132,6 +133,10 @@ void Interner::embed(LocationId location, LocationSymbols symbols) {
 
 void Interner::embed(ModuleId module, ModuleProblems problems) {
   if (!state_->repeating) state_->changes.embedded.problems.emplace(module, std::move(problems));
+}
+
+void Interner::embed(ModuleId module, std::vector<DataSymbol> data) {
+  if (!state_->repeating) state_->changes.embedded.data.emplace(module, std::move(data));
 }
 
 void Interner::set_repeating(bool repeating) { state_->repeating = repeating; }

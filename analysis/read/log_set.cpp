@@ -96,6 +96,7 @@ struct LogSet::State {
         writer, catalog, threaded, [&] { merge_by_time(files.sources(), offsets_ns, writer); },
         [&](const Batch& batch) {
           if (batch.event_count == 0) return;
+          has_snapshots |= catalog.latest_snapshot != nullptr;
           const double fraction_read = std::min(1.0, static_cast<double>(batch.bytes_read) / total_bytes);
           sink({batch.storage.data(), batch.event_count}, fraction_read);
           if (progress) progress(fraction_read);
@@ -119,6 +120,7 @@ struct LogSet::State {
   std::function<void(double)> progress;
   bool can_continue = false;
   bool catalog_is_final = false;
+  bool has_snapshots = false;
 };
 
 LogSet::LogSet(const std::vector<std::filesystem::path>& paths) : state_(std::make_unique<State>(paths)) {}
@@ -127,6 +129,7 @@ LogSet::~LogSet() = default;
 const LogOutline& LogSet::outline() const { return state_->outline; }
 const Catalog& LogSet::catalog() const { return state_->catalog; }
 const PassSummary& LogSet::summary() const { return state_->summary; }
+bool LogSet::has_snapshots() const { return state_->has_snapshots; }
 
 void LogSet::on_progress(std::function<void(double)> callback) { state_->progress = std::move(callback); }
 void LogSet::skim_the_rest() { state_->writer.set_skimming(true); }

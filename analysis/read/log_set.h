@@ -72,6 +72,9 @@ class LogSet {
   /// Of the latest pass that reached its end.
   [[nodiscard]] const PassSummary& summary() const;
 
+  /// Whether some pass has met a snapshot.
+  [[nodiscard]] bool has_snapshots() const;
+
   /// For a sink to call: the rest of this pass may leave out allocations and frees that have addresses.
   void skim_the_rest();
 
