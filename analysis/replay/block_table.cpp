@@ -154,7 +154,8 @@ void BlockTable::close_cells_if_sparse(Region& region) {
 [[gnu::flatten]] bool BlockTable::insert_slowly(uint64_t address, uint64_t size_bytes, SiteId site,
                                                 ThreadId thread, uint32_t birth) {
   const LiveBlock block{size_bytes, site, thread, birth};
-  if (2 * (regions_ + 1) > directory_.size() || memory_bytes_ > tidy_at_bytes_ ||
+  // In a directory this empty, neighbouring regions never share a home.
+  if (3 * (regions_ + 1) > directory_.size() || memory_bytes_ > tidy_at_bytes_ ||
       cells_bytes_ > tidy_at_cells_bytes_)
     tidy();
   Region& region = find_region(address >> offset_bits);

@@ -3,6 +3,7 @@
 // records, and a lane's work counts only if the lane before it arrives exactly where it started.
 #include "read/trace/skim.h"
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -22,8 +23,15 @@ constexpr std::array<uint8_t, 256> short_bytes = [] {
   return lengths;
 }();
 
-constexpr size_t lane_count = 6;
-constexpr ptrdiff_t lane_bytes = 2048;
+/// As many as there are registers for.
+template <bool is_stamped>
+constexpr size_t lanes_for = is_stamped ? 6 : 8;
+constexpr ptrdiff_t least_leap_bytes = 4096;
+/// Long stamps and changes of the writer stop lanes often, which wastes the work of those after them.
+template <bool is_stamped>
+constexpr ptrdiff_t most_lane_bytes = is_stamped ? 1024 : 4096;
+/// Of a short record without a stamp.
+constexpr ptrdiff_t longest_bytes = std::ranges::max(short_bytes);
 constexpr int steps_to_fall_in = 24;
 
 struct Lane {
@@ -46,8 +54,24 @@ struct Lane {
   }
 };
 
+/// Takes the steps that can't carry any lane past its bound, which then need no check.
+template <size_t lane_count>
+void sprint(std::array<Lane, lane_count>& lanes, const std::array<const uint8_t*, lane_count + 1>& starts) {
+  for (const uint8_t* before = nullptr; lanes[0].at != before;) {
+    before = lanes[0].at;
+    ptrdiff_t room_bytes = PTRDIFF_MAX;
+    for (size_t i = 0; i < lane_count; ++i) room_bytes = std::min(room_bytes, starts[i + 1] - lanes[i].at);
+    for (ptrdiff_t steps = room_bytes / longest_bytes; steps > 0; --steps) {
+#pragma GCC unroll 8
+      for (Lane& lane : lanes) lane.at += short_bytes[*lane.at];
+    }
+  }
+}
+
 template <bool is_stamped>
-const uint8_t* leap(const uint8_t* at, uint64_t& stamp) {
+const uint8_t* leap(const uint8_t* at, const uint8_t* end, uint64_t& stamp) {
+  constexpr size_t lane_count = lanes_for<is_stamped>;
+  const ptrdiff_t lane_bytes = std::min(most_lane_bytes<is_stamped>, (end - at) / ptrdiff_t{lane_count + 1});
   std::array<const uint8_t*, lane_count + 1> starts{at};
   for (size_t i = 1; i <= lane_count; ++i) starts[i] = at + static_cast<ptrdiff_t>(i) * lane_bytes;
   for (int step = 0; step < steps_to_fall_in; ++step) {
@@ -60,16 +84,17 @@ const uint8_t* leap(const uint8_t* at, uint64_t& stamp) {
 
   std::array<Lane, lane_count> lanes;
   for (size_t i = 0; i < lane_count; ++i) lanes[i].at = starts[i];
+  if (!is_stamped) sprint(lanes, starts);
   for (const uint8_t* before = nullptr; lanes[0].at != before;) {
     before = lanes[0].at;
-#pragma GCC unroll 6
-    for (size_t i = 0; i < lane_count; ++i) lanes[i].step<is_stamped>(starts[i + 1]);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < lane_count; ++i) lanes[i].template step<is_stamped>(starts[i + 1]);
   }
 
   for (size_t i = 0; i < lane_count && at == starts[i]; ++i) {
     for (const uint8_t* before = nullptr; lanes[i].at != before;) {
       before = lanes[i].at;
-      lanes[i].step<is_stamped>(starts[i + 1]);
+      lanes[i].template step<is_stamped>(starts[i + 1]);
     }
     at = lanes[i].at;
     stamp += lanes[i].stamp;
@@ -83,8 +108,8 @@ const uint8_t* skip_short_records(const uint8_t* at, const uint8_t* end, bool is
   // Where general records are frequent, a leap would only stop at the first.
   constexpr int steps_before_leap = 16;
   for (int steps = 1; at < end && short_bytes[*at] != 0; ++steps) {
-    if (steps % steps_before_leap == 0 && end - at > static_cast<ptrdiff_t>(lane_count + 1) * lane_bytes) {
-      at = is_stamped ? leap<true>(at, stamp) : leap<false>(at, stamp);
+    if (steps % steps_before_leap == 0 && end - at >= least_leap_bytes) {
+      at = is_stamped ? leap<true>(at, end, stamp) : leap<false>(at, end, stamp);
       continue;
     }
     at += short_bytes[*at];
