@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstdint>
+#include <optional>
 
 /// The stack pointer of the function that called the present one.
 #if __has_builtin(__builtin_sponentry)
@@ -90,6 +91,34 @@ inline void load_context(const ucontext_t& context, Registers& registers) {
   for (unsigned i = 0; i < sp_register; ++i) registers.values[i] = context.uc_mcontext.regs[i];
   registers.values[sp_register] = context.uc_mcontext.sp;
   registers.pc = context.uc_mcontext.pc;
+}
+
+/// Whether a frame record may be below the top of its frame.
+inline constexpr bool record_is_anywhere = true;
+
+/// The low `count` bits, as a signed number.
+inline uintptr_t sign_extended(uint64_t bits, unsigned count) {
+  return static_cast<uintptr_t>(static_cast<int64_t>(bits << (64 - count)) >> (64 - count));
+}
+
+/// Nothing unless the 8 bytes before `address` end in a call. Otherwise its target, or 0 if it is indirect.
+inline std::optional<uintptr_t> callee_before(uintptr_t address) {
+  if (address % 4 != 0) return std::nullopt;
+  const uint32_t code = reinterpret_cast<const uint32_t*>(address)[-1];
+  if (code >> 26 == 0x25) return address - 4 + 4 * sign_extended(code, 26);  // bl
+  if ((code & 0xfeff'f000) == 0xd63f'0000) return 0;  // blr, and its forms that authenticate
+  return std::nullopt;
+}
+
+inline constexpr size_t stub_bytes = 12;
+/// The word that a PLT stub jumps through, or 0 if it is none: [bti c] adrp x16, page; ldr x17, [x16,
+/// offset].
+inline uintptr_t slot_of_stub(uintptr_t function) {
+  const auto* code = reinterpret_cast<const uint32_t*>(function);
+  if (*code == 0xd503'245f) ++code;
+  if ((code[0] & 0x9f00'001f) != 0x9000'0010 || (code[1] & 0xffc0'03ff) != 0xf940'0211) return 0;
+  const uintptr_t pages = sign_extended((code[0] >> 5 & 0x7'ffff) << 2 | (code[0] >> 29 & 3), 21);
+  return (reinterpret_cast<uintptr_t>(code) / 4096 + pages) * 4096 + uintptr_t{code[1] >> 10 & 0xfff} * 8;
 }
 
 /// The kernel's signal trampoline has no usable unwind information, and is known by its two instructions:

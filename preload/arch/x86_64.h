@@ -5,6 +5,8 @@
 #include <ucontext.h>
 
 #include <cstdint>
+#include <cstring>
+#include <optional>
 
 #include "format/records.h"
 
@@ -86,6 +88,41 @@ inline void load_context(const ucontext_t& context, Registers& registers) {
     registers.values[i] = static_cast<uintptr_t>(context.uc_mcontext.gregs[slots[i]]);
   }
   registers.pc = registers.values[return_register];
+}
+
+/// Whether a frame record may be below the top of its frame.
+inline constexpr bool record_is_anywhere = false;
+
+inline uintptr_t relative_to(const uint8_t* instruction_end) {
+  int32_t distance = 0;
+  std::memcpy(&distance, instruction_end - sizeof distance, sizeof distance);
+  return reinterpret_cast<uintptr_t>(instruction_end) + static_cast<uintptr_t>(distance);
+}
+
+/// Nothing unless the 8 bytes before `address` may end in a call. Otherwise its target, or 0 if it is
+/// indirect.
+inline std::optional<uintptr_t> callee_before(uintptr_t address) {
+  const auto* end = reinterpret_cast<const uint8_t*>(address);
+  if (end[-5] == 0xe8) return relative_to(end);
+  for (int size = 2; size <= 7; ++size) {
+    // FF /2, whose ModRM byte gives its size.
+    const int mode = end[1 - size] >> 6;
+    const int base = end[1 - size] & 7;
+    if (end[-size] != 0xff || (end[1 - size] >> 3 & 7) != 2) continue;
+    const bool has_index = mode != 3 && base == 4;
+    const bool is_absolute = mode == 0 && (base == 5 || (has_index && size > 2 && (end[2 - size] & 7) == 5));
+    if (size == 2 + (has_index ? 1 : 0) + (mode == 1 ? 1 : mode == 2 || is_absolute ? 4 : 0)) return 0;
+  }
+  return std::nullopt;
+}
+
+inline constexpr size_t stub_bytes = 11;
+/// The word that a PLT stub jumps through, or 0 if it is none: [endbr64] [bnd] jmp *word(%rip).
+inline uintptr_t slot_of_stub(uintptr_t function) {
+  const auto* code = reinterpret_cast<const uint8_t*>(function);
+  if (std::memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0) code += 4;
+  if (*code == 0xf2) ++code;
+  return code[0] == 0xff && code[1] == 0x25 ? relative_to(code + 6) : 0;
 }
 
 /// The C library describes its signal trampoline in .eh_frame, so no code needs recognizing.

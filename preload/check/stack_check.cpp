@@ -1,5 +1,6 @@
 #include "recorder/stack_check.h"
 
+#include <dlfcn.h>
 #include <unwind.h>
 
 #include <algorithm>
@@ -57,6 +58,12 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* context, void* data) {
   return _URC_NO_REASON;
 }
 
+bool lacks_tables(uintptr_t frame, unwind::Walker& walker) {
+  dl_find_object found;
+  return walker.rule_for(frame).kind() > unwind::FrameRule::complex ||
+         (_dl_find_object(reinterpret_cast<void*>(frame - 1), &found) == 0 && found.dlfo_eh_frame == nullptr);
+}
+
 void say_frames(std::string_view whose, unwind::Frames frames) {
   for (const uintptr_t frame : frames) {
     os::Text<31> number;
@@ -83,7 +90,13 @@ void check_stack(Definitions& definitions, uint32_t stack, unwind::Caller caller
   auto* frames = static_cast<uintptr_t*>(__builtin_alloca(max_frames * sizeof(uintptr_t)));
   Backtrace backtrace{caller.sp(), max_frames, 0, frames};
   _Unwind_Backtrace(add_frame, &backtrace);
-  const unwind::Frames expected(frames, backtrace.count);
+  unwind::Frames expected(frames, backtrace.count);
+  // libgcc stops at code without tables, so only the frames up to there can be compared.
+  if (!expected.empty() && lacks_tables(expected.back(), definitions.walker())) {
+    const unwind::Frames walked = definitions.walker().walk(caller);
+    if (walked.size() >= expected.size() && std::ranges::equal(expected, walked.first(expected.size())))
+      expected = walked;
+  }
   const Noted& meant = noted_for(definitions.stack_set(), stack);
   const uint64_t hash = meant.hash;
   if (meant.set > definitions.stack_set()) return;

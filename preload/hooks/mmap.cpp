@@ -10,6 +10,7 @@
 #include "hooks/optional.h"
 #include "os/mappings.h"
 #include "os/shared_memory.h"
+#include "python/interpreter.h"
 #include "recorder/threads.h"
 
 namespace {
@@ -138,6 +139,7 @@ MEMLOG_EXPORT [[gnu::alias("mmap")]] void* mmap64(void*, size_t, int, int, int, 
 MEMLOG_EXPORT int munmap(void* start, size_t size) noexcept {
   const HeldStream stream(is_logged(MEMLOG_CALLER()));
   if (stream) stream->order();
+  memlog::python::forget_pages(start, size);
   const int result = next().munmap(start, size);
   if (stream && result == 0) stream->write(format::Unmap{address_of(start), size});
   return result;

@@ -57,6 +57,7 @@ bool start_tracing(const Allocator& allocator, char** environment) {
   const auto stamp_source =
       checks_stacks ? format::StampSource::shared_counter : format::StampSource::cpu_clock;
   if (!prepare_process() || !log::file.open(environment, settings, stamp_source)) return false;
+  unwind::follows_generated_code = settings.records_scripts;
   os::TickWatch::choose_clock(log::file.run().interval_ns);
   if (allocator.is_sanitizer) settings.cpu_hz = 0;
   // A process whose heap is out of sight only says so, unless its time was asked for.

@@ -91,6 +91,7 @@ constexpr Variable variables[] = {
        s.folding = folds ? Folding::always : Folding::never;
        return true;
      }},
+    {"MEMLOG_SCRIPTS", "0 or 1", [](Settings& s, Value v) { return set_switch(s.records_scripts, v); }},
     {"MEMLOG_MAX_SIZE", "a size of at least 4KiB, such as 500M",
      [](Settings& s, Value v) {
        return set_within(s.max_bytes, text::parse_size_bytes(v), format::block_bytes, INT64_MAX);

@@ -14,6 +14,7 @@ struct Settings {
   uint64_t interval_ns = 10'000'000;
   uint32_t depth = 128;
   Folding folding = Folding::automatic;
+  bool records_scripts = true;
   uint64_t max_bytes = 0;  ///< 0 for the default guard.
   bool follows_children = true;
   bool starts_paused = false;

@@ -58,6 +58,19 @@ ElfW(Ehdr) ModuleFile::header() const {
   return !found.empty() && std::string_view(bytes_.data(), SELFMAG) == ELFMAG ? found[0] : ElfW(Ehdr){};
 }
 
+AddressRange ModuleFile::section(std::string_view name) const {
+  const auto sections = items_at<ElfW(Shdr)>(header().e_shoff, header().e_shnum);
+  if (header().e_shstrndx >= sections.size()) return {};
+  const uint64_t names_offset = sections[header().e_shstrndx].sh_offset;
+  for (const ElfW(Shdr) & section : sections) {
+    const auto found = items_at<char>(names_offset + section.sh_name, name.size() + 1);
+    if ((section.sh_flags & SHF_ALLOC) != 0 && !found.empty() && found.back() == '\0' &&
+        std::string_view(found.data(), name.size()) == name)
+      return {section.sh_addr, section.sh_size};
+  }
+  return {};
+}
+
 ModuleFile::Symbols ModuleFile::symbols() const {
   const auto sections = items_at<ElfW(Shdr)>(header().e_shoff, header().e_shnum);
   for (const ElfW(Shdr) & section : sections) {

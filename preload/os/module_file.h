@@ -7,6 +7,8 @@
 #include <span>
 #include <string_view>
 
+#include "os/loaded_modules.h"
+
 namespace memlog::os {
 
 /// Empty if the file can't be read. Whatever lies outside a damaged file is left out.
@@ -19,6 +21,9 @@ class ModuleFile {
 
   /// A hash of which file it is, and of its size and time. 0 if it is empty.
   [[nodiscard]] uint32_t identity() const { return identity_; }
+
+  /// Where a section that is loaded lies, as the file numbers addresses, or nothing.
+  [[nodiscard]] AddressRange section(std::string_view name) const;
 
   /// Visits the C string that names each function of its full symbol table.
   template <class Visit>

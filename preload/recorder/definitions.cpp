@@ -5,6 +5,7 @@
 #include <iterator>
 #include <new>
 
+#include "recorder/script_stacks.h"
 #include "recorder/stack_check.h"
 #include "recorder/threads.h"
 
@@ -30,7 +31,7 @@ bool Definitions::become_author() {
 }
 
 uint32_t Definitions::learn_walk(unwind::Caller caller) {
-  const uint32_t id = stack_of(walker_.walk(caller), caller.entry);
+  const uint32_t id = id_of(walker_.walk(caller), caller.entry);
   if (walker_.is_repeatable() && choice_.is_worth_remembering())
     walks_.remember(caller, walker_.slots_read(), id);
   if (choice_.note_miss(this_thread.allocations) && become_author() && resumed_.open(depth_))
@@ -47,7 +48,7 @@ uint32_t Definitions::resume_walk(unwind::Caller caller) {
   resumed_in_path_ = std::min(resumed_in_path_, kept);
   folds_.keep(kept);
   if (resumed_.size() == 0) [[unlikely]]
-    return stack_of(walker_.walk(caller), caller.entry);
+    return id_of(walker_.walk(caller), caller.entry);
   const uint32_t known = folds_.is_open() ? folds_.find(resumed_, ending_of_resumed(caller.entry)) : 0;
   return known != 0 ? known : stack_of_resumed(caller.entry);
 }
@@ -93,7 +94,7 @@ inline uint32_t Definitions::known_stack(StackHash hash) const {
   return set_ == stack_ids.set() ? stack_ids.find(set_, hash) : 0;
 }
 
-uint32_t Definitions::stack_of(unwind::Frames frames, const char* entry) {
+uint32_t Definitions::id_of(unwind::Frames frames, const char* entry) {
   if (frames.empty()) return 0;
   if (const uint32_t known = known_stack(StackHash(entry, frames))) return known;
   if (!become_author()) return 0;
@@ -124,6 +125,8 @@ inline uint32_t Definitions::stack_of_path(const char* entry) {
   writer_.order();
   author_->records.write(id, author_->path, is_folded, name_of_entry(entry));
   if constexpr (checks_stacks) note_stack(set_, id, hash);
+  // Only now, since writing a stack is what finds an interpreter among its modules.
+  if (python::interpreter() != nullptr) id |= script_flags();
   // A signal handler may have forked meanwhile, and then the record went nowhere.
   if (!writer_.is_abandoned()) stack_ids.add(set_, hash, id);
   return id;
@@ -134,6 +137,7 @@ inline uint32_t Definitions::stack_of_path(const char* entry) {
 void Definitions::join_latest_set() {
   walks_.forget_all();
   folds_.close();
+  if (scripts_ != nullptr) scripts_->stacks().clear();
   do {
     set_ = stack_ids.set();
     writer_.order();
@@ -155,14 +159,14 @@ uint32_t Definitions::name_of_entry(const char* entry) {
 uint32_t Definitions::define_name(const Name* name) {
   if (name == nullptr || !make_room_for_name(name->index)) return 0;
   // A parent is older than its children, so there is room for its index too.
-  const auto id_of = [this](const Name* part) { return part != nullptr ? name_ids_[part->index] : 0; };
-  while (id_of(name) == 0) {
+  const auto id_for = [this](const Name* part) { return part != nullptr ? name_ids_[part->index] : 0; };
+  while (id_for(name) == 0) {
     const Name* part = name;
-    while (part->parent != nullptr && id_of(part->parent) == 0) part = part->parent;
+    while (part->parent != nullptr && id_for(part->parent) == 0) part = part->parent;
     name_ids_[part->index] = ++name_count_;
-    writer_.write(format::Name{name_count_, id_of(part->parent), part->text()});
+    writer_.write(format::Name{name_count_, id_for(part->parent), part->text()});
   }
-  return id_of(name);
+  return id_for(name);
 }
 
 bool Definitions::make_room_for_name(uint32_t index) {
@@ -191,6 +195,7 @@ void Definitions::forget_code() {
 void Definitions::release_caches() {
   if (walks_.has_grown()) walks_.release();
   stop_resuming();
+  if (scripts_ != nullptr) scripts_->release_caches();
   choice_ = {};
 }
 

@@ -9,8 +9,9 @@ namespace {
   const HeldStream stream;
   if (!stream) return block;
   stream->mark_if_due();
-  const uint32_t stack = stream->definitions().stack_of(caller);
-  if constexpr (checks_stacks) check_stack(stream->definitions(), stack, caller);
+  uint32_t stack = stream->definitions().native_stack_of(caller);
+  if constexpr (checks_stacks) check_stack(stream->definitions(), stack & Definitions::id_mask, caller);
+  if (stack > Definitions::id_mask) stack = stream->definitions().with_scripts(stack, caller);
   stream->allocation(reinterpret_cast<uintptr_t>(block), size_bytes, stack, this_thread.scope);
   return block;
 }

@@ -5,12 +5,14 @@
 #include "os/memory.h"
 #include "os/namespaces.h"
 #include "os/system_call.h"
+#include "python/interpreter.h"
 #include "recorder/blind_spots.h"
 #include "recorder/cpu_samples.h"
 #include "recorder/endings.h"
 #include "recorder/rss.h"
 #include "recorder/spans.h"
 #include "recorder/threads.h"
+#include "unwind/frame_index.h"
 #include "unwind/frame_rule.h"
 #include "unwind/modules.h"
 
@@ -140,6 +142,8 @@ bool is_vfork_child() {
 void check_for_unloaded_modules() {
   if (!is_tracing() || !unwind::any_module_was_unloaded()) return;
   unwind::rule_cache.forget_all();
+  unwind::forget_unloaded_indexes();
+  python::forget_unloaded_interpreter();
   stack_ids.start_set();
   next_generation();
 }

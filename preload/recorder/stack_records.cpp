@@ -1,5 +1,9 @@
 #include "recorder/stack_records.h"
 
+#include "format/scripts.h"
+#include "os/system_call.h"
+#include "python/interpreter.h"
+#include "recorder/process.h"
 #include "unwind/modules.h"
 
 namespace memlog {
@@ -9,8 +13,12 @@ void StackRecords::write(uint32_t id, CallPath& path, bool is_folded, uint32_t e
   const uint32_t cut = path.cut_count();
   const uint32_t unchanged = std::min(path.take_unchanged(), previous_end_);
   bool shares = may_share_ && previous_begin_ <= cut && unchanged >= cut && unchanged > previous_begin_;
-  for (uint32_t place = shares ? unchanged : cut; place < path.size(); ++place)
-    announce_module_at(path[place] - 1);
+  bool has_generated_code = false;
+  for (uint32_t place = shares ? unchanged : cut; place < path.size(); ++place) {
+    if (path[place] < format::script_frame_bit && !announce_module_at(path[place] - 1))
+      has_generated_code = true;
+  }
+  if (has_generated_code && settings.records_scripts) announce_perf_map();
 
   format::NextStack record = shares ? encoded(path, unchanged, path[unchanged - 1]) : encoded(path, cut, 0);
   writer_.reserve(format::small_record_room_bytes<format::NextStack> + record.frames.size());
@@ -39,19 +47,32 @@ format::NextStack StackRecords::encoded(const CallPath& path, uint32_t first, ui
       0, 0, 0, {reinterpret_cast<const char*>(encoded_frames_), static_cast<size_t>(out - encoded_frames_)}};
 }
 
-void StackRecords::announce_module_at(uintptr_t pc) {
+/// False outside any module.
+bool StackRecords::announce_module_at(uintptr_t pc) {
   const size_t count = std::min(announced_count_, max_announced);
-  if (count != 0 && announced_[latest_announced_].contains(pc)) return;
+  if (count != 0 && announced_[latest_announced_].contains(pc)) return true;
   for (size_t i = 0; i < count; ++i) {
     if (!announced_[i].contains(pc)) continue;
     latest_announced_ = i;
-    return;
+    return true;
   }
   format::Module module{};
-  if (!unwind::describe_module(pc, module_path_, module)) return;
+  if (!unwind::describe_module(pc, module_path_, module)) return false;
   writer_.write(module);
   latest_announced_ = announced_count_++ % max_announced;
   announced_[latest_announced_] = {module.start, module.size_bytes};
+  if (python::Problem problem; settings.records_scripts && !python::look_for_interpreter(pc, problem))
+    writer_.write(format::Notice{static_cast<uint64_t>(format::NoticeCode::feature_missing), problem.view()});
+  return true;
+}
+
+void StackRecords::announce_perf_map() {
+  module_path_.clear() << "/tmp/perf-" << uint64_t{process.pid} << ".map";
+  struct stat status {};
+  const uint64_t size_bytes =
+      os::stat(module_path_.c_str(), status) ? static_cast<uint64_t>(status.st_size) : 0;
+  if (std::exchange(perf_map_bytes_, size_bytes) != size_bytes)
+    writer_.write(format::PerfMapSize{size_bytes});
 }
 
 void StackRecords::forget_code() {

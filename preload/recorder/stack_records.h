@@ -22,7 +22,8 @@ class StackRecords {
 
  private:
   format::NextStack encoded(const CallPath& path, uint32_t first, uintptr_t before);
-  void announce_module_at(uintptr_t pc);
+  bool announce_module_at(uintptr_t pc);
+  void announce_perf_map();
 
   static constexpr size_t max_announced = 256;
 
@@ -38,6 +39,7 @@ class StackRecords {
   os::AddressRange announced_[max_announced];
   size_t announced_count_ = 0;
   size_t latest_announced_ = 0;
+  uint64_t perf_map_bytes_ = UINT64_MAX;  ///< As last logged.
   os::Path module_path_;
 };
 

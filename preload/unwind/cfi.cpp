@@ -54,8 +54,10 @@ uint32_t register_operand(ByteReader& in) {
 
 }  // namespace
 
-const CfiRow* CfiInterpreter::row_for(uintptr_t eh_frame_hdr, Bounds bounds, uintptr_t pc) {
-  if (!find_frame_description(eh_frame_hdr, bounds, pc, description_)) return nullptr;
+const CfiRow* CfiInterpreter::row_in(uintptr_t entry, Bounds bounds, uintptr_t pc) {
+  if (!read_frame_description(entry, bounds, description_) ||
+      pc - description_.function_start >= description_.function_bytes)
+    return nullptr;
   if (description_.return_register >= arch::register_count) return nullptr;
   row_ = {};
   row_.is_signal_frame = description_.is_signal_frame;

@@ -44,7 +44,14 @@ struct CfiRow {
 class CfiInterpreter {
  public:
   /// The row for `pc`, valid until the next call, or null if there is none or it is malformed.
-  const CfiRow* row_for(uintptr_t eh_frame_hdr, Bounds bounds, uintptr_t pc);
+  const CfiRow* row_for(uintptr_t eh_frame_hdr, Bounds bounds, uintptr_t pc) {
+    return row_in(search_table(eh_frame_hdr, bounds, pc), bounds, pc);
+  }
+  /// The same, given the FDE.
+  const CfiRow* row_in(uintptr_t entry, Bounds bounds, uintptr_t pc);
+
+  /// Of the last row.
+  [[nodiscard]] uintptr_t function_start() const { return description_.function_start; }
 
  private:
   bool run(ByteReader in, uintptr_t pc);

@@ -12,13 +12,18 @@ namespace memlog::unwind {
 class FrameRule {
  public:
   enum Kind : uint8_t {
-    unknown,    ///< Not in the cache.
-    outermost,  ///< Also code without unwind information.
+    unknown,  ///< Not in the cache.
+    outermost,
     from_sp,    ///< The CFA is the stack pointer plus cfa_offset.
     from_fp,    ///< The CFA is the frame pointer plus cfa_offset.
     realigned,  ///< The CFA is stored at the frame pointer plus cfa_offset; the frame pointer points at the
                 ///< caller's.
     complex,    ///< Needs every register.
+    // The rest have no unwind information.
+    generated,  ///< Outside any module. It isn't cached, since a module may be loaded there.
+    untabled,   ///< In a module, and yet to be judged as one of the next two.
+    chained,    ///< Its function keeps a frame pointer.
+    dead_end,
   };
 
   FrameRule() = default;

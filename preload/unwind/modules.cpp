@@ -125,6 +125,20 @@ void watch_module_at(uintptr_t pc) {
   if (const uintptr_t start = os::module_range_at(reinterpret_cast<void*>(pc)).start) watch(start);
 }
 
+bool is_in_segment(const dl_find_object& module, os::AddressRange range, uint32_t flag) {
+  for (const ElfW(Phdr) & segment : segments_of(module)) {
+    const uintptr_t offset = range.start - module.dlfo_link_map->l_addr - segment.p_vaddr;
+    if (segment.p_type == PT_LOAD && (segment.p_flags & flag) != 0 && offset < segment.p_filesz &&
+        range.size_bytes <= segment.p_filesz - offset)
+      return true;
+  }
+  return false;
+}
+
+bool is_in_loader(uintptr_t address) {
+  return os::module_range_at(reinterpret_cast<void*>(_r_debug.r_ldbase)).contains(address);
+}
+
 uint64_t build_hash_at(uintptr_t pc) {
   dl_find_object found;
   if (_dl_find_object(reinterpret_cast<void*>(pc), &found) != 0) return 0;

@@ -76,8 +76,8 @@ void ResumedWalks::forget() {
   if (near.pc == pc) [[likely]]
     return near.rule;
   const FrameRule rule = walker.rule_for(pc);
-  // That may be generated code, where a module may yet be loaded.
-  if (rule.kind() != FrameRule::outermost) near = {pc, rule};
+  // A module may yet be loaded where generated code is, and code without tables is yet to be judged.
+  if (rule.kind() <= FrameRule::complex) near = {pc, rule};
   return rule;
 }
 
@@ -202,7 +202,7 @@ uint32_t ResumedWalks::walk(Caller caller, Walker& walker) {
       if (rule.kind() == FrameRule::outermost) return start_afresh(step, false);
       // A frame pointer of 0 is what this keeps for one that isn't needed.
       uintptr_t fp = 0;
-      if (rule.kind() == FrameRule::complex || !memory.read(fp_slot, fp) || fp == 0)
+      if (rule.kind() >= FrameRule::complex || !memory.read(fp_slot, fp) || fp == 0)
         return start_afresh(step, true);
       now.fp = fp;
       sp = plus(fp, rule.cfa_offset());

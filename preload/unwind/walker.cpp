@@ -4,7 +4,9 @@
 
 #include <utility>
 
+#include "unwind/call_sites.h"
 #include "unwind/expression.h"
+#include "unwind/frame_index.h"
 #include "unwind/modules.h"
 
 namespace memlog::unwind {
@@ -18,12 +20,7 @@ constinit RuleCache rules_of_builds;
 uintptr_t plus(uintptr_t address, int64_t offset) { return address + static_cast<uintptr_t>(offset); }
 
 /// 0 outside any module.
-uintptr_t eh_frame_hdr_for(uintptr_t pc) {
-  dl_find_object found;
-  return _dl_find_object(reinterpret_cast<void*>(pc), &found) == 0
-             ? reinterpret_cast<uintptr_t>(found.dlfo_eh_frame)
-             : 0;
-}
+uintptr_t module_start_at(uintptr_t pc) { return os::module_range_at(reinterpret_cast<void*>(pc)).start; }
 
 std::optional<uintptr_t> callers_value(const CfiRow& row, unsigned number, uintptr_t cfa,
                                        const arch::Registers& registers, CheckedMemory& memory) {
@@ -84,8 +81,7 @@ Frames Walker::walk(const ucontext_t& interrupted) {
       has_tried_rules = true;
       frame_count_ = frames_so_far;
     }
-    frames_[frame_count_++] = registers_.pc + (is_interrupted ? 1 : 0);
-    if (!step(registers_, is_interrupted)) break;
+    if (!take_frame(is_interrupted)) break;
   }
   return {frames_, frame_count_};
 }
@@ -99,8 +95,7 @@ uintptr_t Walker::frame_end(Caller caller) {
 }
 
 bool Walker::is_in_module(uintptr_t return_address) {
-  return return_address != 0 && (rule_for(return_address).kind() != FrameRule::outermost ||
-                                 eh_frame_hdr_for(return_address - 1) != 0);
+  return return_address != 0 && rule_for(return_address).kind() != FrameRule::generated;
 }
 
 /// False if it meets a complex frame. The frame pointer is read only by a frame that uses it as one: most
@@ -109,11 +104,19 @@ bool Walker::walk_by_rules(uintptr_t pc, uintptr_t sp, uintptr_t fp_slot) {
   slot_count_ = 0;
   is_repeatable_ = true;
   while (pc != 0 && frame_count_ < max_frames_) {
-    frames_[frame_count_++] = pc;
+    push(pc, sp);
     if (frame_count_ == max_frames_) break;
     const FrameRule rule = rule_for(pc);
     if (rule.kind() == FrameRule::outermost) break;
-    if (rule.kind() == FrameRule::complex) return false;
+    if (rule.kind() >= FrameRule::complex) [[unlikely]] {
+      if (rule.kind() == FrameRule::complex) return false;
+      Place place{pc, sp, fp_slot};
+      if (!cross_by_frame_pointers(place, rule.kind(), false)) break;
+      pc = place.pc;
+      sp = place.sp;
+      fp_slot = place.fp_slot;
+      continue;
+    }
 
     uintptr_t base = sp;
     if (rule.kind() != FrameRule::from_sp && !read(fp_slot, base)) break;
@@ -145,9 +148,32 @@ bool Walker::walk_by_rules(uintptr_t pc, uintptr_t sp, uintptr_t fp_slot) {
     if (own_frames == max_own_frames || !step(registers_, is_interrupted)) return;
   }
   frame_count_ = 0;
-  do {
-    frames_[frame_count_++] = registers_.pc + (is_interrupted ? 1 : 0);
-  } while (frame_count_ < max_frames_ && step(registers_, is_interrupted));
+  while (take_frame(is_interrupted)) {
+  }
+}
+
+/// Pushes the frame of registers_, and moves them on. False if the walk is over.
+bool Walker::take_frame(bool& is_interrupted) {
+  uintptr_t& sp = registers_.values[arch::sp_register];
+  uintptr_t& fp = registers_.values[arch::fp_register];
+  Place place{registers_.pc + (is_interrupted ? 1 : 0), sp, reinterpret_cast<uintptr_t>(&fp)};
+  const bool was_interrupted = is_interrupted;
+  push(place.pc, sp);
+  if (frame_count_ == max_frames_) return false;
+  if (step(registers_, is_interrupted)) return true;
+
+  const uintptr_t pc = place.pc - 1;
+  const FrameRule::Kind kind = !was_interrupted           ? rule_for(place.pc).kind()
+                               : module_start_at(pc) == 0 ? FrameRule::generated
+                               : row_for(pc) == nullptr   ? FrameRule::untabled
+                                                          : FrameRule::outermost;
+  slot_count_ = 0;
+  is_interrupted = false;
+  if (kind <= FrameRule::complex || !cross_by_frame_pointers(place, kind, was_interrupted)) return false;
+  // The other registers are lost, and matter only if a later frame needs one.
+  registers_.pc = place.pc;
+  sp = place.sp;
+  return memory_.read(place.fp_slot, fp);
 }
 
 bool Walker::step(arch::Registers& registers, bool& is_interrupted) {
@@ -156,9 +182,7 @@ bool Walker::step(arch::Registers& registers, bool& is_interrupted) {
     return step_out_of_trampoline(registers);
   }
   // A call may be its function's last instruction, so the return address can belong to the next function.
-  const uintptr_t pc = registers.pc - (is_interrupted ? 0 : 1);
-  const uintptr_t header = eh_frame_hdr_for(pc);
-  const CfiRow* row = header != 0 ? interpreter_.row_for(header, Bounds{}, pc) : nullptr;
+  const CfiRow* row = row_for(registers.pc - (is_interrupted ? 0 : 1));
   if (row == nullptr) return false;
   is_interrupted = row->is_signal_frame;
   return apply_row(*row, registers, memory_);
@@ -180,31 +204,36 @@ bool Walker::step_out_of_trampoline(arch::Registers& registers) {
   return true;
 }
 
-inline bool Walker::read(uintptr_t slot, uintptr_t& word) {
-  if (!memory_.read(slot, word)) {
-    is_repeatable_ = false;
-    return false;
-  }
-  slots_[slot_count_++] = slot;
-  return true;
+const CfiRow* Walker::row_for(uintptr_t pc) {
+  dl_find_object found;
+  if (_dl_find_object(reinterpret_cast<void*>(pc), &found) != 0) return nullptr;
+  const auto header = reinterpret_cast<uintptr_t>(found.dlfo_eh_frame);
+  if (has_search_table(header, Bounds{})) return interpreter_.row_for(header, Bounds{}, pc);
+  Bounds section;
+  const uintptr_t entry = find_indexed_entry(found, pc, section);
+  return interpreter_.row_in(entry, section, pc);
 }
 
 [[gnu::noinline]] FrameRule Walker::learn_rule(uintptr_t return_address) {
   if (is_trampoline(return_address)) return FrameRule(FrameRule::complex);
-  const uintptr_t header = eh_frame_hdr_for(return_address - 1);
-  // Generated code isn't cached: a module may be loaded where it was.
-  if (header == 0) return FrameRule(FrameRule::outermost);
-  if (std::exchange(latest_header_, header) != header) {
+  const uintptr_t module = module_start_at(return_address - 1);
+  if (module == 0) return FrameRule(FrameRule::generated);
+  if (std::exchange(latest_module_, module) != module) {
     // The frame may lie beyond the depth, and then no stack in the log names its module.
     watch_module_at(return_address - 1);
     latest_build_ = rule_cache.has_forgotten() ? build_hash_at(return_address - 1) : 0;
   }
   const bool knows_build = latest_build_ != 0;
-  const uint64_t place_in_build = latest_build_ + (return_address - header);
+  const uint64_t place_in_build = latest_build_ + (return_address - module);
   FrameRule rule = knows_build ? rules_of_builds.find(place_in_build) : FrameRule();
   if (rule.kind() == FrameRule::unknown) {
-    const CfiRow* row = interpreter_.row_for(header, Bounds{}, return_address - 1);
-    rule = row != nullptr ? simplified(*row) : FrameRule(FrameRule::outermost);
+    // The loader's entry has no tables. Nor has the address that a new coroutine's stack is given to return
+    // to.
+    const CfiRow* row = row_for(return_address - 1);
+    rule = row != nullptr ? simplified(*row)
+                          : FrameRule(is_in_loader(return_address) || !is_return_address(return_address)
+                                          ? FrameRule::outermost
+                                          : FrameRule::untabled);
     if (knows_build) rules_of_builds.add(place_in_build, rule);
   }
   rule_cache.add(return_address, rule);

@@ -10,8 +10,12 @@
 
 namespace memlog::unwind {
 
-/// Return addresses, innermost first. An interrupted instruction's address is given plus one.
+/// Return addresses, innermost first. An interrupted instruction's address is given plus one. A stack whose
+/// callers can't be found ends in format::cut_short_frame.
 using Frames = std::span<const uintptr_t>;
+
+/// If not, generated code is a stack's outermost frame. Set before the first walk.
+inline constinit bool follows_generated_code = true;
 
 /// Moves `registers` to the calling frame. False if there is none, or it can't be found.
 bool apply_row(const CfiRow& row, arch::Registers& registers, CheckedMemory& memory);
@@ -31,6 +35,9 @@ class Walker {
   Frames walk(Caller caller);
   Frames walk(const ucontext_t& interrupted);
 
+  /// Has the walks that follow put each frame's stack pointer there, unless it is null.
+  void note_stack_pointers(uintptr_t* stack_pointers) { stack_pointers_ = stack_pointers; }
+
   /// Whether the last walk from a Caller depended on nothing but that Caller and the words in slots_read().
   [[nodiscard]] bool is_repeatable() const { return is_repeatable_; }
   /// The addresses of those words, in the order in which they were read.
@@ -46,27 +53,55 @@ class Walker {
   /// Only a frame that returns into a module shows that the page that says so is part of its stack. A wrong
   /// rule may point past a stack's end, at memory that is gone by the next walk.
   bool is_in_module(uintptr_t return_address);
-  void forget_code() { latest_header_ = 0; }
+  void forget_code() { latest_module_ = 0; }
   CheckedMemory& memory() { return memory_; }
 
  private:
   static constexpr size_t max_slots_per_frame = 3;
 
+  struct Place {
+    uintptr_t pc;
+    uintptr_t sp;
+    uintptr_t fp_slot;  ///< Where the frame pointer's value is.
+  };
+
+  void push(uintptr_t frame, uintptr_t sp) {
+    if (stack_pointers_ != nullptr) [[unlikely]]
+      stack_pointers_[frame_count_] = sp;
+    frames_[frame_count_++] = frame;
+  }
+  bool read(uintptr_t slot, uintptr_t& word) {
+    if (!memory_.read(slot, word)) {
+      is_repeatable_ = false;
+      return false;
+    }
+    slots_[slot_count_++] = slot;
+    return true;
+  }
+
   bool walk_by_rules(uintptr_t pc, uintptr_t sp, uintptr_t fp_slot);
   void walk_with_registers(Caller caller);
+  bool take_frame(bool& is_interrupted);
   bool step(arch::Registers& registers, bool& is_interrupted);
   bool step_out_of_trampoline(arch::Registers& registers);
   bool is_trampoline(uintptr_t pc);
-  bool read(uintptr_t slot, uintptr_t& word);
+  const CfiRow* row_for(uintptr_t pc);
   FrameRule learn_rule(uintptr_t return_address);
+
+  /// From a frame that has been pushed, for which there is room after it, to the next one that has unwind
+  /// tables. False if the stack ends first.
+  bool cross_by_frame_pointers(Place& place, FrameRule::Kind kind, bool is_interrupted);
+  bool is_own_record(const Place& place, uintptr_t fp, uintptr_t caller);
+  bool recover_stack_pointer(Place& place, FrameRule rule);
 
   uintptr_t* frames_;
   uintptr_t* slots_;
+  uintptr_t* stack_pointers_ = nullptr;
   uint32_t max_frames_;
   uint32_t frame_count_ = 0;
   uint32_t slot_count_ = 0;
   bool is_repeatable_ = false;
-  uintptr_t latest_header_ = 0;  ///< The unwind tables of the module whose build is latest_build_.
+  uintptr_t latest_module_ = 0;  ///< The start of the module whose build is latest_build_.
   uint64_t latest_build_ = 0;
   CheckedMemory memory_;
   arch::Registers registers_{};
