@@ -1,7 +1,7 @@
 # The analysis library and the two commands.
 #
 # A library is named by its pkg-config module. libiberty has none.
-ANALYSIS_MODULES = libdw libelf fmt libzstd zlib absl_flat_hash_map icu-uc libutf8proc
+ANALYSIS_MODULES = libdw libelf fmt libzstd liblzma zlib absl_flat_hash_map icu-uc libutf8proc
 ANALYSIS_OTHER_LIBS = -liberty -pthread
 ANALYSIS_FLAGS := -Ianalysis -Ianalysis/include -I$(BUILD)/generated $(call includes_of,$(ANALYSIS_MODULES))
 ANALYSIS_LIBS := $(call libraries_of,$(ANALYSIS_MODULES)) $(ANALYSIS_OTHER_LIBS)

@@ -103,6 +103,7 @@ constexpr Flag flags[] = {
     {Use::report, "rules", "FILE", "Tagging rules"},
     {Use::report, "rule", "LINE", "One tagging rule"},
     {Use::report, "suppressions", "FILE", "`leak:` lines, as for LeakSanitizer"},
+    {Use::report, "sysroot", "DIR", "Where a container's or a chroot's files are"},
     {Use::report, "from", "TIME|MARK", "Start the window here"},
     {Use::report, "to", "TIME|MARK", "End the window here"},
     {Use::report, "tag", "GLOB", "Only these tags"},

@@ -8,6 +8,7 @@
 
 #include "base/names.h"
 #include "cli/destination.h"
+#include "symbols/root.h"
 #include "text/quantities.h"
 #include "text/version.h"
 #include "views/table.h"
@@ -211,6 +212,12 @@ class Parser {
     add("--rule", "LINE", "One tagging rule", append(query.rule_lines, parse_text));
     add("--suppressions", "FILE", "`leak:` lines, as for LeakSanitizer",
         append(query.suppression_files, parse_path));
+    add("--sysroot", "DIR", "Where the traced machine's or container's files are",
+        set(query.sysroot, [](std::string_view flag, const std::string& value) {
+          if (value.empty()) reject(flag, value, "a folder");
+          check_sysroot(value);
+          return value;
+        }));
   }
 
   void add_filter_flags() {

@@ -209,7 +209,7 @@ Snapshot read_baseline(const std::filesystem::path& path, const Query& query) {
     figures_only.stacks_per_row = 0;
     figures_only.interval.reset();
     LogSet logs({path});
-    Symbolizer symbolizer(logs.catalog());
+    Symbolizer symbolizer(logs.catalog(), query.sysroot);
     snapshot =
         snapshot_of(answer(logs, symbolizer,
                            {.query = figures_only, .most_replayed_events = 0, .needs_timelines = false}),

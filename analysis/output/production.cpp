@@ -8,7 +8,7 @@ Production::Production(const Format& format, const Query& query, LogSet& logs)
     : format_(format),
       query_(query),
       logs_(logs),
-      symbolizer_(logs.catalog()),
+      symbolizer_(logs.catalog(), query.sysroot),
       inquiry_(logs, symbolizer_, query) {
   ask(format.ask(query));
 }

@@ -2,7 +2,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <deque>
+#include <iterator>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -40,6 +42,8 @@ void CatalogChanges::move_to(Catalog& catalog) {
   move_entries(sites, catalog.sites);
   catalog.embedded.locations.merge(embedded.locations);
   catalog.embedded.problems.merge(embedded.problems);
+  for (auto& [key, functions] : embedded.functions)
+    std::ranges::move(functions, std::back_inserter(catalog.embedded.functions[key]));
   catalog.embedded.data.merge(embedded.data);
   for (size_t i = 0; i < new_threads; ++i) catalog.threads.add({});
   for (size_t i = 0; i < new_processes; ++i) catalog.processes.add({});
@@ -51,7 +55,8 @@ void CatalogChanges::move_to(Catalog& catalog) {
 
 struct Interner::State {
   // Each table starts with the entry that the catalog's does.
-  std::map<std::tuple<std::string, std::string, uint64_t, uint64_t>, ModuleId> modules{{{}, ModuleId::none}};
+  std::map<std::tuple<std::string, std::string, uint64_t, uint64_t, uint64_t>, ModuleId> modules{
+      {{}, ModuleId::none}};
   absl::flat_hash_map<std::pair<uint64_t, ModuleId>, LocationId> locations;
   StackInterner stacks;
   absl::flat_hash_map<std::string_view, NameId> names{{"", NameId::none}};
@@ -67,7 +72,8 @@ Interner::Interner() : state_(std::make_unique<State>()) {}
 Interner::~Interner() = default;
 
 ModuleId Interner::module(const Module& module) {
-  return id_in(state_->modules, {module.path, module.build_id, module.file_bytes, module.modified_ns},
+  return id_in(state_->modules,
+               {module.path, module.build_id, module.file_bytes, module.modified_ns, module.functions_key},
                "modules", [&] { state_->changes.modules.push_back(module); });
 }
 
@@ -137,6 +143,10 @@ void Interner::embed(ModuleId module, ModuleProblems problems) {
 
 void Interner::embed(ModuleId module, std::vector<DataSymbol> data) {
   if (!state_->repeating) state_->changes.embedded.data.emplace(module, std::move(data));
+}
+
+void Interner::embed(uint64_t key, LoggedFunction function) {
+  if (!state_->repeating) state_->changes.embedded.functions[key].push_back(std::move(function));
 }
 
 void Interner::set_repeating(bool repeating) { state_->repeating = repeating; }

@@ -52,6 +52,8 @@ class Interner {
   /// The first to be given stays.
   void embed(LocationId location, LocationSymbols symbols);
   void embed(ModuleId module, ModuleProblems problems);
+  /// Adds to the functions of that Module::functions_key.
+  void embed(uint64_t key, LoggedFunction function);
   void embed(ModuleId module, std::vector<DataSymbol> data);
   /// While a pass repeats an earlier one, descriptions are ignored, so that they keep their final values.
   void set_repeating(bool repeating);

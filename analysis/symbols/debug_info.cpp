@@ -2,11 +2,12 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <elfutils/libdwfl.h>
 #include <fmt/format.h>
 
+#include <cstring>
+#include <optional>
 #include <utility>
-
-#include "symbols/debug_files.h"
 
 namespace memlog {
 namespace {
@@ -76,31 +77,54 @@ bool is_special_file(const fs::path& path) {
   return fs::is_other(path, error);
 }
 
+/// That of the library which is loaded, such as "0.188".
+std::string libdw_version() { return dwfl_version(nullptr); }
+
+std::string zstd_problem(const std::string& module_path, const ElfFile& file) {
+  return fmt::format(
+      "{} gives no lines, as {} is compressed with zstd, which this libelf ({}) can't read; upgrade "
+      "elfutils, "
+      "or run objcopy --decompress-debug-sections on it",
+      module_path, file.path() == module_path ? "its debug information" : file.path().string(),
+      libdw_version());
+}
+
 }  // namespace
 
-DebugInfo::DebugInfo(const ElfFile& file, std::vector<std::string>& problems)
-    : file_(file), problems_(problems) {
-  dwarf_.reset(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr));
+DebugInfo::DebugInfo(std::string module_path, const ModuleFiles& files, FileFinder& finder,
+                     std::vector<std::string>& problems)
+    : module_path_(std::move(module_path)), file_(*files.with_dwarf()), problems_(problems) {
+  if (file_.has_unreadable_zstd()) {
+    problems_.push_back(zstd_problem(module_path_, file_));
+    return;
+  }
+  dwarf_.reset(dwarf_begin_elf(file_.elf(), DWARF_C_READ, nullptr));
   if (!dwarf_) {
-    problems_.push_back(fmt::format("the debug information in {} can't be read ({}), so it gives no lines",
-                                    file.path().string(), dwarf_errmsg(-1)));
-  } else if (attach_shared_file()) {
+    problems_.push_back(fmt::format("{} gives no lines, as the debug information in {} can't be read ({})",
+                                    module_path_, file_.path().string(), dwarf_errmsg(-1)));
+  } else if (attach_shared_file(files, finder)) {
     index_units();
   }
 }
 
 // Left to itself, libdw would open whatever has the shared file's name, and take its names on trust.
-bool DebugInfo::attach_shared_file() {
+bool DebugInfo::attach_shared_file(const ModuleFiles& files, FileFinder& finder) {
+  std::optional<Supplement> link = file_.supplement();
   const char* name = nullptr;
   const void* build_id = nullptr;
-  const ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(dwarf_.get(), &name, &build_id);
-  if (id_bytes <= 0) return true;
-  shared_file_ = find_shared_debug_file(file_, name,
-                                        {static_cast<const char*>(build_id), static_cast<size_t>(id_bytes)});
+  if (const ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(dwarf_.get(), &name, &build_id); id_bytes > 0)
+    link = Supplement{false, name, {static_cast<const char*>(build_id), static_cast<size_t>(id_bytes)}};
+  if (!link) return true;
+
+  shared_file_ = finder.shared_file_of(files, link->name, link->checksum, problems_);
+  if (shared_file_ && shared_file_->has_unreadable_zstd()) {
+    problems_.push_back(zstd_problem(module_path_, *shared_file_));
+    return false;
+  }
   if (shared_file_) shared_dwarf_.reset(dwarf_begin_elf(shared_file_->elf(), DWARF_C_READ, nullptr));
   if (!shared_dwarf_) {
     problems_.push_back(fmt::format("{} gives no lines without {}, which is missing or from another build",
-                                    file_.path().string(), name));
+                                    module_path_, link->name));
     return false;
   }
   dwarf_setalt(dwarf_.get(), shared_dwarf_.get());
@@ -129,21 +153,33 @@ Dwarf_Die DebugInfo::contents_of(Unit& unit) {
   if (name == nullptr) return unit.die;
 
   // These are the paths that libdw tries, and it would wait for ever on a FIFO.
-  std::error_code error;
-  const fs::path home = fs::canonical(file_.path(), error).parent_path();
+  const fs::path real_path = Root().real_path(file_.path());
+  const fs::path home = real_path.parent_path();
   const char* build_folder = text_attribute(unit.die, DW_AT_comp_dir);
-  const bool is_safe = !is_special_file(home / name) &&
+  const bool is_safe = !is_special_file(real_path.string() + ".dwp") && !is_special_file(home / name) &&
                        (build_folder == nullptr || !is_special_file(home / build_folder / name));
   Dwarf_Die split{};
   if (is_safe) dwarf_cu_info(unit.die.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
   if (split.addr != nullptr) return split;
 
-  if (!std::exchange(lacks_split_units_, true)) {
-    problems_.push_back(
-        fmt::format("{} shows no inlined functions without {}, which is missing or from another build",
-                    file_.path().string(), name));
-  }
+  if (!std::exchange(lacks_split_units_, true))
+    problems_.push_back(fmt::format("{} shows no inlined functions{}", module_path_, why_not_split(name)));
   return unit.die;
+}
+
+std::string DebugInfo::why_not_split(const char* unit_name) const {
+  const std::string package = Root().real_path(file_.path()).string() + ".dwp";
+  for (const std::string& path : {package, module_path_ + ".dwp"}) {
+    if (!ElfFile::open(path)) continue;
+    if (strverscmp(libdw_version().c_str(), "0.191") < 0) {
+      return fmt::format(
+          ", as this libdw ({}) can't read {}; upgrade elfutils to 0.191, or keep the .dwo files",
+          libdw_version(), path);
+    }
+    if (path != package) return fmt::format(", as libdw looks for {} only under the name {}", path, package);
+    return fmt::format(", as {} lacks {} or is from another build", path, unit_name);
+  }
+  return fmt::format(" without {}, which is missing or from another build", unit_name);
 }
 
 const std::string& DebugInfo::full_path(const Unit& unit, const char* file) {

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "symbols/cpp_names.h"
+#include "symbols/other_languages.h"
 
 namespace memlog {
 namespace {
@@ -46,7 +47,7 @@ std::optional<std::string> run(Demangler demangler, const std::string& name, int
 
 }  // namespace
 
-Symbol demangle(std::string_view linker_name) {
+Symbol demangle(std::string_view linker_name, bool may_be_ada) {
   constexpr std::string_view glibc_internal_prefix = "__GI_";
   if (linker_name.starts_with(glibc_internal_prefix)) linker_name.remove_prefix(glibc_internal_prefix.size());
   const std::string name(without_suffixes(linker_name));
@@ -59,6 +60,12 @@ Symbol demangle(std::string_view linker_name) {
   } else if (auto bare = run(cplus_demangle_v3_callback, name, DMGL_ANSI)) {
     symbol.function = shorten_cpp_name(*bare);
     symbol.signature = run(cplus_demangle_v3_callback, name, DMGL_ANSI | DMGL_PARAMS).value_or(*bare);
+  } else if (auto d = d_symbol(name)) {
+    symbol = *d;
+  } else if (auto ocaml = ocaml_symbol(name)) {
+    symbol = *ocaml;
+  } else if (auto ada = may_be_ada ? ada_symbol(name) : std::nullopt) {
+    symbol = *ada;
   } else {
     symbol.function = symbol.signature = name;
   }

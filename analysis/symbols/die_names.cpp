@@ -11,15 +11,30 @@
 namespace memlog {
 namespace {
 
+/// libdw looks for what DWARF 5 has put in a supplementary file in the referring file itself.
+bool follow(Dwarf_Attribute& link, Dwarf_Die& target) {
+  if (link.form != DW_FORM_ref_sup4 && link.form != DW_FORM_ref_sup8)
+    return dwarf_formref_die(&link, &target) != nullptr;
+  link.form = link.form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+  Dwarf_Word offset = 0;
+  return dwarf_formudata(&link, &offset) == 0 &&
+         dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(link.cu)), offset, &target) != nullptr;
+}
+
+/// Moves to the entry that this one is a copy or the definition of, if there is one.
+bool go_to_origin(Dwarf_Die& die) {
+  Dwarf_Attribute link;
+  Dwarf_Die target;
+  const bool linked = dwarf_attr(&die, DW_AT_abstract_origin, &link) != nullptr ||
+                      dwarf_attr(&die, DW_AT_specification, &link) != nullptr;
+  if (!linked || !follow(link, target)) return false;
+  die = target;
+  return true;
+}
+
 /// The entry that lies in the function's or the class's own scope, unlike its inlined and out-of-line copies.
 Dwarf_Die declaration_of(Dwarf_Die die) {
-  for (int step = 0; step < max_die_nesting; ++step) {
-    Dwarf_Attribute link;
-    Dwarf_Die target;
-    const bool linked = dwarf_attr(&die, DW_AT_abstract_origin, &link) != nullptr ||
-                        dwarf_attr(&die, DW_AT_specification, &link) != nullptr;
-    if (!linked || dwarf_formref_die(&link, &target) == nullptr) break;
-    die = target;
+  for (int step = 0; step < max_die_nesting && go_to_origin(die); ++step) {
   }
   return die;
 }
@@ -38,6 +53,11 @@ int language_of(Dwarf_Die die) {
   return dwarf_diecu(&die, &unit, nullptr, nullptr) != nullptr ? dwarf_srclang(&unit) : -1;
 }
 
+bool is_ada(int language) {
+  // DW_LANG_Ada2005 and DW_LANG_Ada2012 are newer than some libdw's headers.
+  return language == DW_LANG_Ada83 || language == DW_LANG_Ada95 || language == 0x2e || language == 0x2f;
+}
+
 }  // namespace
 
 std::vector<Dwarf_Die> children_of(Dwarf_Die parent) {
@@ -52,7 +72,10 @@ std::vector<Dwarf_Die> children_of(Dwarf_Die parent) {
 
 const char* text_attribute(Dwarf_Die die, unsigned attribute) {
   Dwarf_Attribute value;
-  return dwarf_formstring(dwarf_attr_integrate(&die, attribute, &value));
+  for (int step = 0; dwarf_attr(&die, attribute, &value) == nullptr; ++step) {
+    if (step == max_die_nesting || !go_to_origin(die)) return nullptr;
+  }
+  return dwarf_formstring(&value);
 }
 
 const Symbol& DieNames::symbol_of(Dwarf_Die function) {
@@ -62,9 +85,16 @@ const Symbol& DieNames::symbol_of(Dwarf_Die function) {
   Symbol& symbol = entry->second;
   if (!is_new) return symbol;
 
+  // The copy's unit tells where dwz has moved the declaration, and the declaration's after link-time
+  // optimization.
+  const bool in_ada = is_ada(language_of(declaration) > 0 ? language_of(declaration) : language_of(function));
+  const char* name = text_attribute(function, DW_AT_name);
+  // An assembler, which OCaml's code goes through, and Ada's compiler give the linker's name as the name.
+  if (linker_name == nullptr && (in_ada || language_of(function) == DW_LANG_Mips_Assembler))
+    linker_name = name;
   if (linker_name != nullptr) {
-    symbol = demangle(linker_name);
-  } else if (text_attribute(function, DW_AT_name) != nullptr) {
+    symbol = demangle(linker_name, in_ada);
+  } else if (name != nullptr) {
     // GCC gives no linker name to what other files can't call: lambdas, the contents of anonymous
     // namespaces, and every template instantiated with those.
     symbol.signature = qualified_name(declaration, 0);

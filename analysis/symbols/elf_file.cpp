@@ -31,6 +31,15 @@ std::optional<GElf_Phdr> find_segment(Elf* elf, Predicate wanted) {
   return std::nullopt;
 }
 
+template <class Predicate>
+Elf_Scn* first_section(Elf* elf, Predicate wanted) {
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) != nullptr && wanted(section, header)) return section;
+  }
+  return nullptr;
+}
+
 /// The size of the function that a frame description entry covers. The entry's length and its CIE pointer
 /// are followed by the start and the size, in four bytes each or, in the large code model, eight.
 uint64_t covered_bytes(std::string_view entry, uint64_t entry_address, uint64_t start) {
@@ -64,6 +73,7 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::filesystem::path& path, std::s
   elf_version(EV_CURRENT);
   file->elf_ = elf_begin(file->descriptor_, ELF_C_READ_MMAP, nullptr);
   if (elf_kind(file->elf_) != ELF_K_ELF) return fail("not an ELF file");
+  file->has_dwarf_ = file->has_section(".debug_info") || file->has_section(".zdebug_info");
 
   // A run may have more modules than we may have descriptors. libdw alone needs one, to find split units.
   if (!file->has_dwarf() && elf_cntl(file->elf_, ELF_C_FDREAD) == 0) {
@@ -71,6 +81,15 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::filesystem::path& path, std::s
     file->descriptor_ = -1;
   }
   return file;
+}
+
+std::unique_ptr<ElfFile> ElfFile::from_bytes(std::string bytes, const std::filesystem::path& path) {
+  std::unique_ptr<ElfFile> file(new ElfFile);
+  file->path_ = path;
+  file->bytes_ = std::move(bytes);
+  elf_version(EV_CURRENT);
+  file->elf_ = elf_memory(file->bytes_.data(), file->bytes_.size());
+  return elf_kind(file->elf_) == ELF_K_ELF ? std::move(file) : nullptr;
 }
 
 ElfFile::~ElfFile() {
@@ -91,17 +110,50 @@ std::string_view ElfFile::build_id() const {
   return {static_cast<const char*>(bytes), static_cast<size_t>(size_bytes)};
 }
 
-bool ElfFile::has_dwarf() const {
+Elf_Scn* ElfFile::find_section(std::string_view name) const {
   size_t names = 0;
-  if (elf_getshdrstrndx(elf_, &names) != 0) return false;
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr || header.sh_type == SHT_NOBITS) continue;
-    const char* name = elf_strptr(elf_, names, header.sh_name);
-    if (name == nullptr) continue;
-    if (std::strcmp(name, ".debug_info") == 0 || std::strcmp(name, ".zdebug_info") == 0) return true;
-  }
-  return false;
+  if (elf_getshdrstrndx(elf_, &names) != 0) return nullptr;
+  return first_section(elf_, [&](Elf_Scn* /*section*/, const GElf_Shdr& header) {
+    const char* own_name = elf_strptr(elf_, names, header.sh_name);
+    return header.sh_type != SHT_NOBITS && own_name != nullptr && own_name == name;
+  });
+}
+
+bool ElfFile::has_code() const {
+  return first_section(elf_, [](Elf_Scn* /*section*/, const GElf_Shdr& header) {
+           return header.sh_type == SHT_NOBITS && (header.sh_flags & SHF_EXECINSTR) != 0;
+         }) == nullptr;
+}
+
+std::string_view ElfFile::section(std::string_view name) const {
+  Elf_Scn* section = find_section(name);
+  if (section == nullptr) return {};
+  elf_compress(section, 0, 0);
+  const Elf_Data* data = elf_getdata(section, nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {static_cast<const char*>(data->d_buf), data->d_size};
+}
+
+// A version in two bytes, a flag, a C string, and the checksum after its size, which is a LEB128.
+std::optional<Supplement> ElfFile::supplement() const {
+  constexpr size_t name_offset = 3;
+  const std::string_view bytes = section(".debug_sup");
+  const size_t name_end = bytes.find('\0', name_offset);
+  if (name_end == std::string_view::npos || name_end + 2 > bytes.size()) return std::nullopt;
+  return Supplement{bytes[name_offset - 1] != 0,
+                    std::string(bytes.substr(name_offset, name_end - name_offset)),
+                    std::string(bytes.substr(name_end + 2, read_at<uint8_t>(bytes, name_end + 1)))};
+}
+
+bool ElfFile::has_unreadable_zstd() const {
+  constexpr GElf_Word zstd = 2;  // ELFCOMPRESS_ZSTD, which older headers lack.
+  const auto is_zstd = [&](Elf_Scn* section, const GElf_Shdr& header) {
+    GElf_Chdr compression;
+    return (header.sh_flags & SHF_COMPRESSED) != 0 && gelf_getchdr(section, &compression) != nullptr &&
+           compression.ch_type == zstd;
+  };
+  Elf_Scn* section = first_section(elf_, is_zstd);
+  return section != nullptr && elf_compress(section, 0, 0) < 0;
 }
 
 std::string_view ElfFile::bytes_at(uint64_t address) const {

@@ -2,49 +2,51 @@
 
 #include <fmt/format.h>
 
-#include "symbols/debug_files.h"
+#include <array>
+
+#include "symbols/data_symbols.h"
 #include "symbols/demangle.h"
 
 namespace memlog {
 namespace {
-
-bool is_same_build(const ElfFile& file, const Module& module) {
-  if (!module.build_id.empty()) return file.build_id() == module.build_id;
-  return file.contents().size() == module.file_bytes && file.modified_ns() == module.modified_ns;
-}
 
 /// The kernel's own code in each process, which has no file.
 bool is_vdso(const Module& module) {
   return module.path.starts_with("linux-vdso") || module.path == "[vdso]";
 }
 
-}  // namespace
-
-ModuleSymbols::ModuleSymbols(const Module& module, std::vector<std::string>& problems)
-    : name_(file_name_of(module.path)), problems_(problems) {
-  if (!module.path.empty() && !is_vdso(module)) open_files(module);
-  table_ = SymbolTable({binary_.get(), debug_file_.get()});
+std::string lack_of_files(const Module& module, const std::string& absence, bool has_logged_names) {
+  const bool is_memfd = module.path.starts_with("/memfd:");
+  return fmt::format("{} {}, so {}; {}", module.path, is_memfd ? "was loaded from memory" : absence,
+                     has_logged_names ? "it has only the names that the tracer saved, and no lines"
+                                      : "its functions are shown as offsets",
+                     is_memfd
+                         ? "name a folder that has a copy in MEMLOG_DEBUG_PATH"
+                         : "restore that build, point --sysroot or MEMLOG_DEBUG_PATH at it, or trace again");
 }
 
-void ModuleSymbols::open_files(const Module& module) {
-  std::string cause;
-  binary_ = ElfFile::open(module.path, &cause);
-  const bool changed = binary_ && !is_same_build(*binary_, module);
-  if (changed) binary_.reset();
-  if (binary_ && binary_->has_dwarf()) return;
+}  // namespace
 
-  debug_file_ = find_by_build_id(module.build_id);
-  if (!debug_file_ && binary_) debug_file_ = find_by_debug_link(*binary_);
-  if (binary_ || debug_file_) return;
-  problems_.push_back(
-      fmt::format("{} {}, so its functions are shown as offsets; restore that build or trace again",
-                  module.path, changed ? "has changed since the run" : "can't be read (" + cause + ")"));
+ModuleSymbols::ModuleSymbols(const Catalog& catalog, ModuleId id, FileFinder& finder,
+                             std::vector<std::string>& problems)
+    : path_(catalog.modules[id].path), name_(file_name_of(path_)), finder_(finder), problems_(problems) {
+  const Module& module = catalog.modules[id];
+  const bool had_file = !module.path.empty() && !is_vdso(module) && !module.is_script;
+  if (had_file) files_ = finder.files_of(module, problems);
+  const auto logged = catalog.embedded.functions.find(module.functions_key);
+  const bool uses_log = files_.empty() && logged != catalog.embedded.functions.end();
+  if (uses_log) {
+    table_.emplace(logged->second);
+  } else {
+    table_.emplace(std::initializer_list<const ElfFile*>{files_.binary.get(), files_.debug_file.get()});
+  }
+  if (had_file && files_.empty()) problems_.push_back(lack_of_files(module, files_.absence, uses_log));
 }
 
 const Symbol& ModuleSymbols::function_at(uint64_t address) {
   const char* name = table_->name_holding(address);
   if (name == nullptr) {
-    const uint64_t start = binary_ ? binary_->function_start(address).value_or(address) : address;
+    const uint64_t start = files_.binary ? files_.binary->function_start(address).value_or(address) : address;
     name = table_->name_starting(start);
     if (name == nullptr) {
       Symbol& symbol = unnamed_[start];
@@ -54,25 +56,32 @@ const Symbol& ModuleSymbols::function_at(uint64_t address) {
     }
   }
   auto [entry, is_new] = named_.try_emplace(name);
-  if (is_new) entry->second = demangle(name);
+  if (is_new) entry->second = demangle(name, table_->has_ada());
   return entry->second;
 }
 
+const std::vector<DataSymbol>& ModuleSymbols::data_symbols() {
+  if (!data_)
+    data_ = read_data_symbols(std::array<const ElfFile*, 2>{files_.binary.get(), files_.debug_file.get()});
+  return *data_;
+}
+
 std::vector<Symbol> ModuleSymbols::symbols_at(uint64_t address) {
-  if (!debug_info_) {
-    const ElfFile* file = debug_file_ ? debug_file_.get() : binary_.get();
-    if (file != nullptr && file->has_dwarf()) debug_info_.emplace(*file, problems_);
-  }
+  if (!debug_info_ && files_.with_dwarf() != nullptr) debug_info_.emplace(path_, files_, finder_, problems_);
   std::vector<Symbol> symbols = debug_info_ ? debug_info_->symbols_at(address) : std::vector<Symbol>();
   if (symbols.empty()) symbols.emplace_back();
 
   // The symbol table knows a function's public name, and has it in full where DWARF is brief.
   Symbol& holder = symbols.back();
   const Symbol& listed = function_at(address);
-  if (!listed.signature.empty() || holder.signature.empty()) {
+  // Only DWARF knows which functions are Ada's in a module that has C too.
+  const bool differs_in_language = listed.linker_name.empty() ? listed.function == holder.linker_name
+                                                              : listed.linker_name == holder.function;
+  if (holder.signature.empty() || (!listed.signature.empty() && !differs_in_language)) {
     holder.function = listed.function;
     holder.signature = listed.signature;
     holder.rust = listed.rust;
+    holder.linker_name = listed.linker_name;
   }
   return symbols;
 }

@@ -2,10 +2,19 @@
 
 #include <gelf.h>
 
+#include <cstring>
 #include <string_view>
 #include <tuple>
+#include <utility>
 
 namespace memlog {
+namespace {
+
+bool is_of_ada_runtime(const char* name) {
+  return std::strncmp(name, "__gnat_", std::strlen("__gnat_")) == 0;
+}
+
+}  // namespace
 
 SymbolTable::SymbolTable(std::initializer_list<const ElfFile*> files) {
   for (const ElfFile* file : files) {
@@ -22,19 +31,33 @@ SymbolTable::SymbolTable(std::initializer_list<const ElfFile*> files) {
   unsized_.sort();
 }
 
+SymbolTable::SymbolTable(std::vector<LoggedFunction> functions) : logged_(std::move(functions)) {
+  for (const LoggedFunction& function : logged_) {
+    if (!function.name.empty())
+      add({function.name.c_str(), function.local}, function.address, function.size_bytes);
+  }
+  sized_.sort();
+  unsized_.sort();
+}
+
 void SymbolTable::add_section(Elf* elf, Elf_Scn* section, size_t names_section) {
   Elf_Data* data = elf_getdata(section, nullptr);
   GElf_Sym symbol;
   for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
-    if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
+    if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC && symbol.st_shndx != SHN_UNDEF) continue;
     const char* name = elf_strptr(elf, names_section, symbol.st_name);
     if (name == nullptr || *name == '\0') continue;
-    const Entry entry{name, GELF_ST_BIND(symbol.st_info) == STB_LOCAL};
-    if (symbol.st_size > 0) {
-      sized_.add(symbol.st_value, symbol.st_value + symbol.st_size, entry);
-    } else {
-      unsized_.add(symbol.st_value, symbol.st_value + 1, entry);
-    }
+    has_ada_ = has_ada_ || is_of_ada_runtime(name);
+    if (symbol.st_shndx != SHN_UNDEF)
+      add({name, GELF_ST_BIND(symbol.st_info) == STB_LOCAL}, symbol.st_value, symbol.st_size);
+  }
+}
+
+void SymbolTable::add(Entry entry, uint64_t address, uint64_t size_bytes) {
+  if (size_bytes > 0) {
+    sized_.add(address, address + size_bytes, entry);
+  } else {
+    unsized_.add(address, address + 1, entry);
   }
 }
 

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <vector>
 
+#include "model/catalog.h"
 #include "symbols/elf_file.h"
 #include "symbols/range_index.h"
 
@@ -14,6 +16,12 @@ class SymbolTable {
  public:
   /// The files must outlive the table. Null ones are passed over.
   explicit SymbolTable(std::initializer_list<const ElfFile*> files);
+  explicit SymbolTable(std::vector<LoggedFunction> functions);
+  SymbolTable(const SymbolTable&) = delete;
+  SymbolTable& operator=(const SymbolTable&) = delete;
+
+  /// Whether the module has or calls Ada's runtime.
+  [[nodiscard]] bool has_ada() const { return has_ada_; }
 
   /// The linker's name for the function whose extent holds the address, or null.
   [[nodiscard]] const char* name_holding(uint64_t address) const { return best_name(sized_, address); }
@@ -28,8 +36,11 @@ class SymbolTable {
   };
 
   void add_section(Elf* elf, Elf_Scn* section, size_t names_section);
+  void add(Entry entry, uint64_t address, uint64_t size_bytes);
   static const char* best_name(const RangeIndex<Entry>& index, uint64_t address);
 
+  std::vector<LoggedFunction> logged_;
+  bool has_ada_ = false;
   RangeIndex<Entry> sized_;
   RangeIndex<Entry> unsized_;
 };

@@ -19,7 +19,7 @@ auto fields_of(Is<PassSummary> auto& v) {
   return std::tie(v.complete, v.lost_events, v.heap_untraced, v.warnings);
 }
 auto fields_of(Is<Module> auto& v) {
-  return std::tie(v.path, v.build_id, v.file_bytes, v.modified_ns, v.is_script);
+  return std::tie(v.path, v.build_id, v.file_bytes, v.modified_ns, v.is_script, v.functions_key);
 }
 auto fields_of(Is<Location> auto& v) { return std::tie(v.module, v.address); }
 auto fields_of(Is<Site> auto& v) { return std::tie(v.stack, v.tag, v.entry); }
@@ -30,7 +30,7 @@ auto fields_of(Is<ProcessInfo> auto& v) {
                   v.signal, v.has_exit_status, v.exit_status);
 }
 auto fields_of(Is<Symbol> auto& v) {
-  return std::tie(v.function, v.signature, v.file, v.line, v.inlined, v.rust, v.language);
+  return std::tie(v.function, v.signature, v.file, v.line, v.inlined, v.rust, v.language, v.linker_name);
 }
 auto fields_of(Is<LocationSymbols> auto& v) { return std::tie(v.symbols, v.listed); }
 auto fields_of(Is<ModuleProblems> auto& v) { return std::tie(v.with_functions, v.with_lines); }

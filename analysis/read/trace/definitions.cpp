@@ -18,10 +18,17 @@ bool Definitions::define(const format::Module& record) {
   auto first = modules_.lower_bound(record.start);
   if (first != modules_.begin() && std::prev(first)->second.end > record.start) --first;
   modules_.erase(first, modules_.lower_bound(end));
-  const ModuleId module = interner_.module(
-      {std::string(record.path), std::string(record.build_id), record.file_bytes, record.modified_ns});
+  const ModuleId module = interner_.module({std::string(record.path), std::string(record.build_id),
+                                            record.file_bytes, record.modified_ns, record.functions_key});
   modules_[record.start] = {end, record.load_bias, module};
   resolved_steps_ = 0;
+  return true;
+}
+
+bool Definitions::define(const format::Function& record) {
+  if (record.key == 0) return false;
+  interner_.embed(record.key,
+                  {record.address, record.size_bytes, record.is_local != 0, std::string(record.name)});
   return true;
 }
 

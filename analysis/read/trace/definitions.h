@@ -66,6 +66,7 @@ class Definitions {
 
   // Each returns false if the record is malformed, and throws limits::Exceeded.
   bool define(const format::Module& record);
+  bool define(const format::Function& record);
   bool define(const format::Name& record);
   bool define(const format::StackSet& record);
   bool define(const format::NextStack& record);
