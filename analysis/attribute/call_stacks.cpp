@@ -1,7 +1,13 @@
 #include "attribute/call_stacks.h"
 
-#include <algorithm>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "base/shown_name.h"
 #include "symbols/cpp_names.h"
 
 namespace memlog {
@@ -28,7 +34,21 @@ std::string_view lambda_run_by(std::string_view function) {
   return !name.arguments.empty() && name.arguments[0].ends_with('}') ? name.arguments[0] : std::string_view();
 }
 
+Call::Origin origin_of(const Symbol& symbol, ModuleId id, const Module& module) {
+  using enum Call::Origin;
+  if (module.is_script) return symbol.language == "python" ? interpreted : generated;
+  if (id != ModuleId::none) return native;
+  return symbol.function.starts_with('[') ? cut : generated;
+}
+
 }  // namespace
+
+Call CallStacks::call_of(const Symbol& symbol, LocationId location) {
+  const ModuleId module = catalog_.locations[location].module;
+  const Call::Origin origin = origin_of(symbol, module, catalog_.modules[module]);
+  const bool in_c_runtime = origin == Call::Origin::native && is_c_runtime(module_name(module));
+  return {&symbol, location, module, wrapper_kind_of(symbol, module), in_c_runtime, origin};
+}
 
 std::span<const Call> CallStacks::calls_at(LocationId location) {
   if (index_of(location) >= calls_.size()) calls_.resize(catalog_.locations.size());
@@ -43,12 +63,10 @@ std::span<const Call> CallStacks::calls_at(LocationId location) {
   if (symbols.size() == 1 && symbols[0].file.empty()) {
     if (const std::string name(lambda_run_by(symbols[0].function)); !name.empty()) {
       const Symbol& lambda = inferred_.emplace_back(Symbol{name, name, "", 0, true});
-      calls.push_back({&lambda, location, module, wrapper_kind_of(lambda, module), in_c_runtime});
+      calls.push_back(call_of(lambda, location));
     }
   }
-  for (const Symbol& symbol : symbols) {
-    calls.push_back({&symbol, location, module, wrapper_kind_of(symbol, module), in_c_runtime});
-  }
+  for (const Symbol& symbol : symbols) calls.push_back(call_of(symbol, location));
   return calls;
 }
 
@@ -56,17 +74,50 @@ std::span<const Call> CallStacks::calls_at(LocationId location) {
 bool CallStacks::may_reach_wrapper(const StackLocations& rest) {
   const auto is_known = [&](LocationId location) {
     const Call& call = calls_at(location).front();
+    if (call.origin == Call::Origin::interpreted) return false;
     return call.wrapper != Wrapper::none || call.in_c_runtime || call.is_named();
   };
   const std::optional<LocationId> known = known_frames_.find(catalog_, rest, is_known);
   return known && (calls_at(*known).front().wrapper != Wrapper::none || repeats_.has_met(*known));
 }
 
+bool CallStacks::is_start(const Call& call, StackId stack) {
+  if (call.is_named()) return call.starts_thread();
+  const auto is_main_runner = [&](LocationId location) {
+    return is_c_runtime(module_name(catalog_.locations[location].module)) &&
+           calls_at(location).front().symbol->function.starts_with("__libc_start_main");
+  };
+  // Without symbols they are known by their places: on either side of __libc_start_main, which is exported,
+  // or the last two of another thread's stack.
+  StackLocations rest(catalog_, stack);
+  std::optional<LocationId> callee;
+  for (; rest != StackLocations::end() && *rest != call.location; ++rest) callee = *rest;
+  if (rest == StackLocations::end()) return false;
+  ++rest;
+  if (rest == StackLocations::end()) return call.in_c_runtime || (callee && is_main_runner(*callee));
+  if (!call.in_c_runtime) return false;
+  const LocationId caller = *rest;
+  ++rest;
+  const Call& outer = calls_at(caller).front();
+  const bool is_first = rest == StackLocations::end() && outer.in_c_runtime && !outer.is_named();
+  return is_first || (outer.in_c_runtime && outer.starts_thread());
+}
+
 const Call* CallStacks::allocating_call(StackId stack) {
+  if (std::exchange(last_stack_, stack) == stack) return last_allocating_call_;
+  const Call* call = find_allocating_call(stack);
+  // The loader's own start calls the libraries' constructors, and has no name but its place to go by.
+  const bool may_be_start = call != nullptr && edition_ != TagEdition::first &&
+                            (call->is_named() || module_name(call->module).starts_with("libc.so"));
+  return last_allocating_call_ = may_be_start && is_start(*call, stack) ? nullptr : call;
+}
+
+const Call* CallStacks::find_allocating_call(StackId stack) {
   // The innermost of a run of calls that a wrapper further out may yet turn out to own.
   const Call* candidate = nullptr;
   bool only_unnamed_runtime = true;
   find_with_rest(stack, [&](const Call& call, const StackLocations& rest) {
+    if (call.origin == Call::Origin::interpreted || call.origin == Call::Origin::cut) return false;
     // A program can reach the C library's unnamed functions only by a tail call, as from fopen.
     if (only_unnamed_runtime && !call.in_c_runtime) candidate = nullptr;
     only_unnamed_runtime &= call.in_c_runtime && !call.is_named();
@@ -77,6 +128,7 @@ const Call* CallStacks::allocating_call(StackId stack) {
       return false;
     }
     if (candidate == nullptr) candidate = &call;
+    if (call.origin == Call::Origin::generated) return true;
     // A wrapper's helpers don't call back out of the C runtime, as qsort and a thread's start do.
     if (call.in_c_runtime) return !candidate->in_c_runtime;
     if (call.is_named()) return true;
@@ -86,14 +138,30 @@ const Call* CallStacks::allocating_call(StackId stack) {
 }
 
 Wrapper CallStacks::wrapper_kind_of(const Symbol& symbol, ModuleId module) {
-  const std::string_view file = is_c_runtime(module_name(module)) ? std::string_view() : symbol.file;
-  if (is_allocator_module(module_name(module)) ||
-      std::ranges::any_of(rules_.matching(symbol.function, file, module_path(module)), &Rule::skips))
+  const std::string_view name = module_name(module);
+  const std::string_view file = is_c_runtime(name) ? std::string_view() : symbol.file;
+  if (std::ranges::any_of(rules_.matching(symbol, file, module_path(module)), &Rule::skips))
     return Wrapper::allocator;
-  if (symbol.inlined || symbol.signature.empty()) return wrapper_kind(symbol);
-  auto [entry, is_new] = kinds_by_name_.try_emplace(symbol.signature);
-  if (is_new) entry->second = wrapper_kind(symbol);
-  return entry->second;
+  if (catalog_.modules[module].is_script) return Wrapper::none;
+  return is_allocator_module(name) ? Wrapper::allocator : wrappers_.kind_of(symbol, name);
+}
+
+std::string CallStacks::name_of(const Call& call) {
+  constexpr size_t most_named = 4;
+  const Symbol& symbol = *call.symbol;
+  if (edition_ == TagEdition::first && !symbol.linker_name.empty()) return symbol.linker_name;
+  if (edition_ == TagEdition::first || symbol.twins.empty() || call.wrapper != Wrapper::none)
+    return symbol.function;
+  std::vector<std::string> names{symbol.function};
+  for (const std::string& twin : symbol.twins) {
+    const Symbol other{.function = twin, .signature = twin, .file = "", .rust = symbol.rust};
+    if (wrappers_.kind_of(other, module_name(call.module)) == Wrapper::none) names.push_back(twin);
+  }
+  if (names.size() > most_named + 1) {
+    names[most_named] = fmt::format("{} more", names.size() - most_named);
+    names.resize(most_named + 1);
+  }
+  return fmt::to_string(fmt::join(names, twin_separator));
 }
 
 }  // namespace memlog

@@ -18,10 +18,11 @@ std::string_view unquoted(std::string_view text) {
 std::vector<Rule> read_rules(const Query& query) {
   std::vector<Rule> rules;
   for (const std::filesystem::path& file : query.rule_files) {
-    for (ConfigLine& line : read_config_lines(file)) rules.emplace_back(std::move(line));
+    for (ConfigLine& line : read_config_lines(file)) rules.emplace_back(std::move(line), query.tag_edition);
   }
   for (const std::string& text : query.rule_lines) {
-    for (ConfigLine& line : split_config_lines(text, "--rule")) rules.emplace_back(std::move(line));
+    for (ConfigLine& line : split_config_lines(text, "--rule"))
+      rules.emplace_back(std::move(line), query.tag_edition);
   }
   return rules;
 }
@@ -34,7 +35,7 @@ std::vector<std::string_view> globs_of(const std::vector<Rule>& rules) {
 
 }  // namespace
 
-Rule::Rule(ConfigLine line) : line_(std::move(line)) {
+Rule::Rule(ConfigLine line, TagEdition edition) : line_(std::move(line)) {
   const std::string_view text = line_.text;
   const size_t equals = text.find('=');
   if (equals == std::string_view::npos) line_.reject("expected TAG = GLOB");
@@ -43,7 +44,9 @@ Rule::Rule(ConfigLine line) : line_(std::move(line)) {
   if (tag.empty()) line_.reject("expected a tag before the '='");
   if (glob_.empty()) line_.reject("expected a glob after the '='");
   if (glob_.starts_with('=')) line_.reject("expected a single '=' between the tag and the glob");
-  if (!is_keyword(tag, "skip")) parse_tag(tag);
+  // In quotes it is a tag like any other, as it always was in the first edition.
+  names_own_code_ = edition != TagEdition::first && is_keyword(without_blanks(text.substr(0, equals)), "own");
+  if (!names_own_code_ && !is_keyword(tag, "skip")) parse_tag(tag);
 }
 
 void Rule::parse_tag(std::string_view tag) {
@@ -89,7 +92,8 @@ std::string Rule::tag(std::string_view function, std::string_view module, std::s
 Rules::Rules(const Query& query)
     : rules_(read_rules(query)),
       index_(globs_of(rules_), "*?"),
-      give_tags_(!std::ranges::all_of(rules_, &Rule::skips)),
+      give_tags_(std::ranges::any_of(rules_, &Rule::gives_tag)),
+      name_own_code_(std::ranges::any_of(rules_, &Rule::names_own_code)),
       has_matched_(rules_.size()) {}
 
 const std::vector<uint32_t>& Rules::places_matching(std::string_view text) {
@@ -101,7 +105,7 @@ const std::vector<uint32_t>& Rules::places_matching(std::string_view text) {
   return places_by_text_[texts_.emplace_back(text)] = std::move(places);
 }
 
-std::vector<const Rule*> Rules::matching(std::string_view function, std::string_view file,
+std::vector<const Rule*> Rules::matching(const Symbol& symbol, std::string_view file,
                                          std::string_view module_path) {
   std::vector<const Rule*> found;
   if (rules_.empty()) return found;
@@ -110,9 +114,11 @@ std::vector<const Rule*> Rules::matching(std::string_view function, std::string_
     found.push_back(&rules_[place]);
     has_matched_[place] = true;
   };
-  for (const std::string_view name : {function, file, file_name_of(file)}) {
-    for (const uint32_t place : places_matching(name)) add(place);
-  }
+  const auto add_all = [&](std::string_view name) { std::ranges::for_each(places_matching(name), add); };
+  std::ranges::for_each(
+      std::initializer_list<std::string_view>{symbol.function, symbol.linker_name, file, file_name_of(file)},
+      add_all);
+  std::ranges::for_each(symbol.twins, add_all);
   // A glob for a source folder must not catch a whole program that happens to have been built there.
   for (const bool is_path : {false, true}) {
     for (const uint32_t place : places_matching(is_path ? module_path : file_name_of(module_path))) {

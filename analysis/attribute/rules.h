@@ -11,17 +11,20 @@
 #include "attribute/config_lines.h"
 #include "attribute/pattern_index.h"
 #include "memlog/analysis/query.h"
+#include "model/catalog.h"
 
 namespace memlog {
 
 class Rule {
  public:
   /// Throws Error.
-  explicit Rule(ConfigLine line);
+  Rule(ConfigLine line, TagEdition edition);
 
   [[nodiscard]] const ConfigLine& line() const { return line_; }
-  /// Whether the rule adds a wrapper instead of giving a tag.
-  [[nodiscard]] bool skips() const { return parts_.empty(); }
+  // A rule does one of these three things.
+  [[nodiscard]] bool gives_tag() const { return !parts_.empty(); }
+  [[nodiscard]] bool skips() const { return !gives_tag() && !names_own_code_; }
+  [[nodiscard]] bool names_own_code() const { return names_own_code_; }
   [[nodiscard]] bool uses_file() const;
   [[nodiscard]] const std::string& glob() const { return glob_; }
   /// The tag, with its placeholders filled in.
@@ -40,6 +43,7 @@ class Rule {
   ConfigLine line_;
   std::string glob_;
   std::vector<Part> parts_;
+  bool names_own_code_ = false;
 };
 
 /// The rules of a query's files, and then those given one by one.
@@ -49,9 +53,10 @@ class Rules {
   explicit Rules(const Query& query);
 
   [[nodiscard]] bool give_tags() const { return give_tags_; }
+  [[nodiscard]] bool name_own_code() const { return name_own_code_; }
 
-  /// The rules that match a function, in order. `file` and `module_path` may be empty.
-  std::vector<const Rule*> matching(std::string_view function, std::string_view file,
+  /// The rules that match a function under any of its names, in order. `file` and `module_path` may be empty.
+  std::vector<const Rule*> matching(const Symbol& symbol, std::string_view file,
                                     std::string_view module_path);
   /// Those that `matching` has never returned.
   [[nodiscard]] std::vector<const Rule*> unmatched() const;
@@ -62,6 +67,7 @@ class Rules {
   std::vector<Rule> rules_;
   PatternIndex index_;
   bool give_tags_;
+  bool name_own_code_;
   std::vector<bool> has_matched_;
   std::deque<std::string> texts_;
   std::unordered_map<std::string_view, std::vector<uint32_t>> places_by_text_;

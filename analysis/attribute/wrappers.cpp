@@ -1,142 +1,147 @@
 #include "attribute/wrappers.h"
 
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "attribute/config_lines.h"
+#include "attribute/pattern_index.h"
+#include "attribute/wrapper_table.h"
 #include "symbols/cpp_names.h"
 #include "text/glob.h"
 
 namespace memlog {
 namespace {
 
-/// What a row's globs are matched against. Names have no return type and no template arguments.
-enum class Subject : uint8_t {
-  c_name,        ///< A name in no namespace or class.
-  cpp_name,      ///< Any name but Rust's.
-  rust_name,     ///< For a trait's method, the type and the trait must both match.
-  inlined_file,  ///< Brief debug information (-g1) leaves the namespace out of an inlined function's name.
-};
-
-struct WrapperRow {
-  Subject subject;
-  Wrapper kind;
-  std::string_view globs;
-};
-
-using enum Subject;
+using enum WrapperSubject;
 using enum Wrapper;
-
-// The first row that matches decides.
-// clang-format off
-constexpr WrapperRow wrapper_table[] = {
-  // The C library: what returns memory that its caller must release.
-  {c_name, allocator, "malloc, calloc, realloc, reallocarray, memalign, posix_memalign, aligned_alloc, valloc,"
-                      "pvalloc, mmap, mmap64, mremap, *strdup, *strndup, *wcsdup, *memdup, asprintf, vasprintf,"
-                      "__asprintf_chk, __vasprintf_*, getline, getdelim, realpath, __realpath_chk, getcwd,"
-                      "canonicalize_file_name, get_current_dir_name, fopen, fopen64, __fopen_internal, fdopen,"
-                      "opendir, fdopendir, opendir_tail, __alloc_dir, _obstack_*, __libc_dynarray_*,"
-                      "__libc_scratch_buffer_*, __libc_alloc_buffer_*"},
-  // No block is allocated inside these, but CPU samples fall there.
-  {c_name, allocator, "free, munmap"},
-  {cpp_name, allocator, "operator delete, operator delete[]"},
-  {c_name, invoker,   "qsort, qsort_r"},
-  {c_name, allocator, "memlog_pool_alloc"},
-  // Checked allocators, as in gnulib, libiberty, git and bash.
-  {c_name, allocator, "x*alloc, xmallocz, xreallocarray, xmemdupz, xasprintf, xvasprintf, do_xmalloc, sh_x*alloc,"
-                      "emalloc, ecalloc, erealloc"},
-
-  // C++.
-  {cpp_name, allocator, "operator new, operator new[], *::operator new, *::operator new[],"
-                        "__cxa_allocate_exception, __cxa_allocate_dependent_exception"},
-  {cpp_name, invoker,   "std::thread::_*, std::__thread_*, std::_Function_handler::_M_invoke, std::__invoke*,"
-                        "std::invoke, std::function::operator(), std::__function::*::operator(), std::_Bind*,"
-                        "std::call_once*, std::__call_once*, std::once_flag::*, std::__future_base::*"},
-  {cpp_name, library,   "std::*, __gnu_cxx::*, __gnu_pbds::*, boost::container::*, boost::unordered::*,"
-                        "absl::*container_internal::*"},
-  {inlined_file, library, "*/include/c++/*, */include/*/c++/*"},
-
-  // Rust.
-  {c_name, allocator,    "__rust_*alloc*, __rdl_*alloc*, __rg_*alloc*"},
-  {rust_name, allocator, "__rustc::*"},
-  {rust_name, invoker,   "std::rt::*, std::panic*, std::thread::*, std::*::thread_start, core::ops::function::*,"
-                         "std::*::__rust_begin_short_backtrace*"},
-  {rust_name, library,   "alloc::*, core::*, std::*, hashbrown::*"},
-  {inlined_file, library, "/rustc/*, /rust/deps/*, /usr/src/rustc-*"},
-
-  // Python.
-  {c_name, allocator, "PyMem_*, _PyMem_*, PyObject_?alloc, PyObject_Realloc, _PyObject_?alloc, _PyObject_Realloc,"
-                      "_PyObject_*New, _PyObject_*NewVar, _PyObject_GC_*alloc, _PyObject_GC_Alloc,"
-                      "_PyObject_GC_Resize, PyType_GenericAlloc, PyType_GenericNew, _PyType_AllocNoTrack, gc_alloc,"
-                      "_PyObject_Arena*, _PyObject_VirtualAlloc, pymalloc_*alloc, allocate_from_new_pool"},
-  // Perl.
-  {c_name, allocator, "Perl_safesys*, Perl_savepv*, Perl_savesvpv, Perl_saveshared*, Perl_?alloc, Perl_realloc,"
-                      "Perl_sv_grow, Perl_sv_grow_fresh"},
-  // SQLite.
-  {c_name, allocator, "sqlite3*Malloc*, sqlite3*Realloc*, sqlite3_malloc*, sqlite3_realloc*, sqlite3DbStr*Dup,"
-                      "sqlite3DbSpanDup, dbMallocRawFinish, dbReallocFinish, mallocWithAlarm"},
-  // jq.
-  {c_name, allocator, "jv_mem_*, jq_yy*alloc"},
-  // Redis and its strings.
-  {c_name, allocator, "zalloc, z?alloc*, zrealloc*, ztry*alloc*, RM_Alloc, RM_TryAlloc, RM_Calloc, RM_Realloc,"
-                      "RM_Strdup, hi_?alloc, hi_realloc, sds_malloc, sds_realloc, _sdsnewlen, sdsnewlen, sdsnew,"
-                      "sdstrynewlen, sdsempty, sdsdup, _sdsMakeRoomFor, sdsMakeRoomFor*, sdscatlen"},
-  // GCC's collected heap, and binutils.
-  {c_name, allocator, "ggc_internal_*alloc, ggc_alloc*, ggc_cleared_*alloc*, ggc_vec_alloc, ggc_realloc,"
-                      "mempool_obstack_chunk_alloc, _objalloc_alloc, bfd_alloc, bfd_?alloc, bfd_zmalloc,"
-                      "bfd_realloc, bfd_hash_allocate"},
-  {cpp_name, allocator, "va_gc::reserve, va_heap::reserve, xcallocator::data_alloc"},
-  // GLib, OpenSSL, libxml2, FFmpeg, libuv, nginx, PostgreSQL, Ruby, Lua and flex.
-  {c_name, allocator, "g_malloc*, g_realloc*, g_try_*alloc*, g_slice_alloc*, g_memdup2, g_strdup_*printf,"
-                      "CRYPTO_?alloc, CRYPTO_realloc, CRYPTO_clear_realloc, xmlStrdup, xmlStrndup, av_?alloc*,"
-                      "av_realloc*, uv__?alloc, uv__realloc*, ngx_alloc, ngx_calloc, ngx_memalign, ngx_p*alloc*,"
-                      "palloc, palloc0, repalloc, MemoryContextAlloc*, AllocSet*lloc, ruby_x*alloc*,"
-                      "objspace_x*alloc*, luaM_*, l_alloc, yyalloc, yyrealloc"},
-};
-// clang-format on
 
 constexpr std::string_view allocator_modules =
     "libjemalloc.so*, libtcmalloc*.so*, libmimalloc*.so*, libmemlog.so*";
 
-Wrapper first_match(Subject subject, std::string_view text) {
-  for (const WrapperRow& row : wrapper_table) {
-    if (row.subject == subject && text::any_glob_matches(row.globs, text)) return row.kind;
+/// Rust spells methods `<Type as Trait>::method` and `<Type>::method`.
+struct RustMethod {
+  explicit RustMethod(std::string_view function) {
+    const TemplateName parts = split_template(function);
+    if (parts.arguments.empty()) return;
+    const std::string owners = without_template_arguments(parts.arguments.front());
+    const size_t as = owners.find(" as ");
+    type = owners.substr(0, as);
+    if (as != std::string::npos) trait = owners.substr(as + 4);
+    name = without_template_arguments(parts.rest);
+    // What is left of `::<T>`.
+    if (name.ends_with("::")) name.resize(name.size() - 2);
   }
-  return none;
-}
 
-/// Rust spells methods `<Type as Trait>::method` and `<Type>::method`. Such a method is the library's only
-/// if the program has supplied neither the type nor the trait.
-Wrapper rust_method_kind(std::string_view name) {
-  const TemplateName method = split_template(name);
-  if (method.arguments.empty()) return none;
-  const std::string owners = without_template_arguments(method.arguments.front());
-  const size_t as = owners.find(" as ");
-  std::string_view type = std::string_view(owners).substr(0, as);
-  for (const std::string_view prefix : {"&", "*const ", "*", "mut ", "dyn ", "["}) {
-    if (type.starts_with(prefix)) type.remove_prefix(prefix.size());
-  }
-  // Without a path it is built in, like `str`, or a parameter, like `T`. Slices have the library's methods.
-  const bool is_library_type = type.find("::") == std::string_view::npos ||
-                               first_match(rust_name, type) != none || owners.starts_with('[');
-  if (!is_library_type) return none;
-  return as == std::string::npos ? library : first_match(rust_name, std::string_view(owners).substr(as + 4));
-}
-
-Wrapper kind_by_name(const Symbol& symbol) {
-  if (symbol.rust && symbol.function.starts_with('<')) return rust_method_kind(symbol.function);
-  const std::string name = without_template_arguments(symbol.function);
-  if (symbol.rust) return first_match(rust_name, name);
-  const Wrapper kind = first_match(cpp_name, name);
-  return kind == none && name.find("::") == std::string::npos ? first_match(c_name, name) : kind;
-}
+  std::string type;
+  std::string trait;  ///< Empty for a method of the type itself.
+  std::string name;   ///< With the `::` before it.
+};
 
 }  // namespace
 
-Wrapper wrapper_kind(const Symbol& symbol) {
-  if (symbol.signature.empty()) return none;
-  const Wrapper kind = kind_by_name(symbol);
-  return kind == none && symbol.inlined ? first_match(inlined_file, symbol.file) : kind;
+/// The rows of one edition.
+class Wrappers::Edition {
+ public:
+  explicit Edition(TagEdition edition) : index_(split_globs(edition), "*?") {}
+
+  Wrapper kind_of(const Symbol& symbol, std::string_view module_name) {
+    const bool is_named = !symbol.signature.empty();
+    Wrapper kind = none;
+    if (is_named) kind = remembered(symbol.rust ? rust_name : cpp_name, symbol.function, module_name);
+    if (kind == none && is_named && symbol.inlined) kind = remembered(inlined_file, symbol.file, module_name);
+    if (kind == none) kind = remembered(source_file, symbol.file, module_name);
+    if (kind == none && !is_named) kind = remembered(module_unnamed, module_name, module_name);
+    return kind == none ? remembered(module, module_name, module_name) : kind;
+  }
+
+ private:
+  std::vector<std::string_view> split_globs(TagEdition edition) {
+    for (const WrapperRow& row : wrapper_rows_of(edition)) {
+      for (size_t start = 0, end = 0; start < row.globs.size(); start = end + 1) {
+        end = std::min(row.globs.find(',', start), row.globs.size());
+        globs_.push_back(without_blanks(row.globs.substr(start, end - start)));
+        rows_.push_back(&row);
+      }
+    }
+    return globs_;
+  }
+
+  /// Most functions and files are met at many locations.
+  Wrapper remembered(WrapperSubject subject, std::string_view text, std::string_view module_name) {
+    if (text.empty()) return none;
+    key_.assign(1, static_cast<char>(subject)).append(module_name).append(1, '/').append(text);
+    if (const auto known = kinds_.find(key_); known != kinds_.end()) return known->second;
+    const bool is_name = subject == cpp_name || subject == rust_name;
+    return kinds_[key_] =
+               is_name ? kind_by_name(subject, text, module_name) : match(subject, text, module_name);
+  }
+
+  [[nodiscard]] Wrapper match(WrapperSubject subject, std::string_view text,
+                              std::string_view module_name) const {
+    for (const uint32_t place : index_.candidates(text)) {
+      const WrapperRow& row = *rows_[place];
+      if (row.subject == subject && text::glob_matches(globs_[place], text) &&
+          text::any_glob_matches(row.modules, module_name))
+        return row.kind;
+    }
+    return none;
+  }
+
+  [[nodiscard]] Wrapper kind_by_name(WrapperSubject subject, std::string_view function,
+                                     std::string_view module_name) const {
+    if (subject == rust_name && function.starts_with('<'))
+      return kind_of_method(RustMethod(function), module_name);
+    const std::string name = without_template_arguments(function);
+    const Wrapper kind = match(subject, name, module_name);
+    const bool may_be_c = subject == cpp_name && name.find("::") == std::string::npos;
+    return kind == none && may_be_c ? match(c_name, name, module_name) : kind;
+  }
+
+  /// A method is the library's if the program has supplied neither the type nor the trait.
+  [[nodiscard]] Wrapper kind_of_method(const RustMethod& method, std::string_view module_name) const {
+    if (method.type.empty()) return none;
+    if (const Wrapper kind = match(rust_method, method.trait + method.name, module_name); kind != none)
+      return kind;
+    std::string_view type = method.type;
+    for (const std::string_view prefix : {"&", "*const ", "*", "mut ", "dyn ", "["}) {
+      if (type.starts_with(prefix)) type.remove_prefix(prefix.size());
+    }
+    // Without a path it is built in, like `str`, or a parameter, like `T`. Slices have the library's methods.
+    const bool is_library_type = type.find("::") == std::string_view::npos ||
+                                 match(rust_name, type, module_name) != none || method.type.starts_with('[');
+    if (!is_library_type) return none;
+    return method.trait.empty() ? library : match(rust_name, method.trait, module_name);
+  }
+
+  std::vector<std::string_view> globs_;
+  std::vector<const WrapperRow*> rows_;  ///< Of each glob.
+  PatternIndex index_;
+  std::string key_;
+  absl::flat_hash_map<std::string, Wrapper> kinds_;
+};
+
+Wrappers::Wrappers(TagEdition edition)
+    : first_(std::make_unique<Edition>(TagEdition::first)),
+      second_(edition == TagEdition::first ? nullptr : std::make_unique<Edition>(TagEdition::second)) {}
+
+Wrappers::~Wrappers() = default;
+
+Wrapper Wrappers::kind_of(const Symbol& symbol, std::string_view module_name) {
+  const Wrapper kind = first_->kind_of(symbol, module_name);
+  return kind == none && second_ ? second_->kind_of(symbol, module_name) : kind;
 }
 
 bool is_c_runtime(std::string_view module_name) {
   return text::any_glob_matches("libc.so.*, ld-linux*.so.*, libnss_*.so.*", module_name);
+}
+
+bool is_start_function(std::string_view function, bool in_c_runtime) {
+  constexpr std::string_view starts =
+      "start_thread, __libc_start_*main*, clone, clone3, __clone*, thread_start, __start_context";
+  return in_c_runtime ? text::any_glob_matches(starts, function) : function == "_start";
 }
 
 bool is_cpp_runtime(std::string_view module_name) {
