@@ -149,6 +149,8 @@ std::string type_told_by(Names wrappers) {
 
 }  // namespace
 
+std::string type_of_object(std::string_view class_name) { return describe(class_name, {}); }
+
 std::string allocated_type(Names wrappers) {
   for (; !wrappers.empty(); wrappers = wrappers.subspan(1)) {
     if (std::string type = type_told_by(wrappers); !type.empty()) return type;

@@ -11,4 +11,7 @@ namespace memlog {
 /// Empty if none of them tells.
 std::string allocated_type(std::span<const std::string_view> wrappers);
 
+/// What a person would call a block whose vtable is of this class: `T` for that of `make_shared<T>`.
+std::string type_of_object(std::string_view class_name);
+
 }  // namespace memlog

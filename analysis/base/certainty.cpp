@@ -51,6 +51,7 @@ Certainty certainty_of(const Report& report, View view) {
 }
 
 std::string live_label(const Report& report) {
+  if (report.view == View::holders) return "retained";
   // The leaks view looks past its window's end.
   if (report.to < report.duration && report.view != View::leaks) return "live at end";
   if (report.still_running) return "live now";

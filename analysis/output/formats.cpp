@@ -54,6 +54,8 @@ constexpr std::array table{
     Format{"massif", "*.massif, massif.out, massif.out.*", ask_for_stacks, write_massif},
     Format{"nit", "*.nit", ask_for_names, Transcriber{transcribe_nit}},
     Format{"memplot", "*.memplot.csv, *.memplot", ask_for_memplot, Transcriber{transcribe_memplot}},
+    Format{"heapsnapshot", "*.heapsnapshot", ask_for_heapsnapshot,
+           Transcriber{transcribe_heapsnapshot, View::holders}},
     Format{"packed", "*.packed, *.memlog", ask_for_catalog, pack, true},
 };
 

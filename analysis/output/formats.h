@@ -47,11 +47,14 @@ const Format* format_of_file(const std::filesystem::path& path);
 std::vector<Question> ask_for_text(const Query& query);
 std::vector<Question> ask_for_chrome(const Query& query);
 std::vector<Question> ask_for_memplot(const Query& query);
+std::vector<Question> ask_for_heapsnapshot(const Query& query);
 std::unique_ptr<Sequel> transcribe_chrome(const OutputJob& job, const ViewContext& context,
                                           std::ostream& out);
 std::unique_ptr<Sequel> transcribe_nit(const OutputJob& job, const ViewContext& context, std::ostream& out);
 std::unique_ptr<Sequel> transcribe_memplot(const OutputJob& job, const ViewContext& context,
                                            std::ostream& out);
+std::unique_ptr<Sequel> transcribe_heapsnapshot(const OutputJob& job, const ViewContext& context,
+                                                std::ostream& out);
 void pack(LogSet& logs, std::ostream& out);
 
 }  // namespace memlog

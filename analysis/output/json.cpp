@@ -4,8 +4,10 @@
 #include "base/names.h"
 #include "compare/comparison.h"
 #include "compare/snapshot.h"
+#include "output/json_snapshots.h"
 #include "output/json_writer.h"
 #include "output/output.h"
+#include "output/wording.h"
 #include "views/table.h"
 
 namespace memlog {
@@ -50,7 +52,7 @@ class JsonReport {
     json_.field("still_running", report_.still_running);
     if (report_.was_paused) json_.field("was_paused", true);
     if (report_.frees_unrecorded) json_.field("frees_unrecorded", true);
-    json_.field("warnings", report_.warnings);
+    json_.field("warnings", warnings_and_notes(report_));
     json_.field("view", name_of(report_.view));
     json_.field("by", name_of(report_.by));
     json_.field("sort", name_of(report_.sort));
@@ -64,6 +66,7 @@ class JsonReport {
     list("modules", report_.modules);
     list("marks", report_.marks);
     list("pauses", report_.pauses);
+    write_snapshot_fields(json_, report_);
   }
 
   void write(const Process& process) {
@@ -122,6 +125,7 @@ class JsonReport {
     json_.field("live_blocks", usage.live_blocks);
     json_.field("growth_bytes", usage.growth_bytes);
     json_.field("temporary", usage.temporary);
+    write_snapshot_fields(json_, report_, usage);
   }
 
   void write_figures_of(const Row& row) {
@@ -135,6 +139,7 @@ class JsonReport {
       });
     }
     if (!row.named_caller.empty()) json_.field("named_caller", row.named_caller);
+    if (row.holder) write_holder_fields(json_, *row.holder);
     if (row.leak) {
       json_.field("oldest_age_ms", row.leak->oldest_age);
       json_.field("mean_age_ms", row.leak->mean_age);

@@ -8,6 +8,7 @@
 #include "compare/comparison.h"
 #include "output/formats.h"
 #include "output/text/sections.h"
+#include "output/text/snapshots.h"
 #include "output/wording.h"
 #include "views/table.h"
 
@@ -62,6 +63,8 @@ void write_hints(Screen& screen, const Report& report) {
                                                                    : "Most of the memory is",
                                      format_bytes(report.peak_mapped_bytes)));
   }
+  if (!report.snapshots.empty())
+    screen.paragraph("", "The log has snapshots: see --view leaks, --view holders and --view resident.");
   if (report.has_spans) screen.paragraph("", "The log has timed spans: see --view spans.");
   if (report.has_cpu_samples) screen.paragraph("", "The log has CPU samples: see --view cpu.");
 }
@@ -78,6 +81,9 @@ void write_warnings(Screen& screen, const std::vector<std::string>& warnings) {
 std::vector<Question> ask_for_text(const Query& query) {
   std::vector<Question> questions{{query, Question::brief_replay_events}};
   if (query.view == View::heap) questions.emplace_back(Question(questions.front())).query.view = View::pools;
+  questions.front().chains_name_types = query.by != GroupBy::type;
+  // One function often loses blocks on several lines, and each of them needs mending.
+  if (query.view == View::leaks && query.stacks_per_row == 1) questions.front().query.stacks_per_row = 3;
   return questions;
 }
 
@@ -90,6 +96,10 @@ void write_text(const OutputJob& job, std::ostream& out) {
     write_spans(screen, job.report);
   } else if (job.report.view == View::cpu) {
     write_cpu(screen, job.report, job.query);
+  } else if (job.report.view == View::holders) {
+    write_holders(screen, job);
+  } else if (job.report.view == View::leaks && job.report.reachability) {
+    write_lost(screen, job);
   } else {
     write_memory(screen, job);
   }

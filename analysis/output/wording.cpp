@@ -78,6 +78,13 @@ std::string why_no_samples(const Report& report) {
   return "The log has no CPU samples. Run with MEMLOG_CPU_HZ=250 to take them.";
 }
 
+std::vector<std::string> warnings_and_notes(const Report& report) {
+  std::vector<std::string> warnings = report.warnings;
+  if (shows_snapshot(report.view) || !report.snapshots.empty())
+    warnings.insert(warnings.end(), report.snapshot_notes.begin(), report.snapshot_notes.end());
+  return warnings;
+}
+
 bool has_folded_stacks(const Report& report) {
   const auto has_one = [](const auto& row) { return std::ranges::any_of(row.stacks, &StackUsage::folded); };
   return std::ranges::any_of(report.rows, has_one) || std::ranges::any_of(report.cpu.rows, has_one);

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "memlog/analysis/report.h"
 
@@ -31,6 +32,9 @@ bool is_mostly_mapped(const Report& report);
 /// A sentence for a view with nothing in it.
 std::string why_no_spans(const Report& report);
 std::string why_no_samples(const Report& report);
+
+/// For a format that has no other place for what the snapshots can't tell. The leaks view does without any.
+std::vector<std::string> warnings_and_notes(const Report& report);
 
 /// Says what it means that a stack is folded.
 inline constexpr std::string_view folding_note =

@@ -29,7 +29,8 @@ class Inquiry::State {
       : logs_(logs),
         symbolizer_(symbolizer),
         query_(query),
-        attributor_(logs.catalog(), symbolizer, query_) {}
+        attributor_(logs.catalog(), symbolizer, query_),
+        snapshots_(logs.catalog(), symbolizer, attributor_, query_) {}
 
   Answer& ask(Question question) { return answers_.emplace_back(Answer{std::move(question)}); }
 
@@ -39,8 +40,8 @@ class Inquiry::State {
     if (answered_ == answers_.size()) return run_sequels();
     const size_t first = std::exchange(answered_, answers_.size());
     PassSummary summary = read_from_start(first, true);
-    // Names are final after the first pass, which has no sequels to hear it twice.
-    if (revise_filters()) summary = read_from_start(first, true);
+    // Names and snapshots are known after the first pass, which has no sequels to hear it twice.
+    if (revise()) summary = read_from_start(first, true);
     if (const auto complaint = catch_up(summary)) throw Error(*complaint);
     finish_sequels();
     for (size_t place = first; place < answers_.size(); ++place) {
@@ -55,7 +56,7 @@ class Inquiry::State {
 
   void refresh() {
     PassSummary summary = round_ ? logs_.read_more(sink()) : read_from_start(0, false);
-    if (revise_filters()) summary = read_from_start(0, false);
+    if (revise()) summary = read_from_start(0, false);
     const std::optional<std::string> complaint = catch_up(summary);
     for (size_t place = 0; place < answers_.size(); ++place) {
       Report& report = answers_[place].report = round_->report(place, summary);
@@ -94,7 +95,9 @@ class Inquiry::State {
       contexts.push_back(context_of(answers_[place].question, allows_sequels));
       needs_whole_catalog_ |= answers_[place].question.needs_whole_catalog;
     }
+    snapshots_.start_pass(contexts);
     round_.emplace(logs_.catalog(), query_, std::move(contexts));
+    round_->pass().set_snapshots(snapshots_);
     for (OpenSequel& sequel : sequels_) round_->add(*sequel.listener, context_of(*sequel.question, true));
   }
 
@@ -140,8 +143,9 @@ class Inquiry::State {
     }
   }
 
-  bool revise_filters() {
-    bool changed = false;
+  /// Whether the pass has gone by something that its end has shown to be wrong.
+  bool revise() {
+    bool changed = snapshots_.revise();
     for (auto& [entries, filter] : filters_) changed |= filter.revise();
     return changed;
   }

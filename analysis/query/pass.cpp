@@ -5,6 +5,7 @@
 
 #include "model/heap_snapshot.h"
 #include "views/parts/birth.h"
+#include "views/parts/snapshots.h"
 
 namespace memlog {
 namespace {
@@ -175,7 +176,26 @@ void Pass::on_pss(ProcessId process, uint64_t round, uint64_t size_bytes) {
 }
 
 void Pass::on_snapshot(const std::shared_ptr<const HeapSnapshot>& snapshot, const LiveHeap& heap) {
+  // A snapshot bounds a window as a mark does, and then lies inside it.
+  const bool is_end = window_.ends_at_mark(name_of(*snapshot), now_);
+  const bool closes = is_end && window_.is_open();
+  if (is_end && !closes) pass_window_end();
+  if (!needs_blocks()) return;
+
+  using enum SnapshotChoice::Phase;
+  if (snapshots_ != nullptr)
+    snapshots_->enter(*snapshot, heap,
+                      window_.is_ahead()  ? before_window
+                      : window_.is_open() ? in_window
+                                          : after_window);
   tell_of(snapshot->process, any, any, [&](Listener& listener) { listener.on_snapshot(snapshot, heap); });
+  for (const Audience* audience : audiences_of(snapshot->process)) {
+    for (const Seat& seat : audience->seats) {
+      if (window_.is_closed() && seat.hearing.survivors) seat.listener->on_snapshot(snapshot, heap);
+    }
+  }
+  if (snapshots_ != nullptr) snapshots_->leave();
+  if (closes) pass_window_end();
 }
 
 void Pass::on_recording(ProcessId process, bool on) {

@@ -12,13 +12,15 @@
 
 namespace memlog {
 
+class Snapshots;
+
 class Pass final : private Listener {
  public:
   /// What a listener is told, besides time, processes, marks and RSS.
   struct Hearing {
     std::optional<MemoryKind> blocks;
     bool profile = false;
-    bool survivors = false;  ///< Nothing more is told, but its filter still judges blocks after the window.
+    bool survivors = false;  ///< After the window it still hears snapshots, and its filter judges blocks.
   };
 
   /// The window is the query's. With `keeps_survivors`, blocks get births and are followed to the run's end.
@@ -27,6 +29,9 @@ class Pass final : private Listener {
 
   /// Before the first event.
   void add(Listener& listener, Filter& filter, Hearing hearing);
+
+  /// Before the first event, if some listener asks it about snapshots.
+  void set_snapshots(Snapshots& snapshots) { snapshots_ = &snapshots; }
 
   /// Throws Error and limits::Exceeded.
   void feed(std::span<const Event> events);
@@ -92,6 +97,7 @@ class Pass final : private Listener {
   bool has_filters_ = false;
   Window window_;
   LiveHeap heap_;
+  Snapshots* snapshots_ = nullptr;
   Duration now_{};
   std::deque<Audience> audiences_;
   std::vector<std::optional<std::vector<Audience*>>> audiences_by_process_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "views/parts/snapshot_list.h"
 #include "views/table.h"
 
 namespace memlog {
@@ -109,6 +110,7 @@ Report Round::report(size_t index, const PassSummary& summary) {
   const bool has_opened = !pass_.window().is_ahead();
   if (!has_opened || !shows_memory(report.view)) totals.describe_memory(report);
   if (has_opened) builders_[index]->fill(pass_.heap(), totals, report);
+  list_snapshots(question, report);
   warn_of_anomalies(totals.overwrites(), report);
   warn_of_names(question, report);
   return report;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "views/cpu/cpu_view.h"
+#include "views/holders/holders_view.h"
 #include "views/leaks/leaks_view.h"
 #include "views/memory/memory_view.h"
 #include "views/spans/spans_view.h"
@@ -44,6 +45,11 @@ constexpr auto table = std::to_array<ViewKind>({
      .make_builder = make_cpu_view,
      .shows_memory = false,
      .hears_profile = true},
+    {.view = View::holders,
+     .name = "holders",
+     .make_builder = make_holders_view,
+     .memory_name = "retained",
+     .shows_snapshot = true},
 });
 static_assert(std::ranges::all_of(table,
                                   [](const ViewKind& row) { return &row == &table[index_of(row.view)]; }));

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/certainty.h"
 #include "base/names.h"
@@ -143,6 +144,32 @@ void write_named_callers(Screen& screen, const Report& report) {
   }
 }
 
+std::vector<std::string> facts_about(const StackUsage& stack, const Report& report) {
+  const Usage& usage = stack.usage;
+  const Certainty certainty = certainty_of(report);
+  const auto bytes_in = [&](uint64_t bytes, const std::string& what, uint64_t blocks) {
+    if (certainty.is_estimate && blocks == 0) return what + ": " + certainty.bytes(0);
+    return fmt::format("{} {} in {}", certainty.bytes(bytes), what,
+                       certainty.about(format_count_of(blocks, "block")));
+  };
+  std::vector<std::string> facts;
+  if (shows_survivors(report.view) || report.view == View::holders || report.sort == SortBy::live) {
+    facts.push_back(bytes_in(usage.live_bytes, live_label(report), usage.live_blocks));
+    if (stack.oldest_age) facts.push_back("oldest " + format_duration(*stack.oldest_age));
+    return facts;
+  }
+  if (report.sort == SortBy::growth)
+    facts.push_back("growth " + certainty.about(format_signed_bytes(usage.growth_bytes)));
+  if (report.sort == SortBy::temporary && !certainty.is_estimate)
+    facts.push_back(format_count(usage.temporary) + " temporary");
+  if (report.sort == SortBy::at_peak) facts.push_back(certainty.bytes(usage.bytes_at_peak) + " at peak");
+  if (report.sort == SortBy::peak) facts.push_back("peak " + certainty.bytes(usage.peak_bytes));
+  facts.push_back(bytes_in(usage.allocated_bytes, "allocated", usage.allocations));
+  return facts;
+}
+
+}  // namespace
+
 void write_steady_growers(Screen& screen, const Report& report) {
   constexpr size_t most_named = 10;
   std::vector<std::string> growers;
@@ -158,30 +185,6 @@ void write_steady_growers(Screen& screen, const Report& report) {
   screen.list(screen.alarming("growing steadily:") + ' ', growers);
 }
 
-std::vector<std::string> facts_about(const StackUsage& stack, const Report& report) {
-  const Usage& usage = stack.usage;
-  const Certainty certainty = certainty_of(report);
-  const auto bytes_in = [&](uint64_t bytes, const std::string& what, uint64_t blocks) {
-    if (certainty.is_estimate && blocks == 0) return what + ": " + certainty.bytes(0);
-    return fmt::format("{} {} in {}", certainty.bytes(bytes), what,
-                       certainty.about(format_count_of(blocks, "block")));
-  };
-  std::vector<std::string> facts;
-  if (shows_survivors(report.view) || report.sort == SortBy::live) {
-    facts.push_back(bytes_in(usage.live_bytes, live_label(report), usage.live_blocks));
-    if (stack.oldest_age) facts.push_back("oldest " + format_duration(*stack.oldest_age));
-    return facts;
-  }
-  if (report.sort == SortBy::growth)
-    facts.push_back("growth " + certainty.about(format_signed_bytes(usage.growth_bytes)));
-  if (report.sort == SortBy::temporary && !certainty.is_estimate)
-    facts.push_back(format_count(usage.temporary) + " temporary");
-  if (report.sort == SortBy::at_peak) facts.push_back(certainty.bytes(usage.bytes_at_peak) + " at peak");
-  if (report.sort == SortBy::peak) facts.push_back("peak " + certainty.bytes(usage.peak_bytes));
-  facts.push_back(bytes_in(usage.allocated_bytes, "allocated", usage.allocations));
-  return facts;
-}
-
 void write_stacks(Screen& screen, const Report& report, const Query& query) {
   bool shows_folded = false;
   for (size_t i = 0; i < report.rows.size(); ++i) {
@@ -191,7 +194,8 @@ void write_stacks(Screen& screen, const Report& report, const Query& query) {
       continue;
     screen.gap();
     screen.paragraph(screen.swatch(colour_of_row(i, row.is_other)), screen.bold(screen.safe(row.name)));
-    for (const StackUsage& stack : row.stacks) {
+    for (const StackUsage& stack :
+         std::span(row.stacks).first(std::min(row.stacks.size(), query.stacks_per_row))) {
       std::vector<std::string> facts = facts_about(stack, report);
       if (stack.folded) facts.emplace_back("folded");
       shows_folded |= stack.folded;
@@ -201,8 +205,6 @@ void write_stacks(Screen& screen, const Report& report, const Query& query) {
   }
   if (shows_folded) screen.footnote(folding_note);
 }
-
-}  // namespace
 
 void write_rows(Screen& screen, const Report& report, const Query& query) {
   if (report.rows.empty() || leaks_are_unknown(report)) return;

@@ -23,6 +23,10 @@ std::string sparkline(const Screen& screen, const Report& report, const Row& row
 /// The table of a memory view, then the rows' stacks.
 void write_rows(Screen& screen, const Report& report, const Query& query);
 
+void write_steady_growers(Screen& screen, const Report& report);
+/// As many of each row's stacks as the query asks for.
+void write_stacks(Screen& screen, const Report& report, const Query& query);
+
 /// One stack, innermost frame first.
 void write_frames(Screen& screen, const Report& report, const StackUsage& stack, const Query& query);
 

@@ -9,6 +9,7 @@
 #include "base/certainty.h"
 #include "base/units.h"
 #include "output/text/sections.h"
+#include "output/text/snapshots.h"
 #include "output/wording.h"
 #include "views/table.h"
 
@@ -170,6 +171,7 @@ class Totals {
     say("", label == never_freed
                 ? "\"Never freed\" is not \"unreachable\": the program may have used these blocks to its end."
                 : "These need not be leaks: the log doesn't show the run through to a normal end.");
+    write_snapshot_notes(screen_, report_);
   }
 
   Screen& screen_;

@@ -2,15 +2,18 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <numeric>
 #include <utility>
 
 #include "replay/live_heap.h"
+#include "views/leaks/verdicts.h"
 #include "views/parts/birth.h"
 #include "views/parts/charts.h"
 #include "views/parts/filter.h"
 #include "views/parts/row_details.h"
 #include "views/parts/size_classes.h"
+#include "views/parts/snapshots.h"
 #include "views/parts/totals.h"
 
 namespace memlog {
@@ -28,6 +31,7 @@ struct Survivor {
   Duration age{};  ///< At its process's end.
   bool in_window = false;
   unsigned eighth = 0;  ///< A bit, or none.
+  Fate fate = Fate::reachable;
 };
 
 class Tally {
@@ -40,6 +44,7 @@ class Tally {
       new_blocks_ += block.count;
       new_bytes_ += block.bytes;
     }
+    if (survivor.fate != Fate::reachable) add_lost(survivor.fate, block.bytes);
     oldest_age_ = std::max(oldest_age_, survivor.age);
     age_sum_ns_ += block.count * static_cast<double>(survivor.age.count());
     // Many short processes that each keep a block are not one that grows.
@@ -56,7 +61,8 @@ class Tally {
             .live_bytes = bytes_,
             .live_blocks = whole_count(blocks_),
             .growth_bytes = static_cast<int64_t>(new_bytes_),
-            .start_bytes = bytes_ - new_bytes_};
+            .start_bytes = bytes_ - new_bytes_,
+            .unreachable = lost_};
   }
 
   [[nodiscard]] LeakDetail detail() const {
@@ -65,6 +71,16 @@ class Tally {
   }
 
  private:
+  void add_lost(Fate fate, uint64_t bytes) {
+    lost_.bytes += bytes;
+    ++lost_.blocks;
+    if (fate == Fate::on_cycle) lost_.cycle_bytes += bytes;
+    if (fate != Fate::direct) return;
+    lost_.direct_bytes += bytes;
+    ++lost_.direct_blocks;
+  }
+
+  Unreachable lost_;
   double blocks_ = 0;
   double new_blocks_ = 0;
   uint64_t bytes_ = 0;
@@ -90,14 +106,22 @@ Value& grown_to(std::vector<Value>& values, size_t index) {
   return values[index];
 }
 
+using VerdictsByProcess = std::map<ProcessId, Verdicts>;
+
 class LeaksBuilder {
  public:
-  LeaksBuilder(const ViewContext& context, const LiveHeap& heap, Report& report)
-      : context_(context), heap_(heap), report_(report), index_(context), stacks_(context) {}
+  LeaksBuilder(const ViewContext& context, const LiveHeap& heap, VerdictsByProcess& verdicts, Report& report)
+      : context_(context),
+        heap_(heap),
+        verdicts_(verdicts),
+        report_(report),
+        index_(context),
+        stacks_(context) {}
 
   /// The timelines have this many steps.
   void build(size_t steps) {
     count();
+    describe_reachability();
     std::vector<Usage> usages;
     for (const Tally& row : rows_) usages.push_back(row.usage());
     Ranking ranking = rank_rows(usages, index_, context_.query);
@@ -121,7 +145,8 @@ class LeaksBuilder {
   }
 
  private:
-  /// Blocks that are live at an exec are no leaks: nothing is expected to be freed before one.
+  /// Blocks that are live at an exec are no leaks unless they were lost: nothing is expected to be freed
+  /// before one.
   void for_each_survivor(const std::function<void(const Survivor&)>& on_leak,
                          const std::function<void(const Block&)>& on_suppressed) {
     const Catalog& catalog = context_.catalog;
@@ -132,11 +157,18 @@ class LeaksBuilder {
       const Duration end = life.end.value_or(report_.duration);
       const Duration watched_from = std::max(life.start, report_.from);
       const Duration eighth = (std::min(end, report_.to) - watched_from) / eighths + Duration(1);
+      const auto judged = verdicts_.find(process);
+      Verdicts* verdicts = judged != verdicts_.end() ? &judged->second : nullptr;
+      if (verdicts != nullptr) verdicts->rewind();
+      const bool ends_in_exec = catalog.processes[process].ended == Ending::exec;
       heap_.for_each_block(process, MemoryKind::heap, [&](uint64_t /*address*/, const Block& block) {
         if (block.birth == birth::after_window || !context_.filter.keeps(MemoryKind::heap, block)) return;
-        if (catalog.processes[process].ended == Ending::exec || is_suppressed(block.site))
+        const auto [fate, type] = verdicts != nullptr ? verdicts->take(block) : Verdicts::Verdict{};
+        if (fate == Fate::hidden || (ends_in_exec && fate == Fate::reachable) || is_suppressed(block.site))
           return on_suppressed(block);
-        Survivor survivor{block, index_.row_of(block), std::max(birth::time_of(block.birth), life.start)};
+        Survivor survivor{block, type.empty() ? index_.row_of(block) : index_.row_named(type),
+                          std::max(birth::time_of(block.birth), life.start)};
+        survivor.fate = fate;
         survivor.age = std::max(end - survivor.born, Duration{});
         survivor.in_window = birth::is_in_window(block.birth);
         if (survivor.in_window && block.bytes != 0 && eighth > Duration{}) {
@@ -163,6 +195,7 @@ class LeaksBuilder {
     const auto on_leak = [&](const Survivor& survivor) {
       const Block& block = survivor.block;
       total.add(survivor);
+      if (leakers_.empty() || leakers_.back() != block.process) leakers_.push_back(block.process);
       grown_to(rows_, index_of(survivor.row)).add(survivor);
       if (context_.query.stacks_per_row != 0)
         grown_to(stack_tallies_, stacks_.index_of_stack(survivor.row, block.site)).add(survivor);
@@ -182,6 +215,15 @@ class LeaksBuilder {
     report_.total.peak_time = last_born;
     report_.total.leak = total.detail();
     if (report_.sample_bytes != 0) report_.total.error = total_variance.error();
+  }
+
+  void describe_reachability() {
+    if (verdicts_.empty()) return;
+    Reachability& reachability = report_.reachability.emplace();
+    for (const auto& [process, verdicts] : verdicts_) verdicts.describe(reachability);
+    merge_cycles(reachability.cycles);
+    for (const ProcessId process : leakers_)
+      reachability.unjudged_processes += verdicts_.contains(process) ? 0 : 1;
   }
 
   [[nodiscard]] StackUsage describe_stack(uint32_t index) const {
@@ -223,6 +265,7 @@ class LeaksBuilder {
 
   const ViewContext& context_;
   const LiveHeap& heap_;
+  VerdictsByProcess& verdicts_;
   Report& report_;
   RowIndex index_;
   std::vector<Tally> rows_;
@@ -230,18 +273,28 @@ class LeaksBuilder {
   RowStacks stacks_;
   std::vector<Tally> stack_tallies_;
   std::vector<std::optional<bool>> suppressed_sites_;
+  std::vector<ProcessId> leakers_;  ///< Those that have survivors.
 };
 
 class LeaksView final : public ViewBuilder {
  public:
   explicit LeaksView(const ViewContext& context) : context_(context) {}
 
+  void on_snapshot(const std::shared_ptr<const HeapSnapshot>& snapshot, const LiveHeap& heap) override {
+    if (!context_.snapshots.shows(*snapshot, View::leaks)) return;
+    verdicts_.erase(snapshot->process);
+    if (!snapshot->has_all_words()) return;
+    verdicts_.try_emplace(snapshot->process, context_, *context_.snapshots.graph(*snapshot, heap),
+                          (snapshot->gaps & format::gap_unknown_blocks) != 0);
+  }
+
   void fill(const LiveHeap& heap, Totals& totals, Report& report) override {
-    LeaksBuilder(context_, heap, report).build(totals.describe_steps(report));
+    LeaksBuilder(context_, heap, verdicts_, report).build(totals.describe_steps(report));
   }
 
  private:
   ViewContext context_;
+  VerdictsByProcess verdicts_;
 };
 
 }  // namespace

@@ -56,6 +56,8 @@ RowId RowIndex::look_up(const Block& block) {
   return known_[key] = state.row_of_key(state.by == GroupBy::thread ? key : index_of(process));
 }
 
+RowId RowIndex::row_named(std::string_view label) { return state_->row_of_label(label); }
+
 size_t RowIndex::size() const { return state_->keys.size() + state_->labels.size(); }
 
 std::string RowIndex::name(RowId row) const {

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "views/view.h"
@@ -22,6 +23,9 @@ class RowIndex {
     const size_t key = key_of(block);
     return key < known_.size() && known_[key] != unknown ? known_[key] : look_up(block);
   }
+
+  /// For rows that go by labels. The label must outlive the index.
+  RowId row_named(std::string_view label);
 
   [[nodiscard]] size_t size() const;
   /// Threads and processes get their final names with the end of a pass.

@@ -24,6 +24,11 @@ int64_t figure_of(const Usage& usage, SortBy sort) {
   return static_cast<int64_t>(usage.peak_bytes);
 }
 
+/// Mending a direct leak or a cycle also mends the indirect ones that hang from it.
+int urgency_of(const Unreachable& lost) {
+  return lost.direct_blocks != 0 ? 3 : lost.cycle_bytes != 0 ? 2 : lost.blocks != 0 ? 1 : 0;
+}
+
 /// The replay bounds sums of bytes, but not the counts that a hostile sampling rate can claim.
 void add_count(uint64_t& sum, uint64_t count) { sum = std::min<uint64_t>(sum + count, INT64_MAX); }
 
@@ -44,6 +49,11 @@ void add_usage(Usage& sum, const Usage& part) {
   sum.growth_bytes += part.growth_bytes;
   sum.temporary += part.temporary;
   sum.start_bytes += part.start_bytes;
+  sum.unreachable.bytes += part.unreachable.bytes;
+  sum.unreachable.blocks += part.unreachable.blocks;
+  sum.unreachable.direct_bytes += part.unreachable.direct_bytes;
+  sum.unreachable.direct_blocks += part.unreachable.direct_blocks;
+  sum.unreachable.cycle_bytes += part.unreachable.cycle_bytes;
 }
 
 bool is_idle(const Usage& usage) {
@@ -51,8 +61,13 @@ bool is_idle(const Usage& usage) {
 }
 
 bool outranks(const Usage& a, const Usage& b, SortBy sort) {
-  return std::tuple(figure_of(a, sort), a.peak_bytes, a.allocated_bytes) >
-         std::tuple(figure_of(b, sort), b.peak_bytes, b.allocated_bytes);
+  const auto rank = [&](const Usage& usage) {
+    const Unreachable& lost = usage.unreachable;
+    const bool goes_by_size = sort == SortBy::live || sort == SortBy::peak;
+    return std::tuple(urgency_of(lost), goes_by_size ? lost.bytes : 0, figure_of(usage, sort),
+                      usage.peak_bytes, usage.allocated_bytes);
+  };
+  return rank(a) > rank(b);
 }
 
 size_t rows_wanted(const Query& query) { return query.top.value_or(default_top); }

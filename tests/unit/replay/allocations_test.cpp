@@ -8,6 +8,7 @@
 #include "query/round.h"
 #include "support/log_builder.h"
 #include "support/tracing.h"
+#include "views/parts/snapshots.h"
 
 namespace memlog::test {
 namespace {
@@ -36,9 +37,18 @@ void check_a_steady_round(View view) {
   Symbolizer symbolizer(logs.catalog());
   Attributor attributor(logs.catalog(), symbolizer, query);
   Filter filter(logs.catalog(), attributor, query);
-  Round asked(
-      logs.catalog(), query,
-      {{question, query, MemoryKind::heap, logs.catalog(), symbolizer, attributor, filter, {}, true}});
+  Snapshots snapshots(logs.catalog(), symbolizer, attributor, query);
+  Round asked(logs.catalog(), query,
+              {{question,
+                query,
+                MemoryKind::heap,
+                logs.catalog(),
+                symbolizer,
+                attributor,
+                filter,
+                {},
+                true,
+                snapshots}});
   Pass& pass = asked.pass();
   pass.feed(events);
   if (view == View::heap) {
