@@ -9,6 +9,7 @@
 #include "hooks/optional.h"
 #include "os/symbol_table.h"
 #include "recorder/blind_spots.h"
+#include "recorder/fleeting_modules.h"
 #include "recorder/process.h"
 
 namespace memlog {
@@ -82,6 +83,7 @@ void look_over_new_modules() {
     if (++count <= known_module_count) return;
     install_optional_hooks(image, Loaded::later);
     if (next_functions.sees_heap) check_binding(image);
+    log_functions_if_fleeting(image);
   });
   if (count <= known_module_count) is_binding_deeply = false;
   if (count < known_module_count) {

@@ -71,10 +71,10 @@ AddressRange ModuleFile::section(std::string_view name) const {
   return {};
 }
 
-ModuleFile::Symbols ModuleFile::symbols() const {
+Symbols ModuleFile::symbols(uint32_t section_type) const {
   const auto sections = items_at<ElfW(Shdr)>(header().e_shoff, header().e_shnum);
   for (const ElfW(Shdr) & section : sections) {
-    if (section.sh_type != SHT_SYMTAB || section.sh_link >= sections.size()) continue;
+    if (section.sh_type != section_type || section.sh_link >= sections.size()) continue;
     const auto names = items_at<char>(sections[section.sh_link].sh_offset, sections[section.sh_link].sh_size);
     if (!names.empty() && names.back() == '\0')
       return {items_at<ElfW(Sym)>(section.sh_offset, section.sh_size / sizeof(ElfW(Sym))), names};

@@ -7,6 +7,8 @@
 #include <span>
 #include <string_view>
 
+#include "os/symbol_table.h"
+
 #include "os/loaded_modules.h"
 
 namespace memlog::os {
@@ -24,6 +26,15 @@ class ModuleFile {
 
   /// Where a section that is loaded lies, as the file numbers addresses, or nothing.
   [[nodiscard]] AddressRange section(std::string_view name) const;
+
+  [[nodiscard]] bool starts_with(std::string_view bytes) const {
+    return std::string_view(bytes_.data(), bytes_.size()).starts_with(bytes);
+  }
+
+  /// Whoever reads a table should release its pages after each part of so many symbols.
+  static constexpr size_t symbols_per_part = 2048;
+  [[nodiscard]] Symbols symbols(uint32_t section_type = SHT_SYMTAB) const;
+  void release_pages() const;
 
   /// Visits the C string that names each function of its full symbol table.
   template <class Visit>
@@ -51,15 +62,8 @@ class ModuleFile {
  private:
   static constexpr size_t part_bytes = 512 << 10;
   static constexpr size_t overlap_bytes = 256;
-  static constexpr size_t symbols_per_part = 2048;
 
-  struct Symbols {
-    std::span<const ElfW(Sym)> entries;
-    std::span<const char> names;  ///< Ends in a zero byte.
-  };
-  [[nodiscard]] Symbols symbols() const;
   [[nodiscard]] std::span<const char> constants() const;
-  void release_pages() const;
 
   template <class Item>
   [[nodiscard]] std::span<const Item> items_at(uint64_t offset, uint64_t count) const;

@@ -43,6 +43,7 @@ SymbolTable::SymbolTable(const link_map& module) : bias_(module.l_addr) {
     };
     if (entry->d_tag == DT_SYMTAB) take(symbols_);
     if (entry->d_tag == DT_STRTAB) take(names_);
+    if (entry->d_tag == DT_STRSZ) names_bytes_ = entry->d_un.d_val;
     if (entry->d_tag == DT_VERSYM) take(versions_);
     if (entry->d_tag == DT_VERDEF) take(version_definitions_);
     if (entry->d_tag == DT_GNU_HASH) take(gnu_hash_);
@@ -70,6 +71,18 @@ const SymbolTable::Symbol* SymbolTable::find(std::string_view name, std::string_
     if ((chained & 1) != 0) break;
   }
   return nullptr;
+}
+
+// Only the hash tables tell how many there are: GNU's ends with the chain that starts last.
+Symbols SymbolTable::all() const {
+  uint32_t count = sysv_hash_ != nullptr ? sysv_hash_[1] : 0;
+  if (gnu_hash_ != nullptr) {
+    const std::span buckets(gnu_hash_ + 4 + size_t{2} * gnu_hash_[2], gnu_hash_[0]);
+    const uint32_t* chains = buckets.data() + buckets.size();
+    count = buckets.empty() ? 0 : std::ranges::max(buckets);
+    for (bool is_last = count == 0; !is_last; ++count) is_last = (chains[count - gnu_hash_[1]] & 1) != 0;
+  }
+  return {{symbols_, count}, {names_, names_bytes_}};
 }
 
 bool SymbolTable::matches(const Symbol& symbol, std::string_view name, std::string_view version) const {

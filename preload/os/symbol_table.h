@@ -4,9 +4,15 @@
 #include <link.h>
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 namespace memlog::os {
+
+struct Symbols {
+  std::span<const ElfW(Sym)> entries;
+  std::span<const char> names;  ///< Ends in a zero byte.
+};
 
 class SymbolTable {
  public:
@@ -18,6 +24,8 @@ class SymbolTable {
   /// version, the one that dlsym would give.
   [[nodiscard]] const Symbol* find(std::string_view name, std::string_view version = {}) const;
 
+  [[nodiscard]] Symbols all() const;
+
   /// Empty if it has none.
   [[nodiscard]] std::string_view version_of(const Symbol& symbol) const;
   [[nodiscard]] void* address_of(const Symbol& symbol) const;
@@ -28,6 +36,7 @@ class SymbolTable {
   uintptr_t bias_;
   const Symbol* symbols_ = nullptr;
   const char* names_ = nullptr;
+  size_t names_bytes_ = 0;
   const uint16_t* versions_ = nullptr;
   const char* version_definitions_ = nullptr;
   const uint32_t* gnu_hash_ = nullptr;

@@ -3,6 +3,7 @@
 #include "format/scripts.h"
 #include "os/system_call.h"
 #include "python/interpreter.h"
+#include "recorder/fleeting_modules.h"
 #include "recorder/process.h"
 #include "unwind/modules.h"
 
@@ -57,7 +58,9 @@ bool StackRecords::announce_module_at(uintptr_t pc) {
     return true;
   }
   format::Module module{};
-  if (!unwind::describe_module(pc, module_path_, module)) return false;
+  uint64_t changed_ns = 0;
+  if (!unwind::describe_module(pc, module_path_, module, changed_ns)) return false;
+  add_logged_functions(module, changed_ns, writer_);
   writer_.write(module);
   latest_announced_ = announced_count_++ % max_announced;
   announced_[latest_announced_] = {module.start, module.size_bytes};

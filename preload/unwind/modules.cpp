@@ -91,14 +91,16 @@ void find_path(const link_map& module, uintptr_t pc, os::Path& path) {
     path.filled(os::call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path.data(), os::Path::capacity));
     if (!path.view().empty()) return;
   }
-  if (name.starts_with('/') || !find_mapped_file(pc, path)) {
+  // A descriptor's number means nothing outside the process.
+  const bool is_descriptor = name.starts_with("/proc/") || name.starts_with("/dev/fd/");
+  if ((name.starts_with('/') && !is_descriptor) || !find_mapped_file(pc, path)) {
     path.clear() << (name.empty() ? reinterpret_cast<const char*>(os::auxiliary_value(AT_EXECFN)) : name);
   }
 }
 
 }  // namespace
 
-bool describe_module(uintptr_t pc, os::Path& path, format::Module& module) {
+bool describe_module(uintptr_t pc, os::Path& path, format::Module& module, uint64_t& changed_ns) {
   dl_find_object found;
   if (_dl_find_object(reinterpret_cast<void*>(pc), &found) != 0) return false;
   module = {};
@@ -111,7 +113,9 @@ bool describe_module(uintptr_t pc, os::Path& path, format::Module& module) {
   find_path(*found.dlfo_link_map, pc, path);
   struct stat status {};
   constexpr std::string_view deleted = " (deleted)";
+  changed_ns = UINT64_MAX;
   if (os::stat(path.c_str(), status)) {
+    changed_ns = os::to_ns(status.st_ctim);
     module.file_bytes = static_cast<uint64_t>(status.st_size);
     module.modified_ns = os::to_ns(status.st_mtim);
   } else if (path.view().ends_with(deleted)) {

@@ -10,7 +10,8 @@
 namespace memlog::unwind {
 
 /// Describes the module at `pc`, with its path in `path`. False outside any module.
-bool describe_module(uintptr_t pc, os::Path& path, format::Module& module);
+/// `changed_ns` becomes the ctime of the file at that path, or UINT64_MAX if there is none.
+bool describe_module(uintptr_t pc, os::Path& path, format::Module& module, uint64_t& changed_ns);
 
 /// Has any_module_was_unloaded() look after the module at `pc`, as describing it does.
 void watch_module_at(uintptr_t pc);
