@@ -7,6 +7,7 @@
 #include "output/json_snapshots.h"
 #include "output/json_writer.h"
 #include "output/output.h"
+#include "output/resident_output.h"
 #include "output/wording.h"
 #include "views/table.h"
 
@@ -24,6 +25,9 @@ class JsonReport {
       json_.field("peak_heap_bytes", report_.peak_heap_bytes);
       json_.field("peak_mapped_bytes", report_.peak_mapped_bytes);
       json_.field("peak_rss_bytes", report_.peak_rss_bytes);
+      if (report_.peak_pss_bytes) json_.field("peak_pss_bytes", *report_.peak_pss_bytes);
+      if (report_.end_rss_bytes) json_.field("end_rss_bytes", *report_.end_rss_bytes);
+      if (report_.residency) write_json_fields(json_, *report_.residency);
       json_.field("rss_timeline", report_.rss_timeline);
       list("rss_unknown", report_.rss_unknown);
       json_.field("peak_rss_is_partial", report_.peak_rss_is_partial);
@@ -84,6 +88,7 @@ class JsonReport {
     json_.field("allocations", process.allocations);
     json_.field("peak_bytes", process.peak_bytes);
     json_.field("peak_rss_bytes", process.peak_rss_bytes);
+    if (process.last_reading) json_.field("end_rss_bytes", process.last_reading->rss_bytes);
     list("threads", process.threads);
   }
 
@@ -126,6 +131,7 @@ class JsonReport {
     json_.field("growth_bytes", usage.growth_bytes);
     json_.field("temporary", usage.temporary);
     write_snapshot_fields(json_, report_, usage);
+    if (report_.residency) write_json_fields(json_, usage.resident);
   }
 
   void write_figures_of(const Row& row) {

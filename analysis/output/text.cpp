@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "compare/comparison.h"
 #include "output/formats.h"
+#include "output/resident_output.h"
 #include "output/text/sections.h"
 #include "output/text/snapshots.h"
 #include "output/wording.h"
@@ -55,8 +56,13 @@ void write_memory(Screen& screen, const OutputJob& job) {
     write_processes(screen, report, job.query.top == 0U ? 0 : most_process_lines);
 }
 
-void write_hints(Screen& screen, const Report& report) {
+void write_hints(Screen& screen, const Report& report, const Query& query) {
   if (report.view != View::heap) return;
+  if (const std::string excess = rss_excess(report, query); !excess.empty()) {
+    screen.paragraph("", screen.safe(excess) + (report.snapshots.empty()
+                                                    ? " To see why, run it with memlog --view resident."
+                                                    : " To see why: --view resident."));
+  }
   if (is_mostly_mapped(report)) {
     screen.paragraph("", fmt::format("{} mapped by the program itself ({}): see --view mapped.",
                                      certainty_of(report).has_gaps ? "Most of the recorded memory is"
@@ -98,13 +104,15 @@ void write_text(const OutputJob& job, std::ostream& out) {
     write_cpu(screen, job.report, job.query);
   } else if (job.report.view == View::holders) {
     write_holders(screen, job);
+  } else if (job.report.view == View::resident) {
+    write_resident(screen, job.report, job.query);
   } else if (job.report.view == View::leaks && job.report.reachability) {
     write_lost(screen, job);
   } else {
     write_memory(screen, job);
   }
   screen.gap();
-  if (job.comparison == nullptr) write_hints(screen, job.report);
+  if (job.comparison == nullptr) write_hints(screen, job.report, job.query);
   write_warnings(screen, job.report.warnings);
   if (job.comparison != nullptr) write_warnings(screen, job.comparison->warnings);
 }

@@ -7,6 +7,7 @@
 #include "views/holders/holders_view.h"
 #include "views/leaks/leaks_view.h"
 #include "views/memory/memory_view.h"
+#include "views/resident/resident_view.h"
 #include "views/spans/spans_view.h"
 
 namespace memlog {
@@ -50,6 +51,7 @@ constexpr auto table = std::to_array<ViewKind>({
      .make_builder = make_holders_view,
      .memory_name = "retained",
      .shows_snapshot = true},
+    {.view = View::resident, .name = "resident", .make_builder = make_resident_view, .shows_snapshot = true},
 });
 static_assert(std::ranges::all_of(table,
                                   [](const ViewKind& row) { return &row == &table[index_of(row.view)]; }));

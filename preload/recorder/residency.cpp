@@ -246,7 +246,7 @@ class ResidencyWriter {
         header.previous % HeapHeader::alignment != 0 || header.size_bytes == 0 ||
         header.size_bytes > header.usable_bytes || header.usable_bytes > HeapHeader::alignment)
       return;
-    put(entry::ArenaHeap{address, header.usable_bytes, header.previous == 0 ? 1U : 0U});
+    put(entry::ArenaHeap{address, header.usable_bytes, header.previous});
   }
 
   Stream& stream_;

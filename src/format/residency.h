@@ -46,8 +46,8 @@ struct Own {
 struct ArenaHeap {
   uint64_t start;
   uint64_t size_bytes;
-  uint64_t is_first;  ///< Of its arena.
-  MEMLOG_RECORD(4, start, size_bytes, is_first)
+  uint64_t previous;  ///< The start of the one that its arena had filled before it, or 0.
+  MEMLOG_RECORD(4, start, size_bytes, previous)
 };
 
 /// Comes last, if every mapping was read.

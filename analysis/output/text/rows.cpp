@@ -153,6 +153,13 @@ std::vector<std::string> facts_about(const StackUsage& stack, const Report& repo
                        certainty.about(format_count_of(blocks, "block")));
   };
   std::vector<std::string> facts;
+  if (report.view == View::resident) {
+    const ResidentUsage& bytes = usage.resident;
+    if (bytes.pinned_bytes != 0) facts.push_back(format_bytes(bytes.pinned_bytes) + " pinned");
+    facts.push_back(bytes_in(bytes.resident_bytes, "resident", usage.live_blocks));
+    if (bytes.untouched_bytes != 0) facts.push_back(certainty.bytes(bytes.untouched_bytes) + " untouched");
+    return facts;
+  }
   if (shows_survivors(report.view) || report.view == View::holders || report.sort == SortBy::live) {
     facts.push_back(bytes_in(usage.live_bytes, live_label(report), usage.live_blocks));
     if (stack.oldest_age) facts.push_back("oldest " + format_duration(*stack.oldest_age));

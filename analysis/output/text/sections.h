@@ -35,6 +35,7 @@ void write_processes(Screen& screen, const Report& report, size_t most_lines);
 
 void write_spans(Screen& screen, const Report& report);
 void write_cpu(Screen& screen, const Report& report, const Query& query);
+void write_resident(Screen& screen, const Report& report, const Query& query);
 void write_changes(Screen& screen, const OutputJob& job);
 
 /// Pads the word that starts a line of the summary.

@@ -16,13 +16,18 @@
 namespace memlog {
 namespace {
 
+size_t count_pids(const Report& report) {
+  std::set<std::pair<uint32_t, uint32_t>> pids;
+  for (const Process& process : report.processes) pids.emplace(process.pid_namespace, process.pid);
+  return pids.size();
+}
+
 std::vector<std::string> facts_about_run(const Screen& screen, const Report& report) {
   std::set<std::string> allocators;
-  std::set<std::pair<uint32_t, uint32_t>> pids;
+  const size_t pids = count_pids(report);
   std::set<std::pair<uint32_t, uint32_t>> tids;
   for (const Process& process : report.processes) {
     if (!process.allocator.empty()) allocators.insert(screen.safe(process.allocator));
-    pids.emplace(process.pid_namespace, process.pid);
     for (const Thread& thread : process.threads) tids.emplace(process.pid_namespace, thread.tid);
   }
   const std::string duration = duration_text(report);
@@ -31,8 +36,8 @@ std::vector<std::string> facts_about_run(const Screen& screen, const Report& rep
   if (is_from_nit(report)) facts.emplace_back("Nit log");
   allocators.erase("nit");
   if (!allocators.empty()) facts.push_back(fmt::format("{} malloc", fmt::join(allocators, " and ")));
-  if (pids.size() > 1) facts.push_back(format_count_of(pids.size(), "process", "processes"));
-  if (tids.size() > pids.size()) facts.push_back(format_count_of(tids.size(), "thread"));
+  if (pids > 1) facts.push_back(format_count_of(pids, "process", "processes"));
+  if (tids.size() > pids) facts.push_back(format_count_of(tids.size(), "thread"));
   if (!report.complete && !report.still_running) facts.push_back(screen.alarming("incomplete"));
   return facts;
 }
@@ -131,6 +136,9 @@ class Totals {
       peaks.push_back(peak_of(View::mapped, report_.peak_mapped_bytes));
     }
     if (const std::string rss = peak_rss_text(report_); !rss.empty()) peaks.push_back("RSS " + rss);
+    // With one process, it differs from RSS only by the libraries that other programs use too.
+    if (report_.peak_pss_bytes && *report_.peak_pss_bytes < report_.peak_rss_bytes && count_pids(report_) > 1)
+      peaks.push_back("PSS " + format_bytes(*report_.peak_pss_bytes));
     screen_.list(summary_label(screen_, "peak"), peaks);
   }
 
@@ -148,7 +156,11 @@ class Totals {
     }
     screen_.list(summary_label(screen_, "allocated"), allocated);
     if (certainty_.lacks_frees) return;
-    say(live_label(report_), live());
+    std::vector<std::string> at_end{live()};
+    if (report_.end_rss_bytes)
+      at_end.push_back((report_.still_running ? "RSS now " : "RSS at end ") +
+                       format_bytes(*report_.end_rss_bytes));
+    screen_.list(summary_label(screen_, live_label(report_)), at_end);
     if (query_.from || query_.to) {
       const std::string word = zero(usage_.peak_bytes, certainty_);
       say("growth", word.empty() ? certainty_.about(format_signed_bytes(usage_.growth_bytes)) : word);

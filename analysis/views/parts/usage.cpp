@@ -54,6 +54,9 @@ void add_usage(Usage& sum, const Usage& part) {
   sum.unreachable.direct_bytes += part.unreachable.direct_bytes;
   sum.unreachable.direct_blocks += part.unreachable.direct_blocks;
   sum.unreachable.cycle_bytes += part.unreachable.cycle_bytes;
+  sum.resident.resident_bytes += part.resident.resident_bytes;
+  sum.resident.untouched_bytes += part.resident.untouched_bytes;
+  add_count(sum.resident.pinned_bytes, part.resident.pinned_bytes);
 }
 
 bool is_idle(const Usage& usage) {
@@ -65,7 +68,8 @@ bool outranks(const Usage& a, const Usage& b, SortBy sort) {
     const Unreachable& lost = usage.unreachable;
     const bool goes_by_size = sort == SortBy::live || sort == SortBy::peak;
     return std::tuple(urgency_of(lost), goes_by_size ? lost.bytes : 0, figure_of(usage, sort),
-                      usage.peak_bytes, usage.allocated_bytes);
+                      usage.peak_bytes, usage.allocated_bytes, usage.resident.pinned_bytes,
+                      usage.resident.resident_bytes);
   };
   return rank(a) > rank(b);
 }
