@@ -95,7 +95,7 @@ constexpr Flag flags[] = {
     {Use::report, "output", "FILE", "Write the report here; the extension picks its format"},
     {Use::report, "format", "FORMAT", "text, json, csv, html, ..."},
     {Use::report, "color", "WHEN", "auto, always or never"},
-    {Use::report, "view", "VIEW", "heap, mapped, pools, leaks, spans or cpu"},
+    {Use::report, "view", "VIEW", "heap, leaks, holders, resident, mapped, spans, ..."},
     {Use::report, "by", "KEY", "What a row is: tag, function, line, type, ..."},
     {Use::report, "sort", "KEY", "The rows' order: peak, allocated, count, live, ..."},
     {Use::report, "top", "N", "Rows shown (10); 0 shows all"},
@@ -106,6 +106,7 @@ constexpr Flag flags[] = {
     {Use::report, "sysroot", "DIR", "Where a container's or a chroot's files are"},
     {Use::report, "from", "TIME|MARK", "Start the window here"},
     {Use::report, "to", "TIME|MARK", "End the window here"},
+    {Use::report, "at", "NAME|TIME", "The snapshot shown (each process's last)"},
     {Use::report, "tag", "GLOB", "Only these tags"},
     {Use::report, "process", "PID|GLOB", "Only these processes"},
     {Use::report, "thread", "ID|GLOB", "Only these threads"},
@@ -115,6 +116,7 @@ constexpr Flag flags[] = {
     {Use::report, "noise-count", "N", "Growth in counts that is only noise (100)"},
     {Use::report, "max-peak", "SIZE", "Exit 1 if the peak is higher"},
     {Use::report, "max-leaked", "SIZE", "Exit 1 if more was never freed"},
+    {Use::report, "max-unreachable", "SIZE", "Exit 1 if more is lost; takes a snapshot at exit"},
     {Use::report, "strict", nullptr, "Exit 2 unless the run was measured whole (always on)", nullptr, {}},
     {Use::no_report, "no-report", nullptr, "Only record"},
     {Use::help, "help", nullptr, "Print this help"},
@@ -135,7 +137,8 @@ A SIZE is like 64k or 1.5GiB, in powers of 1024. A TIME is like 250ms or 2s.
 
 Examples:
   memlog ./prog input.txt               what held the peak?
-  memlog --view leaks ./prog            what was never freed?
+  memlog --view leaks ./prog            what is lost?
+  memlog --view holders ./prog          who holds the rest?
   memlog -o report.html make -j2        a page about a whole process tree
   memlog --max-peak 200M ./tests        does it keep to its budget?
   memlog --allocator jemalloc ./prog    is RSS lower on another allocator?
@@ -155,7 +158,7 @@ std::string help_text() {
     const std::string usage =
         fmt::format("{}--{} {}", has_letter(flag) ? fmt::format("-{}, ", flag.name[0]) : "", flag.name,
                     flag.value_name != nullptr ? flag.value_name : "");
-    text += fmt::format("  {:<22}{}\n", usage, flag.help);
+    text += fmt::format("  {:<23}{}\n", usage, flag.help);
   }
   return text + help_end;
 }

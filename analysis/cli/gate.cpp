@@ -1,6 +1,7 @@
 #include "cli/gate.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "compare/budget.h"
 #include "views/table.h"
@@ -20,10 +21,16 @@ void require_whole_run(const Snapshot& snapshot) {
       fmt::format("{}: the run was not measured whole, so a strict budget can't be judged", snapshot.source));
 }
 
-/// A budget judges the report that is shown, if that is of mappings or pools, and otherwise `heap_view`.
-const Report* ask_for(View heap_view, Query query, Inquiry& inquiry) {
-  if (kind_of(query.view).kind != MemoryKind::heap || query.view == heap_view) return nullptr;
-  query.view = heap_view;
+void require_snapshots(const Report& leaks, bool strict) {
+  if (leaks.reachability && (!strict || leaks.reachability->unjudged_processes == 0)) return;
+  throw Error(fmt::format("{}--max-unreachable can't be judged. {}", leaks.reachability ? "a strict " : "",
+                          fmt::join(leaks.snapshot_notes, " ")));
+}
+
+/// Null if the report that is shown is of that view.
+const Report* ask_for(View view, Query query, Inquiry& inquiry) {
+  if (query.view == view) return nullptr;
+  query.view = view;
   query.top = 1;
   query.stacks_per_row = 0;
   return &inquiry.ask({.query = std::move(query), .most_replayed_events = 0, .needs_timelines = false})
@@ -37,8 +44,14 @@ Gate::Gate(const Options& options) : options_(options) {
 }
 
 void Gate::ask(Inquiry& inquiry) {
-  if (options_.max_peak_bytes) for_peak_ = ask_for(View::heap, options_.query, inquiry);
-  if (options_.max_leaked_bytes) for_leaks_ = ask_for(View::leaks, options_.query, inquiry);
+  const Query& query = options_.query;
+  // These two judge the report that is shown, if that is of mappings or pools.
+  if (kind_of(query.view).kind == MemoryKind::heap) {
+    if (options_.max_peak_bytes) for_peak_ = ask_for(View::heap, query, inquiry);
+    if (options_.max_leaked_bytes) for_leaks_ = ask_for(View::leaks, query, inquiry);
+  }
+  if (options_.max_unreachable_bytes)
+    for_unreachable_ = for_leaks_ != nullptr ? for_leaks_ : ask_for(View::leaks, query, inquiry);
 }
 
 std::optional<Comparison> Gate::compare_with_baseline(const Report& report) const {
@@ -67,6 +80,11 @@ std::vector<std::string> Gate::breaches(const OutputJob& job) const {
   if (options_.max_leaked_bytes) {
     add(leak_breaches(checked(for_leaks_), *options_.max_leaked_bytes));
   }
+  if (options_.max_unreachable_bytes) {
+    const Report& leaks = checked(for_unreachable_);
+    require_snapshots(leaks, options_.strict);
+    add(unreachable_breaches(leaks, *options_.max_unreachable_bytes));
+  }
   if (options_.max_growth_percent && baseline_) {
     require_all_events(*baseline_);
     if (options_.strict) require_whole_run(*baseline_);
@@ -74,6 +92,10 @@ std::vector<std::string> Gate::breaches(const OutputJob& job) const {
     add(growth_breaches(*job.comparison, *options_.max_growth_percent));
   }
   return found;
+}
+
+std::vector<std::string> Gate::warnings() const {
+  return for_unreachable_ != nullptr ? for_unreachable_->snapshot_notes : std::vector<std::string>();
 }
 
 }  // namespace memlog::cli

@@ -28,6 +28,8 @@ class Gate {
 
   /// A sentence for each breach. Throws Error if there is a budget and the figures can't be trusted.
   [[nodiscard]] std::vector<std::string> breaches(const OutputJob& job) const;
+  /// What the budgets could not see, if the report that is shown doesn't say so.
+  [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:
   const Options& options_;
@@ -35,6 +37,7 @@ class Gate {
   // Null if the report that is shown is the one to judge.
   const Report* for_peak_ = nullptr;
   const Report* for_leaks_ = nullptr;
+  const Report* for_unreachable_ = nullptr;
 };
 
 }  // namespace memlog::cli

@@ -33,7 +33,7 @@ void hold_standard_descriptors() {
 }
 
 void say_warnings(const OutputJob& job) {
-  for (const std::string& warning : job.report.warnings) say("warning: " + warning);
+  for (const std::string& warning : warnings_and_notes(job.report)) say("warning: " + warning);
   if (job.comparison == nullptr) return;
   for (const std::string& warning : job.comparison->warnings) say("warning: " + warning);
 }
@@ -87,6 +87,7 @@ ExitStatus report(const Options& options) {
   if (options.format->name == "folded" && has_folded_stacks(answer)) say(std::string(folding_note));
 
   const std::vector<std::string> breaches = gate.breaches(job);
+  for (const std::string& warning : gate.warnings()) say("warning: " + warning);
   for (const std::string& breach : breaches) say(breach);
   return breaches.empty() ? exit_report : exit_over_budget;
 }

@@ -34,7 +34,8 @@ Examples:
                                                what grew?
   memlog-report --rule '{function} = *Command' which component?
   memlog-report --by type                      which C++ type?
-  memlog-report --view leaks                   what was never freed?
+  memlog-report --view leaks                   what is lost, or never freed?
+  memlog-report --view holders                 who holds the rest?
   memlog-report --view mapped                  why is RSS larger?
   memlog-report --baseline old.json --max-growth 10%
                                                did it regress?
@@ -225,6 +226,12 @@ class Parser {
     group_ = "Filters";
     add("--from", "TIME|MARK", "Start the window here", set(query.from, parse_moment));
     add("--to", "TIME|MARK", "End the window here", set(query.to, parse_moment));
+    add("--at", "NAME|TIME",
+        "The snapshot shown: by name, by number, or the nearest to a time (default: each process's last)",
+        set(query.at, [](std::string_view flag, const std::string& value) {
+          if (value.empty()) reject(flag, value, "a snapshot's name or number, or a time");
+          return parse_moment(flag, value);
+        }));
     add("--tag", "GLOB", "Only these tags", append(query.tags, parse_text));
     add("--process", "PID|GLOB", "Only these processes", append(query.processes, parse_text));
     add("--thread", "ID|GLOB", "Only these threads", append(query.threads, parse_text));
@@ -245,6 +252,8 @@ class Parser {
     add("--max-peak", "SIZE", "Exit 1 if the peak is higher", set(options_.max_peak_bytes, parse_size));
     add("--max-leaked", "SIZE", "Exit 1 if more was never freed, suppressions aside",
         set(options_.max_leaked_bytes, parse_size));
+    add("--max-unreachable", "SIZE", "Exit 1 if more is lost at the last snapshot, suppressions aside",
+        set(options_.max_unreachable_bytes, parse_size));
     app_.add_flag("--strict", options_.strict,
                   wrapped("A budget exits 2 if a process was untraced, killed or crashed, or a filter "
                           "matched nothing"))
@@ -273,6 +282,11 @@ class Parser {
     // CLI11 gives a flag without a value the value "true".
     if (!stacks_.empty())
       query.stacks_per_row = stacks_ == "true" ? default_stacks : parse_count("--stacks", stacks_);
+    // A person who asks whether something is lost wants to see what.
+    if (options_.max_unreachable_bytes && app_.count("--view") == 0 && !options_.baseline &&
+        options_.format->name == "text")
+      query.view = View::leaks;
+    if (query.view == View::holders && app_.count("--sort") == 0) query.sort = SortBy::live;
     if (kind_of(query.view).needs_survivors) {
       if (app_.count("--sort") == 0) query.sort = SortBy::live;
       if (stacks_.empty()) query.stacks_per_row = 1;

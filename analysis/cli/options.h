@@ -23,13 +23,16 @@ struct Options {
   std::optional<double> max_growth_percent;
   std::optional<uint64_t> max_peak_bytes;
   std::optional<uint64_t> max_leaked_bytes;
+  std::optional<uint64_t> max_unreachable_bytes;
   NoiseFloor noise;
   bool strict = false;
 
   /// What --help or --version prints, in place of a report.
   std::string answer;
 
-  [[nodiscard]] bool has_budget() const { return max_growth_percent || max_peak_bytes || max_leaked_bytes; }
+  [[nodiscard]] bool has_budget() const {
+    return max_growth_percent || max_peak_bytes || max_leaked_bytes || max_unreachable_bytes;
+  }
   /// Every file that the command line names for reading.
   [[nodiscard]] std::vector<std::filesystem::path> inputs() const;
   [[nodiscard]] Terminal terminal_for(int descriptor) const;

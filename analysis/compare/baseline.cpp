@@ -189,6 +189,8 @@ class JsonBaseline {
       }
     }
     snapshot.total = entry(member(report, "total", "it"), "");
+    snapshot.has_reachability = report.contains("reachability");
+    snapshot.unreachable_bytes = report["total"].value("unreachable_bytes", uint64_t{0});
     read_certainty(report, snapshot);
     read_rows(report, snapshot);
     return snapshot;

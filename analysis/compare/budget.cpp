@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "base/units.h"
 
@@ -41,32 +42,35 @@ std::string bytes_beside(uint64_t bytes, uint64_t other_bytes) {
   return rounded == format_bytes(other_bytes) ? format_count(bytes) + " B" : rounded;
 }
 
-std::string largest_holders(const Report& report, uint64_t Usage::*bytes) {
+using BytesOf = std::function<uint64_t(const Usage&)>;
+
+std::string largest_holders(const Report& report, const BytesOf& bytes_of) {
   constexpr size_t most_named = 3;
   std::vector<const Row*> rows;
   for (const auto* list : {&report.rows, &report.other_rows}) {
     for (const Row& row : *list) {
-      if (!row.is_other && row.usage.*bytes > 0) rows.push_back(&row);
+      if (!row.is_other && bytes_of(row.usage) > 0) rows.push_back(&row);
     }
   }
-  std::ranges::stable_sort(rows, std::greater{}, [&](const Row* row) { return row->usage.*bytes; });
+  std::ranges::stable_sort(rows, std::greater{}, [&](const Row* row) { return bytes_of(row->usage); });
   rows.resize(std::min(rows.size(), most_named));
   std::vector<std::string> holders;
   holders.reserve(rows.size());
   for (const Row* row : rows)
-    holders.push_back(fmt::format("{} ({})", row->name, certainty_of(report).bytes(row->usage.*bytes)));
+    holders.push_back(fmt::format("{} ({})", row->name, certainty_of(report).bytes(bytes_of(row->usage))));
   return fmt::to_string(fmt::join(holders, ", "));
 }
 
 /// `what` is the figure's name, with `{}` for the figure.
 std::vector<std::string> breaches_of(const Report& report, uint64_t bytes, std::string what,
-                                     std::string_view flag, uint64_t max_bytes, uint64_t Usage::*held) {
+                                     std::string_view flag, uint64_t max_bytes, const BytesOf& held,
+                                     std::string_view verb = "held") {
   if (bytes <= max_bytes) return {};
   const Certainty certainty = certainty_of(report);
   if (certainty.lacks_frees) what = "{} allocated, in a log that records no frees,";
   return {fmt::format("{} is past {} {}; most {} by {}",
                       fmt::format(fmt::runtime(what), certainty.about(bytes_beside(bytes, max_bytes))), flag,
-                      bytes_beside(max_bytes, bytes), certainty.lacks_frees ? "allocated" : "held",
+                      bytes_beside(max_bytes, bytes), certainty.lacks_frees ? "allocated" : verb,
                       largest_holders(report, held))};
 }
 
@@ -77,8 +81,8 @@ std::vector<std::string> growth_breaches(const Comparison& comparison, double ma
   const auto judge = [&](const Change& change) {
     std::vector<std::string> growths;
     for (const Measure& measure : measures) {
-      // What is left at exit is --max-leaked's to judge.
-      if (measure.member == &Figures::live_bytes) continue;
+      // What is left at exit is --max-leaked's to judge. A holder has no other figure.
+      if ((measure.member == &Figures::live_bytes) != comparison.is_of_holders) continue;
       if (grew_too_much(change, measure, comparison.noise, max_percent)) {
         growths.push_back(growth_of(comparison, change, measure));
       }
@@ -101,6 +105,12 @@ std::vector<std::string> peak_breaches(const Report& report, uint64_t max_bytes)
 std::vector<std::string> leak_breaches(const Report& report, uint64_t max_bytes) {
   return breaches_of(report, report.total.usage.live_bytes, "{} " + live_label(report), "--max-leaked",
                      max_bytes, &Usage::live_bytes);
+}
+
+std::vector<std::string> unreachable_breaches(const Report& report, uint64_t max_bytes) {
+  const auto lost_bytes = [](const Usage& usage) { return usage.unreachable.bytes; };
+  return breaches_of(report, lost_bytes(report.total.usage), "{} unreachable", "--max-unreachable", max_bytes,
+                     lost_bytes, "lost");
 }
 
 }  // namespace memlog

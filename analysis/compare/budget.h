@@ -16,4 +16,7 @@ std::vector<std::string> peak_breaches(const Report& report, uint64_t max_bytes)
 
 std::vector<std::string> leak_breaches(const Report& report, uint64_t max_bytes);
 
+/// Of a leaks view that has Report::reachability.
+std::vector<std::string> unreachable_breaches(const Report& report, uint64_t max_bytes);
+
 }  // namespace memlog

@@ -43,7 +43,8 @@ std::string without_id(std::string_view name) {
 }
 
 Snapshot with_lasting_names(Snapshot snapshot) {
-  const bool has_ids = snapshot.by == GroupBy::process || snapshot.by == GroupBy::thread;
+  const bool has_ids =
+      snapshot.by == GroupBy::process || snapshot.by == GroupBy::thread || snapshot.view == View::holders;
   std::map<std::string, Entry> sums;
   for (const Entry& row : snapshot.rows) add(sums[has_ids ? without_id(row.name) : row.name], row);
   snapshot.rows.clear();
@@ -163,7 +164,17 @@ Comparison compare(const Snapshot& before, const Snapshot& after, SortBy sort, N
         "{}: the baseline was made with --view {} --by {}, and this report with --view {} --by {}",
         before.source, name_of(before.view), name_of(before.by), name_of(after.view), name_of(after.by)));
   }
+  if (after.view == View::holders && !(before.has_reachability && after.has_reachability)) {
+    throw Error(
+        fmt::format("{} has no snapshot that tells who holds its blocks, so holders can't be compared",
+                    before.has_reachability ? "this run" : "the baseline " + before.source));
+  }
   Comparison comparison;
+  comparison.is_of_holders = after.view == View::holders;
+  if (after.view == View::leaks && before.has_reachability)
+    comparison.unreachable_before_bytes = before.unreachable_bytes;
+  if (after.view == View::leaks && after.has_reachability)
+    comparison.unreachable_after_bytes = after.unreachable_bytes;
   comparison.baseline = before.source;
   comparison.noise = noise;
   comparison.before = before.certainty;

@@ -9,6 +9,7 @@ namespace memlog {
 
 bool Comparison::knows(const Measure& measure) const {
   if (before.is_untraced || after.is_untraced) return false;
+  if (is_of_holders) return measure.member == &Figures::live_bytes;
   const bool needs_frees = measure.member == &Figures::peak_bytes || measure.member == &Figures::live_bytes;
   return !needs_frees || !(before.lacks_frees || after.lacks_frees);
 }

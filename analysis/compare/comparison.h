@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -83,6 +84,10 @@ struct Comparison {
   Certainty before;
   Certainty after;
   std::string live_label{never_freed};
+  bool is_of_holders = false;  ///< Only live bytes mean anything: those that the rows retain.
+  /// Of the totals, each if its run has a snapshot that tells.
+  std::optional<uint64_t> unreachable_before_bytes;
+  std::optional<uint64_t> unreachable_after_bytes;
 
   [[nodiscard]] bool is_estimate() const { return before.is_estimate || after.is_estimate; }
   /// Whether both runs have the figure.

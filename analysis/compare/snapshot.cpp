@@ -40,6 +40,8 @@ Snapshot snapshot_of(const Report& report, const Query& query) {
   snapshot.sample_bytes = snapshot.certainty.is_estimate ? report.sample_bytes : 0;
   snapshot.live_label = live_label(report);
   snapshot.modules = report.modules;
+  snapshot.has_reachability = report.reachability.has_value();
+  snapshot.unreachable_bytes = report.total.usage.unreachable.bytes;
   snapshot.total = entry_of(report.total);
   for (const Row& row : report.rows) {
     if (!row.is_other) snapshot.rows.push_back(entry_of(row));
@@ -55,6 +57,7 @@ std::vector<std::string> selection_of(const Query& query) {
   };
   if (query.from) add("from", text_of(*query.from));
   if (query.to) add("to", text_of(*query.to));
+  if (query.at) add("at", text_of(*query.at));
   for (const std::string& tag : query.tags) add("tag", tag);
   for (const std::string& process : query.processes) add("process", process);
   for (const std::string& thread : query.threads) add("thread", thread);

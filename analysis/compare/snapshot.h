@@ -32,6 +32,8 @@ struct Snapshot {
   uint64_t sample_bytes = 0;  ///< If the figures are estimates.
   std::string live_label{never_freed};
   std::vector<ModuleBuild> modules;
+  bool has_reachability = false;  ///< Some snapshot has told who points at whom.
+  uint64_t unreachable_bytes = 0;
 
   Entry total;
   std::vector<Entry> rows;

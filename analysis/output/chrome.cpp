@@ -250,7 +250,8 @@ class TraceWriter final : public SpanTracker, public Sequel {
 
 std::vector<Question> ask_for_chrome(const Query& query) {
   std::vector<Question> questions{{.query = query, .most_replayed_events = 0}};
-  if (!shows_memory(query.view)) questions.emplace_back(Question(questions.front())).query.view = View::heap;
+  if (!shows_timelines(query.view))
+    questions.emplace_back(Question(questions.front())).query.view = View::heap;
   return questions;
 }
 

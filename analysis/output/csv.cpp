@@ -49,8 +49,17 @@ void write_cpu(const Report& report, std::ostream& out) {
   }
 }
 
+void write_holders(const Report& report, std::ostream& out) {
+  out << "holder,kind,retained_bytes,retained_blocks,growth_bytes\n";
+  for (const Row& row : report.rows) {
+    out << fmt::format("{},{},{},{},{}\n", csv_field(row.name), row.holder ? name_of(row.holder->kind) : "",
+                       row.usage.live_bytes, row.usage.live_blocks,
+                       report.holder_growth ? std::to_string(row.usage.growth_bytes) : "");
+  }
+}
+
 void write_changes(const Report& report, const Comparison& comparison, std::ostream& out) {
-  out << name_of(report.by) << ",presence";
+  out << (comparison.is_of_holders ? "holder" : name_of(report.by)) << ",presence";
   for (const Measure& measure : measures) out << fmt::format(",{0}_before,{0}_after", measure.field);
   out << '\n';
   for (const Change& change : comparison.rows) {
@@ -71,6 +80,8 @@ void write_csv(const OutputJob& job, std::ostream& out) {
     write_spans(job.report, out);
   } else if (job.report.view == View::cpu) {
     write_cpu(job.report, out);
+  } else if (job.report.view == View::holders) {
+    write_holders(job.report, out);
   } else {
     write_timelines(job.report, out);
   }

@@ -48,10 +48,11 @@ class StackFolder {
   }
 
   /// A row that is not one of the stack's functions, such as a scope or a thread, becomes its root.
-  void add(const std::string& row, const StackUsage& stack, uint64_t weight) {
+  void add(const std::string& row, const StackUsage& stack, uint64_t weight, std::string_view prefix = "") {
     if (weight == 0) return;
     const auto is_row = [&](uint32_t frame) { return report_.frames[frame].function == row; };
-    std::string line = std::ranges::any_of(stack.frames, is_row) ? "" : frame_text(row) + ';';
+    std::string line(prefix);
+    if (std::ranges::none_of(stack.frames, is_row)) line += frame_text(row) + ';';
     for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend(); ++frame)
       (line += texts_[*frame]) += ';';
     line.pop_back();
@@ -84,7 +85,11 @@ void write_folded(const OutputJob& job, std::ostream& out) {
     }
   } else {
     for (const Row& row : report.rows) {
-      for (const StackUsage& stack : row.stacks) folder.add(row.name, stack, weight_of(stack.usage, report));
+      for (const StackUsage& stack : row.stacks) {
+        const uint64_t lost_bytes = report.sort == SortBy::live ? stack.usage.unreachable.bytes : 0;
+        folder.add(row.name, stack, lost_bytes, "(unreachable);");
+        folder.add(row.name, stack, weight_of(stack.usage, report) - lost_bytes);
+      }
     }
   }
   for (const auto& [line, weight] : weights) out << line << ' ' << std::to_string(weight) << '\n';

@@ -165,7 +165,7 @@ class MassifWriter {
 }  // namespace
 
 void write_massif(const OutputJob& job, std::ostream& out) {
-  require_view(job, "massif", shows_memory);
+  require_view(job, "massif", shows_timelines);
   MassifWriter(job.report, out).write();
 }
 

@@ -87,7 +87,7 @@ class Profile {
     }
   }
 
-  void set_sample_types(std::initializer_list<ValueType> types, std::string_view default_type) {
+  void set_sample_types(const std::vector<ValueType>& types, std::string_view default_type) {
     for (const ValueType& type : types) add_value_type(ProfileField::sample_type, type);
     add_string_field(ProfileField::default_sample_type, default_type);
   }
@@ -99,9 +99,9 @@ class Profile {
 
   /// A stack without frames, as in a Nit log, gets one that is named for its row.
   void add_stack(const StackUsage& stack, std::span<const uint32_t> frames,
-                 std::initializer_list<uint64_t> values, const std::string& row) {
+                 const std::vector<uint64_t>& values, const std::string& row) {
     std::vector<uint64_t> locations;
-    std::vector<Label> labels{{name_of(report_.by), row}};
+    std::vector<Label> labels{{report_.view == View::holders ? "holder" : name_of(report_.by), row}};
     if (stack.folded) labels.emplace_back("folded", folded_functions(stack));
     while (!frames.empty()) {
       size_t size = 1;
@@ -114,7 +114,7 @@ class Profile {
   }
 
   /// `locations` are innermost first.
-  void add_sample(const std::vector<uint64_t>& locations, std::initializer_list<uint64_t> values,
+  void add_sample(const std::vector<uint64_t>& locations, const std::vector<uint64_t>& values,
                   const std::vector<Label>& labels) {
     std::vector<std::pair<int64_t, int64_t>> label_indexes;
     for (const auto& [key, text] : labels) {
@@ -257,18 +257,22 @@ std::string_view default_type(SortBy sort, std::string_view otherwise) {
 
 // The types and their order are those of Go's own profiles, by which stores recognize a profile's kind.
 void add_memory(const Report& report, Profile& profile) {
-  profile.set_sample_types({{"alloc_objects", "count"},
-                            {"alloc_space", "bytes"},
-                            {"inuse_objects", "count"},
-                            {"inuse_space", "bytes"}},
-                           default_type(report.sort, "inuse_space"));
+  const bool tells_lost = report.view == View::leaks && report.reachability;
+  std::vector<ValueType> types{{"alloc_objects", "count"},
+                               {"alloc_space", "bytes"},
+                               {"inuse_objects", "count"},
+                               {"inuse_space", "bytes"}};
+  if (tells_lost)
+    types.insert(types.end(), {{"unreachable_objects", "count"}, {"unreachable_space", "bytes"}});
+  profile.set_sample_types(types, default_type(report.sort, "inuse_space"));
   profile.set_period({"space", "bytes"}, std::max<uint64_t>(report.sample_bytes, 1));
   for (const Row& row : report.rows) {
     for (const StackUsage& stack : row.stacks) {
       const Usage& usage = stack.usage;
-      profile.add_stack(stack, past_wrappers(report, stack),
-                        {usage.allocations, usage.allocated_bytes, usage.live_blocks, usage.live_bytes},
-                        row.name);
+      std::vector<uint64_t> values{usage.allocations, usage.allocated_bytes, usage.live_blocks,
+                                   usage.live_bytes};
+      if (tells_lost) values.insert(values.end(), {usage.unreachable.blocks, usage.unreachable.bytes});
+      profile.add_stack(stack, past_wrappers(report, stack), values, row.name);
     }
   }
 }

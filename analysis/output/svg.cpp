@@ -274,6 +274,8 @@ class SvgChart {
 }  // namespace
 
 void write_svg(const OutputJob& job, std::ostream& out) {
+  if (shows_snapshot(job.report.view))
+    throw Error("--format svg draws memory over time; for the moment of a snapshot use html or folded");
   if (!shows_memory(job.report.view)) {
     throw Error("--format svg draws memory over time; for spans and CPU samples use html, chrome or folded");
   }

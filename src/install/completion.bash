@@ -2,7 +2,8 @@
 
 _memlog_shared_flags='-o --output --format --color --view --by --sort --top --stacks --rules --rule
   --suppressions --from --to --tag --process --thread --baseline --interval --max-growth
-  --noise-bytes --noise-count --max-peak --max-leaked --strict -h --help --version'
+  --noise-bytes --noise-count --max-peak --max-leaked --max-unreachable --at
+  --strict -h --help --version'
 
 _memlog_takes_value() {
   case $1 in
@@ -17,8 +18,8 @@ _memlog_complete_flag() {
   # Bash splits --flag=value into three words.
   if [[ $word == = ]]; then word=; elif [[ $flag == = ]]; then flag=${COMP_WORDS[COMP_CWORD - 2]}; fi
   case $flag in
-    --format) choices='text json csv html svg chrome pprof folded massif nit memplot packed' ;;
-    --view) choices='heap mapped pools leaks spans cpu' ;;
+    --format) choices='text json csv html svg chrome pprof folded massif nit memplot heapsnapshot packed' ;;
+    --view) choices='heap mapped pools leaks spans cpu holders resident' ;;
     --by) choices='tag function line type module thread process size' ;;
     --sort) choices='peak at-peak allocated count live growth temporary' ;;
     --color) choices='auto always never' ;;

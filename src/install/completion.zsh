@@ -2,9 +2,9 @@
 
 local -a shared=(
   '(-o --output)'{-o+,--output=}'[write the report to a file]:file:_files'
-  '--format=[format of the report]:format:(text json csv html svg chrome pprof folded massif nit memplot packed)'
+  '--format=[format of the report]:format:(text json csv html svg chrome pprof folded massif nit memplot heapsnapshot packed)'
   '--color=[when to use colour]:when:(auto always never)'
-  '--view=[what to show]:view:(heap mapped pools leaks spans cpu)'
+  '--view=[what to show]:view:(heap mapped pools leaks spans cpu holders resident)'
   '--by=[what a row is]:key:(tag function line type module thread process size)'
   '--sort=[order of the rows]:key:(peak at-peak allocated count live growth temporary)'
   '--top=[rows shown; 0 shows all]:count: '
@@ -14,6 +14,7 @@ local -a shared=(
   '*--suppressions=[file of leak suppressions]:file:_files'
   '--from=[start of the window]:time or mark: '
   '--to=[end of the window]:time or mark: '
+  '--at=[the snapshot shown]:name or time: '
   '*--tag=[only these tags]:glob: '
   '*--process=[only these processes]:pid or glob: '
   '*--thread=[only these threads]:id or glob: '
@@ -23,6 +24,7 @@ local -a shared=(
   '--noise-count=[growth in count that is noise]:count: '
   '--max-peak=[fail above this peak]:size: '
   '--max-leaked=[fail if more was never freed]:size: '
+  '--max-unreachable=[fail if more is lost]:size: '
   '--strict[judge budgets only on a run that was measured whole]'
   '(- *)'{-h,--help}'[print help]'
   '(- *)--version[print the version]'

@@ -58,6 +58,12 @@ void write_total(Screen& screen, const Comparison& comparison) {
     screen.paragraph(summary_label(screen, comparison.label_of(measure)),
                      total_text(screen, comparison, measure));
   }
+  if (comparison.unreachable_before_bytes || comparison.unreachable_after_bytes) {
+    const auto spell = [](std::optional<uint64_t> bytes) { return bytes ? format_bytes(*bytes) : "unknown"; };
+    screen.paragraph(summary_label(screen, "unreachable"),
+                     fmt::format("{} {} {}", spell(comparison.unreachable_before_bytes),
+                                 screen.glyphs().arrow, spell(comparison.unreachable_after_bytes)));
+  }
   for (const std::string& caveat : comparison.caveats()) screen.paragraph(summary_label(screen, ""), caveat);
 }
 
@@ -67,7 +73,7 @@ void write_changes(Screen& screen, const OutputJob& job) {
   constexpr size_t default_top = 10;
   const Comparison& comparison = *job.comparison;
   const std::vector<const Change*> changes = comparison.sure_changes();
-  const std::string kind(name_of(job.report.by));
+  const std::string kind(comparison.is_of_holders ? "holder" : name_of(job.report.by));
   screen.gap();
   write_total(screen, comparison);
   screen.gap();

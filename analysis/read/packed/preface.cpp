@@ -1,6 +1,8 @@
 #include "read/packed/preface.h"
 
+#include <algorithm>
 #include <bit>
+#include <iterator>
 #include <tuple>
 #include <type_traits>
 
@@ -12,6 +14,13 @@ namespace {
 
 template <class Value, class Wanted>
 concept Is = std::is_same_v<std::remove_const_t<Value>, Wanted>;
+
+/// What is stored after each module.
+struct ModuleNotes {
+  ModuleProblems problems;
+  /// In pieces that are within the limit on lists. None if no snapshot refers to the module.
+  std::vector<std::vector<DataSymbol>> data;
+};
 
 // The order of each structure's fields, for the encoder and the decoder alike. New fields go last: a
 // structure starts with its number of fields, and those that a log lacks keep their defaults.
@@ -33,7 +42,10 @@ auto fields_of(Is<Symbol> auto& v) {
   return std::tie(v.function, v.signature, v.file, v.line, v.inlined, v.rust, v.language, v.linker_name);
 }
 auto fields_of(Is<LocationSymbols> auto& v) { return std::tie(v.symbols, v.listed); }
-auto fields_of(Is<ModuleProblems> auto& v) { return std::tie(v.with_functions, v.with_lines); }
+auto fields_of(Is<DataSymbol> auto& v) { return std::tie(v.address, v.size_bytes, v.name); }
+auto fields_of(Is<ModuleNotes> auto& v) {
+  return std::tie(v.problems.with_functions, v.problems.with_lines, v.data);
+}
 
 /// Version 1 doesn't store the numbers of fields.
 template <class Value>
@@ -110,10 +122,31 @@ Entry entry_at(const std::vector<Entry>& entries, Id id) {
   return entries[index_of(id)];
 }
 
+ModuleNotes notes_on(ModuleId module, const EmbeddedSymbols& symbols) {
+  ModuleNotes notes{symbols.problems.at(module), {}};
+  const auto data = symbols.data.find(module);
+  if (data == symbols.data.end()) return notes;
+  notes.data.emplace_back();
+  for (const DataSymbol& symbol : data->second) {
+    if (notes.data.back().size() == limits::max_packed_list_entries) notes.data.emplace_back();
+    notes.data.back().push_back(symbol);
+  }
+  return notes;
+}
+
+void embed(ModuleId module, ModuleNotes notes, Interner& interner) {
+  interner.embed(module, std::move(notes.problems));
+  if (notes.data.empty()) return;
+  std::vector<DataSymbol> data;
+  for (std::vector<DataSymbol>& piece : notes.data) std::ranges::move(piece, std::back_inserter(data));
+  if (!std::ranges::is_sorted(data, {}, &DataSymbol::address)) malformed();
+  interner.embed(module, std::move(data));
+}
+
 std::vector<LocationId> read_locations(Decompressor& in, Interner& interner) {
   const auto modules = get_table<ModuleId>(in, [&](const auto& /*earlier*/) {
     const ModuleId module = interner.module(get<Module>(in));
-    interner.embed(module, get<ModuleProblems>(in));
+    embed(module, get<ModuleNotes>(in), interner);
     return module;
   });
   return get_table<LocationId>(in, [&](const auto& /*earlier*/) {
@@ -166,7 +199,7 @@ std::string encode_preface(const PassSummary& summary, const Catalog& catalog,
   put(out, catalog.modules.size());
   for (size_t i = 0; i < catalog.modules.size(); ++i) {
     put(out, catalog.modules[static_cast<ModuleId>(i)]);
-    put(out, symbols.problems.at(static_cast<ModuleId>(i)));
+    put(out, notes_on(static_cast<ModuleId>(i), symbols));
   }
   put(out, catalog.locations.size());
   for (size_t i = 0; i < catalog.locations.size(); ++i) {
