@@ -13,6 +13,8 @@
 
 namespace memlog {
 
+class Symbolizer;
+
 class LogSet;
 class Sequel;
 
@@ -25,7 +27,7 @@ struct Format {
     std::optional<View> view{};  ///< It hears what this view would. Unset, it is the query's.
   };
   /// Writes the logs themselves in another form, whatever the query.
-  using Converter = void (*)(LogSet& logs, std::ostream& out);
+  using Converter = void (*)(LogSet& logs, const Symbolizer& symbolizer, std::ostream& out);
 
   std::string_view name;
   std::string_view file_names;  ///< Comma-separated globs, in lower case: the files that imply this format.
@@ -55,6 +57,6 @@ std::unique_ptr<Sequel> transcribe_memplot(const OutputJob& job, const ViewConte
                                            std::ostream& out);
 std::unique_ptr<Sequel> transcribe_heapsnapshot(const OutputJob& job, const ViewContext& context,
                                                 std::ostream& out);
-void pack(LogSet& logs, std::ostream& out);
+void pack(LogSet& logs, const Symbolizer& symbolizer, std::ostream& out);
 
 }  // namespace memlog

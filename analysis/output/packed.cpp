@@ -15,7 +15,7 @@ bool names_same_function(const Symbol& a, const Symbol& b) {
   return a.function == b.function && a.signature == b.signature && a.rust == b.rust;
 }
 
-EmbeddedSymbols symbols_of(const Catalog& catalog) {
+EmbeddedSymbols symbols_of(const Catalog& catalog, const Symbolizer& model) {
   std::vector<std::vector<LocationId>> by_module(catalog.modules.size());
   for (size_t i = 0; i < catalog.locations.size(); ++i) {
     const auto location = static_cast<LocationId>(i);
@@ -25,7 +25,7 @@ EmbeddedSymbols symbols_of(const Catalog& catalog) {
   EmbeddedSymbols embedded;
   for (size_t i = 0; i < by_module.size(); ++i) {
     // A symbolizer for each module shows which warnings are that module's, and holds one's DWARF at a time.
-    Symbolizer symbolizer(catalog);
+    Symbolizer symbolizer = model.fresh();
     ModuleProblems& problems = embedded.problems[static_cast<ModuleId>(i)];
     for (const LocationId location : by_module[i]) symbolizer.function_at(location);
     problems.with_functions = symbolizer.warnings();
@@ -91,7 +91,7 @@ class Packer final : private Listener {
 
 }  // namespace
 
-void pack(LogSet& logs, std::ostream& out) {
+void pack(LogSet& logs, const Symbolizer& symbolizer, std::ostream& out) {
   const PassSummary summary = logs.summary();
   const Catalog& catalog = logs.catalog();
   const LogOutline& outline = logs.outline();
@@ -100,7 +100,7 @@ void pack(LogSet& logs, std::ostream& out) {
                             outline.origin.start_realtime_ns, static_cast<uint64_t>(outline.interval.count()),
                             static_cast<uint64_t>(summary.duration.count())});
   packed::Compressor compressor(out);
-  compressor.write(packed::encode_preface(summary, catalog, symbols_of(catalog)));
+  compressor.write(packed::encode_preface(summary, catalog, symbols_of(catalog, symbolizer)));
   packed::BlockEncoder encoder(compressor);
   Packer packer(catalog, encoder);
   logs.read([&](std::span<const Event> events, double /*fraction_read*/) { packer.add(events); });

@@ -40,7 +40,7 @@ OutputJob Production::refresh() {
 void Production::write(const OutputJob& job, std::ostream& out) {
   if (const auto* writer = std::get_if<Format::Writer>(&format_.writer)) return (*writer)(job, out);
   if (const auto* converter = std::get_if<Format::Converter>(&format_.writer))
-    return (*converter)(logs_, out);
+    return (*converter)(logs_, symbolizer_, out);
   const auto& transcriber = std::get<Format::Transcriber>(format_.writer);
   Query query = query_;
   query.view = transcriber.view.value_or(query.view);
