@@ -3,6 +3,8 @@
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SUFFIXES:
+# No test, benchmark or fuzzer may fetch from the machine's debuginfod servers.
+unexport DEBUGINFOD_URLS
 
 BUILD ?= build
 CXXFLAGS ?= -O2 -g1

@@ -39,7 +39,7 @@ Maintainer: ${DEBFULLNAME:-The memlog project}${DEBEMAIL:+ <$DEBEMAIL>}
 Installed-Size: $(du -sk --apparent-size "$stage/usr" | cut -f1)
 Depends: ${depends#shlibs:Depends=}
 Recommends: ${recommends//,/, }
-Suggests: libjemalloc2, libtcmalloc-minimal4t64 | libtcmalloc-minimal4, libmimalloc-dev
+Suggests: libdebuginfod1 | libdebuginfod1t64, libjemalloc2, libtcmalloc-minimal4t64 | libtcmalloc-minimal4, libmimalloc-dev
 Section: devel
 Priority: optional
 Description: heap tracer and memory profiler

@@ -17,6 +17,9 @@ import { fileURLToPath } from "node:url";
  */
 
 const sourceFolder = fileURLToPath(new URL("../..", import.meta.url));
+// No test may reach the machine's debuginfod servers.
+delete process.env.DEBUGINFOD_URLS;
+
 const buildFolder = process.env.MEMLOG_BUILD_DIR ?? join(sourceFolder, "build");
 export const scratch = mkdtempSync(join(tmpdir(), "memlog-page-"));
 process.on("exit", () => rmSync(scratch, { recursive: true }));

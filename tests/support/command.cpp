@@ -11,6 +11,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <iterator>
 #include <sstream>
 #include <stdexcept>
@@ -32,10 +33,14 @@ int memory_file(std::string_view content = {}) {
 
 std::string content_of(int file) { return read_file("/proc/self/fd/" + std::to_string(file)); }
 
+/// Tests that use the library in their own process must not reach the machine's servers either.
+[[maybe_unused]] const int without_debuginfod = unsetenv("DEBUGINFOD_URLS");
+
 bool would_disturb(std::string_view name) {
   constexpr std::array<std::string_view, 6> names{"LD_PRELOAD", "NO_COLOR",  "COLUMNS",
                                                   "MAKEFLAGS",  "MAKELEVEL", "MFLAGS"};
-  return name.starts_with("MEMLOG_") || std::ranges::find(names, name) != names.end();
+  return name.starts_with("MEMLOG_") || name.starts_with("DEBUGINFOD_") ||
+         std::ranges::find(names, name) != names.end();
 }
 
 std::vector<std::string> environment_with(const Environment& added) {
