@@ -26,6 +26,34 @@ TEST(Demangle, GivesACompilersCopyItsFunctionsName) {
   EXPECT_EQ(name("_GLOBAL__sub_I_main.cpp"), "_GLOBAL__sub_I_main.cpp");
 }
 
+TEST(Demangle, DNamesLoseTheirParametersButNotTheirTemplateArguments) {
+  EXPECT_EQ(name("_D4shop4Cart4growMxFiZv"), "shop.Cart.grow");
+  EXPECT_EQ(name("_D4shop__T5stockTlZQjFNbNilZv.part.0"), "shop.stock!(long).stock");
+  EXPECT_EQ(name("_D4shop5outerFiZ5innerMFZv"), "shop.outer.inner");
+  EXPECT_EQ(demangle("_D4shop4Cart4growMFiZv").signature, "shop.Cart.grow(int)");
+  EXPECT_EQ(name("_DrawLine"), "_DrawLine");
+}
+
+TEST(Demangle, OCamlNamesAreModulePathsInEitherSpelling) {
+  EXPECT_EQ(name("camlStdlib__List__map_482"), "Stdlib.List.map");
+  EXPECT_EQ(name("camlStdlib__List.map_482"), "Stdlib.List.map");
+  EXPECT_EQ(name("camlDune__exe__Main__read__all_2_91"), "Main.read__all_2");
+  EXPECT_EQ(name("camlStdlib__$40_197"), "Stdlib.@");
+  EXPECT_EQ(name("camlShop__fun_301"), "Shop.fun_301");
+  EXPECT_EQ(name("camlShop__entry"), "Shop.entry");
+  for (const char* of_c : {"caml_alloc_shr", "camlLike", "caml"}) EXPECT_EQ(name(of_c), of_c);
+}
+
+TEST(Demangle, AdaNamesAreDecodedOnlyWhereTheyMayBeAdas) {
+  EXPECT_EQ(demangle("shop__cart__grow__2.1", true).function, "shop.cart.grow");
+  EXPECT_EQ(demangle("shop__Oadd", true).function, "shop.\"+\"");
+  EXPECT_EQ(demangle("shop__workerTKB", true).function, "shop.worker");
+  EXPECT_EQ(demangle("shop__grow", true).linker_name, "shop__grow");
+  EXPECT_EQ(demangle("__gnat_malloc", true).function, "__gnat_malloc");
+  EXPECT_EQ(demangle("main", true).linker_name, "");
+  EXPECT_EQ(name("uv__malloc"), "uv__malloc");
+}
+
 TEST(Demangle, KeepsOperatorsWhole) {
   EXPECT_EQ(name("_ZN1AclEi"), "A::operator()");
   EXPECT_EQ(name("_ZN1AltES_"), "A::operator<");

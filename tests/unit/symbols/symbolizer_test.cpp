@@ -184,18 +184,21 @@ TEST_F(Symbols, ABuildIdFolderGivesNamesEvenWhenTheProgramIsGone) {
   expect_full_information();
 }
 
-class SharedDebugFile : public Symbols {
+class SharedDebugFile : public Symbols, public testing::WithParamInterface<const char*> {
   void SetUp() override {
     build({"g++", "-O2", "-g"});
     fs::copy(program_, scratch_ / "twin");
-    tool({"dwz", "-m", "shared.debug", "-r", "program", "twin"});
+    tool({"dwz", "-m", "shared.debug", GetParam(), "-r", "program", "twin"});
     ASSERT_TRUE(fs::exists(scratch_ / "shared.debug"));
   }
 };
 
-TEST_F(SharedDebugFile, SuppliesTheNames) { expect_full_information(); }
+// GNU's link to the shared file, and DWARF 5's.
+INSTANTIATE_TEST_SUITE_P(, SharedDebugFile, testing::Values("--quiet", "--dwarf-5"));
 
-TEST_F(SharedDebugFile, IsNotTrustedWhenItIsAnother) {
+TEST_P(SharedDebugFile, SuppliesTheNames) { expect_full_information(); }
+
+TEST_P(SharedDebugFile, IsNotTrustedWhenItIsAnother) {
   fs::rename(scratch_ / "twin", scratch_ / "shared.debug");
   EXPECT_THAT(described("nested"), ElementsAre("shapes::ship :0"));
   EXPECT_THAT(symbolizer_.warnings(), ElementsAre(HasSubstr("shared.debug")));
