@@ -190,6 +190,7 @@ class JsonReport {
     if (frame.line != 0) json_.field("line", frame.line);
     json_.field("module", frame.module);
     json_.field("offset", frame.offset);
+    if (!frame.language.empty()) json_.field("language", frame.language);
     if (frame.inlined) json_.field("inlined", true);
     if (frame.wrapper) json_.field("wrapper", true);
     if (frame.folded) json_.field("folded", true);

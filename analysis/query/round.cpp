@@ -21,7 +21,7 @@ Pass::Hearing hearing_of(const ViewContext& question) {
 std::vector<ModuleBuild> builds_of(const Catalog& catalog) {
   std::vector<ModuleBuild> builds;
   for (const Module& module : catalog.modules) {
-    if (module.path.empty()) continue;
+    if (module.path.empty() || module.is_script) continue;
     ModuleBuild& build = builds.emplace_back();
     build.name = file_name_of(module.path);
     for (const char byte : module.build_id)

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "launcher/watch/perf_map_copy.h"
+
 namespace memlog::launcher {
 namespace {
 
@@ -136,6 +138,8 @@ void RunWatch::add(Log& log, const Arrival& arrival) {
   const auto key = static_cast<Key>(++key_count_);
   Process& process = processes_.emplace(key, Process{&log, arrival, std::move(*handle)}).first->second;
   log.by_pid[arrival.pid] = log.by_noted_serial[arrival.serial & format::noted_serial_mask] = key;
+  if (arrival.pid.pid_namespace != finder_.own_namespace())
+    process.own_tmp = open_own_tmp(process.handle.pid_in_proc());
   busy_.push_front(key);
   if (is_command(process)) return;
   if (process.handle.descriptor() >= 0) {
@@ -149,10 +153,18 @@ void RunWatch::add(Log& log, const Arrival& arrival) {
 
 void RunWatch::remove(Key key) {
   const auto entry = processes_.find(key);
-  const Process& process = entry->second;
+  Process& process = entry->second;
+  keep_perf_map(process);
   process.log->by_pid.erase(process.arrival.pid);
   process.log->by_noted_serial.erase(process.arrival.serial & format::noted_serial_mask);
   processes_.erase(entry);
+}
+
+void RunWatch::keep_perf_map(Process& process) {
+  WatchedLog& log = *process.log->file;
+  // One that was attached to may have written its map long before the run.
+  copy_perf_map(process.own_tmp, process.arrival.pid.pid, process.arrival.serial,
+                process.arrival.attached ? 0 : log.header().start_realtime_ns, log.stream());
 }
 
 void RunWatch::read_in_turn(std::deque<Key>& queue, Clock::duration budget) {
@@ -238,6 +250,7 @@ void RunWatch::finish(const std::optional<Ended>& command) {
                                                   static_cast<uint16_t>(command->wait_status),
                                                   command->peak_rss_bytes});
   }
+  for (auto& [key, process] : processes_) keep_perf_map(process);
   for (const auto& log : logs_) {
     if (!log->file->stream().is_empty()) log->file->stream().write(format::Watching{0});
   }

@@ -37,6 +37,7 @@ class RunWatch {
     Log* log;
     Arrival arrival;  ///< Of its latest program.
     ProcessHandle handle;
+    Descriptor own_tmp{};  ///< Of one in a container.
     std::optional<Residence> logged{};
     std::optional<format::Footprint> footprint{};  ///< Unless it has been logged.
     bool has_ended = false;
@@ -74,6 +75,7 @@ class RunWatch {
   void take_footprints(Log& log);
   void add(Log& log, const Arrival& arrival);
   void remove(Key key);
+  static void keep_perf_map(Process& process);
   void read_in_turn(std::deque<Key>& queue, Clock::duration budget);
   /// Returns whether the reading has changed.
   bool read_rss(Process& process);

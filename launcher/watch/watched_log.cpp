@@ -115,7 +115,8 @@ std::optional<Arrival> WatchedLog::arrival_in(const format::ChunkHeader& chunk, 
   if (!process) return std::nullopt;
   return Arrival{chunk.process,
                  {static_cast<uint32_t>(process->pid_namespace), static_cast<pid_t>(process->pid)},
-                 process->forked != 0};
+                 process->forked != 0,
+                 process->attached != 0};
 }
 
 std::vector<format::Footprint> WatchedLog::take_footprints() {

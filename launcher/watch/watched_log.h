@@ -19,6 +19,7 @@ struct Arrival {
   uint32_t serial = 0;
   NamespacedPid pid;
   bool forked = false;
+  bool attached = false;
 };
 
 /// It holds the run's lock, so that the log counts as being written until the watcher is done.

@@ -11,6 +11,8 @@ namespace memlog::format {
 /// Set in a frame of a NextStack that stands for a ScriptFrame. No address has it.
 inline constexpr uint64_t script_frame_bit = uint64_t{1} << 62;
 
+constexpr bool is_script_frame(uint64_t frame) { return frame >> 62 == 1; }
+
 /// The outermost frame of a stack whose callers can't be found, for want of unwind tables.
 inline constexpr uint64_t cut_short_frame = script_frame_bit;
 

@@ -2,6 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
+#include <span>
+#include <vector>
 
 #include "base/units.h"
 #include "output/text/sections.h"
@@ -33,6 +36,17 @@ void write_frame(Screen& screen, const Frame& frame, size_t repeats) {
   screen.line(spaces(indent) + (frame.wrapper ? screen.dim(function) : function) + "  " + screen.dim(place));
 }
 
+/// The module that runs a stack's scripts, or null.
+const std::string* runtime_of(const Report& report, std::span<const uint32_t> frames) {
+  bool is_past_script = false;
+  for (const uint32_t index : frames) {
+    const Frame& frame = report.frames[index];
+    if (is_past_script && frame.language.empty() && !frame.module.empty()) return &frame.module;
+    is_past_script = is_past_script || !frame.language.empty();
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void write_frames(Screen& screen, const Report& report, const StackUsage& stack, const Query& query) {
@@ -52,19 +66,28 @@ void write_frames(Screen& screen, const Report& report, const StackUsage& stack,
       break;
     }
   }
-  const auto main =
-      std::find_if(next, end, [&](uint32_t frame) { return report.frames[frame].function == "main"; });
+  const auto main = std::find_if(next, end, [&](uint32_t frame) {
+    return report.frames[frame].function == "main" && report.frames[frame].language.empty();
+  });
   if (main != end) end = main + 1;
 
-  for (size_t lines = 0; next != end && lines < most_lines; ++lines) {
-    const auto run_end = std::find_if(next, end, [&](uint32_t frame) { return frame != *next; });
-    write_frame(screen, report.frames[*next], static_cast<size_t>(run_end - next));
-    next = run_end;
+  // An interpreter has several frames of its own for each of a script's, and they would fill the list.
+  const std::string* runtime = most_lines != SIZE_MAX ? runtime_of(report, {next, end}) : nullptr;
+  std::vector<uint32_t> shown{*next};
+  std::copy_if(next + 1, end, std::back_inserter(shown),
+               [&](uint32_t frame) { return runtime == nullptr || report.frames[frame].module != *runtime; });
+
+  auto run = shown.begin();
+  for (size_t lines = 0; run != shown.end() && lines < most_lines; ++lines) {
+    const auto run_end = std::find_if(run, shown.end(), [&](uint32_t frame) { return frame != *run; });
+    write_frame(screen, report.frames[*run], static_cast<size_t>(run_end - run));
+    run = run_end;
   }
-  if (next == end) return;
+  const auto left = static_cast<uint64_t>((end - next) - (run - shown.begin()));
+  if (left == 0) return;
   screen.line(spaces(indent) +
-              screen.dim(fmt::format("{} {}", screen.glyphs().ellipsis,
-                                     format_count_of(static_cast<uint64_t>(end - next), "more frame"))));
+              screen.dim(fmt::format("{} {}{}", screen.glyphs().ellipsis, format_count_of(left, "more frame"),
+                                     run == shown.end() ? " in " + screen.safe(*runtime) : "")));
 }
 
 }  // namespace memlog

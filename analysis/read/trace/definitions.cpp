@@ -5,6 +5,7 @@
 #include "format/layout.h"
 #include "format/varint.h"
 #include "read/limits.h"
+#include "read/trace/script_frames.h"
 
 namespace memlog {
 
@@ -21,6 +22,18 @@ bool Definitions::define(const format::Module& record) {
   const ModuleId module = interner_.module({std::string(record.path), std::string(record.build_id),
                                             record.file_bytes, record.modified_ns, record.functions_key});
   modules_[record.start] = {end, record.load_bias, module};
+  scripts_.note_module(module, record.path);
+  resolved_steps_ = 0;
+  return true;
+}
+
+bool Definitions::define(const format::ScriptFrame& record) {
+  scripts_.define(record);
+  return true;
+}
+
+bool Definitions::define(const format::PerfMapSize& record) {
+  perf_map_bytes_ = record.size_bytes;
   resolved_steps_ = 0;
   return true;
 }
@@ -50,20 +63,33 @@ bool Definitions::define(const format::StackSet& record) {
   return true;
 }
 
-LocationId Definitions::location_of(uint64_t return_address) {
-  const uint64_t address = return_address - 1;
+const Definitions::Mapping* Definitions::mapping_at(uint64_t address) const {
   const auto after = modules_.upper_bound(address);
-  if (after != modules_.begin()) {
-    const Mapping& mapping = std::prev(after)->second;
-    if (address < mapping.end) return interner_.location({mapping.module, address - mapping.load_bias});
-  }
-  return interner_.location({ModuleId::none, address});
+  return after != modules_.begin() && address < std::prev(after)->second.end ? &std::prev(after)->second
+                                                                             : nullptr;
+}
+
+LocationId Definitions::location_of(uint64_t return_address) {
+  if (format::is_script_frame(return_address)) return scripts_.script_location(return_address);
+  const uint64_t address = return_address - 1;
+  const Mapping* mapping = mapping_at(address);
+  if (mapping == nullptr) return scripts_.generated_location(address, perf_map_bytes_);
+  return interner_.location({mapping->module, address - mapping->load_bias});
+}
+
+/// A sample may fall in a linker's stub, which no flag of the compiler gives tables. And where Python's
+/// frames follow the cut, the same stack without them has been defined too.
+void Definitions::note_cut(bool is_sample) {
+  if (path_.size() < (is_sample ? 3 : 2) || format::is_script_frame(path_[1].frame)) return;
+  const Mapping* mapping = mapping_at(path_[1].frame - 1);
+  scripts_.note_cut(mapping != nullptr ? mapping->module : ModuleId::none);
 }
 
 bool Definitions::define(const format::NextStack& record) {
   if (record.dropped_frames > path_.size() ||
       !change_path(path_.size() - record.dropped_frames, record.frames))
     return false;
+  if (!path_.empty() && path_[0].frame == format::cut_short_frame) note_cut(record.entry == 0);
   previous_id_ += format::unzigzag(record.id_step >> 1);
   defined_->stacks.define(previous_id_, {stack_of_path((record.id_step & 1) != 0), names_[record.entry]});
   return true;

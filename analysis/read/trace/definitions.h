@@ -3,9 +3,11 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "format/records.h"
+#include "format/scripts.h"
 #include "read/interner.h"
 
 namespace memlog {
@@ -56,17 +58,21 @@ struct DefinedStacks {
   DefinitionTable<Stack> stacks;
 };
 
+class ScriptFrames;
+
 class Definitions {
  public:
   /// `latest_of_process` is shared by the process's streams. An earlier set goes when the last has left it.
-  Definitions(Interner& interner, std::shared_ptr<DefinedStacks>& latest_of_process)
-      : interner_(interner), latest_of_process_(latest_of_process) {}
+  Definitions(Interner& interner, std::shared_ptr<DefinedStacks>& latest_of_process, ScriptFrames& scripts)
+      : interner_(interner), latest_of_process_(latest_of_process), scripts_(scripts) {}
 
   void start_chunk();
 
   // Each returns false if the record is malformed, and throws limits::Exceeded.
   bool define(const format::Module& record);
   bool define(const format::Function& record);
+  bool define(const format::ScriptFrame& record);
+  bool define(const format::PerfMapSize& record);
   bool define(const format::Name& record);
   bool define(const format::StackSet& record);
   bool define(const format::NextStack& record);
@@ -97,12 +103,16 @@ class Definitions {
     StackId stack;
   };
 
+  [[nodiscard]] const Mapping* mapping_at(uint64_t address) const;
   LocationId location_of(uint64_t return_address);
+  void note_cut(bool is_sample);
   bool change_path(uint64_t shared_frames, std::string_view new_frames);
   StackId stack_of_path(bool folded);
 
   Interner& interner_;
   std::shared_ptr<DefinedStacks>& latest_of_process_;
+  ScriptFrames& scripts_;
+  std::optional<uint64_t> perf_map_bytes_;
   std::shared_ptr<DefinedStacks> defined_ = std::make_shared<DefinedStacks>();
   DefinitionTable<NameId> names_;
   std::map<uint64_t, Mapping> modules_;  // By start.

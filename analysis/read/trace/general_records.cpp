@@ -18,8 +18,8 @@ constexpr bool is_one_of = (std::is_same_v<Record, Kinds> || ...);
 template <class Record>
 constexpr bool is_silent =
     is_one_of<Record, Gone, WatchedRss, WatchedPss, WatchedEnd, Watching, Untraced, Stamp, StampMode, Time,
-              format::Process, format::Thread, Profiling, Notice, format::Module, Function, Name, StackSet,
-              NextStack, Stack, Scope>;
+              format::Process, format::Thread, Profiling, Notice, format::Module, ScriptFrame, PerfMapSize,
+              Function, Name, StackSet, NextStack, Stack, Scope>;
 
 void check_text(uint64_t /*number*/, size_t /*limit_bytes*/) {}
 void check_text(std::string_view text, size_t limit_bytes) {
@@ -198,11 +198,11 @@ StreamReader::Outcome StreamReader::dispatch(uint8_t kind, RecordBody body) {
   return take_among(NextStack{}, StackSet{}, Stamp{}, StampMode{}, Time{}, Rss{}, format::Process{},
                     format::Thread{}, ThreadEnd{}, Exit{}, Exec{}, ExecFailed{}, Spawn{}, ChildKilled{},
                     ChildEnded{}, Shell{}, ShellEnded{}, Gone{}, DiesWithParent{}, WatchedRss{}, WatchedPss{},
-                    WatchedEnd{}, Watching{}, Untraced{}, Notice{}, Recording{}, format::Module{}, Function{},
-                    Stack{}, Name{}, Scope{}, WideAllocation{}, WideFree{}, Map{}, Unmap{}, RemapFrom{},
-                    RemapTo{}, Reserve{}, Commit{}, Decommit{}, Share{}, Detach{}, PoolAllocation{},
-                    PoolFree{}, format::Mark{}, Profiling{}, ScopeBegin{}, FunctionBegin{}, SpanEnd{},
-                    CpuSample{});
+                    WatchedEnd{}, Watching{}, Untraced{}, Notice{}, Recording{}, format::Module{},
+                    ScriptFrame{}, PerfMapSize{}, Function{}, Stack{}, Name{}, Scope{}, WideAllocation{},
+                    WideFree{}, Map{}, Unmap{}, RemapFrom{}, RemapTo{}, Reserve{}, Commit{}, Decommit{},
+                    Share{}, Detach{}, PoolAllocation{}, PoolFree{}, format::Mark{}, Profiling{},
+                    ScopeBegin{}, FunctionBegin{}, SpanEnd{}, CpuSample{});
 }
 
 bool StreamReader::read_general() {

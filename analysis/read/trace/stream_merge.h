@@ -11,7 +11,8 @@ namespace memlog {
 
 class StreamMerge {
  public:
-  StreamMerge(const InputFile& file, const ChunkIndex& index, EventWriter& out) : pass_{file, index, out} {}
+  StreamMerge(const InputFile& file, const ChunkIndex& index, EventWriter& out, PerfMaps& perf_maps)
+      : pass_{file, index, out, perf_maps} {}
 
   /// Lines up the streams, at first and again each time that the index has been refreshed.
   void take_in_streams();

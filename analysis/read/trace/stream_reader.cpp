@@ -16,7 +16,11 @@ StreamReader::StreamReader(const StreamChunks& stream, TracePass& pass)
     : stream_(stream),
       pass_(pass),
       process_(pass.processes.process(stream.process)),
-      definitions_(pass.out.interner(), pass.latest_stacks[stream.process]),
+      definitions_(
+          pass.out.interner(), pass.latest_stacks[stream.process],
+          pass.scripts
+              .try_emplace(stream.process, pass.out.interner(), pass.perf_maps, stream.process, process_.info)
+              .first->second),
       stamp_(stream.first_stamp) {}
 
 StreamReader::Stop StreamReader::read(uint64_t stamp_limit) {

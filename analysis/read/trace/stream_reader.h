@@ -9,6 +9,7 @@
 #include "read/trace/chunk_index.h"
 #include "read/trace/definitions.h"
 #include "read/trace/process_tracker.h"
+#include "read/trace/script_frames.h"
 
 namespace memlog {
 
@@ -29,9 +30,11 @@ struct TracePass {
   const InputFile& file;
   const ChunkIndex& index;
   EventWriter& out;
+  PerfMaps& perf_maps;
   ProcessTracker processes{index, out};
   Damage damage{};
   std::map<uint32_t, std::shared_ptr<DefinedStacks>> latest_stacks{};  ///< By process serial.
+  std::map<uint32_t, ScriptFrames> scripts{};                          ///< By process serial.
   uint64_t time_limit_ns = 0;
   uint64_t next_time_ns = 0;  ///< The time that stopped a stream at the limit.
 };

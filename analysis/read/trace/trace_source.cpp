@@ -51,7 +51,9 @@ class TraceSource final : public Source {
 
   [[nodiscard]] uint64_t last_time_ns() const override { return index_.last_time_ns(); }
 
-  void rewind(EventWriter& out) override { merge_.emplace(file(), index_, out).take_in_streams(); }
+  void rewind(EventWriter& out) override {
+    merge_.emplace(file(), index_, out, perf_maps_).take_in_streams();
+  }
 
   void extend() override {
     if (!index_.is_live() || !merge_) return;
@@ -68,6 +70,7 @@ class TraceSource final : public Source {
     if (index_.is_live()) findings.set_still_running();
     summarize_losses(merge_->pass(), findings);
     merge_->pass().processes.summarize(findings);
+    for (const auto& [serial, scripts] : merge_->pass().scripts) scripts.summarize(findings);
   }
 
  private:
@@ -130,6 +133,7 @@ class TraceSource final : public Source {
   }
 
   ChunkIndex index_;
+  PerfMaps perf_maps_{file(), index_};
   std::optional<StreamMerge> merge_;
 };
 
