@@ -13,8 +13,26 @@ namespace memlog {
 namespace {
 
 namespace fs = std::filesystem;
+using Paths = std::vector<fs::path>;
 
 constexpr std::string_view system_debug_folder = "/usr/lib/debug";
+
+Paths debug_path() {
+  Paths folders;
+  std::istringstream list(environment_variable("MEMLOG_DEBUG_PATH"));
+  for (std::string folder; std::getline(list, folder, ':');) {
+    if (!folder.empty()) folders.emplace_back(folder);
+  }
+  return folders;
+}
+
+/// Where `path` may be: under each of the user's folders, and under /usr/lib/debug of each root.
+Paths in_debug_folders(const fs::path& path, const std::vector<Root>& roots) {
+  Paths paths;
+  for (const fs::path& folder : debug_path()) paths.push_back(folder / path);
+  for (const Root& root : roots) paths.push_back(root.locate(system_debug_folder / path));
+  return paths;
+}
 
 bool is_same_build(const ElfFile& file, const Module& module) {
   if (!module.build_id.empty()) return file.build_id() == module.build_id;
@@ -38,17 +56,65 @@ bool offer(const fs::path& path, const Module& module, ModuleFiles& files) {
 
 /// Links from a file start beside the file itself, and not beside a link to it. Under another root it has
 /// been opened by its real path, which only looks like a link from here.
-std::vector<fs::path> beside(const ElfFile& file, const fs::path& name) {
+Paths beside(const ElfFile& file, const fs::path& name) {
   return {Root().real_path(file.path()).parent_path() / name, file.path().parent_path() / name};
 }
 
-void append(std::vector<fs::path>& paths, const std::vector<fs::path>& more) {
-  paths.insert(paths.end(), more.begin(), more.end());
-}
+void append(Paths& paths, const Paths& more) { paths.insert(paths.end(), more.begin(), more.end()); }
 
 uint32_t checksum_of(const ElfFile& file) {
   const std::string_view bytes = file.contents();
   return static_cast<uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+/// Gives `take` each file that is filed under the build id, until it returns true.
+template <class Take>
+bool find_on_disk(const std::string& build_id, const std::vector<Root>& roots, Take take) {
+  if (build_id.empty()) return false;
+  std::string hex;
+  for (const char byte : build_id) hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+
+  Paths paths;
+  // As distributions and gdb name a binary and its debug file, and then as perf does.
+  for (const char* ending : {"", ".debug", "/elf", "/debug"})
+    append(paths, in_debug_folders(fmt::format(".build-id/{}/{}{}", hex.substr(0, 2), hex.substr(2), ending),
+                                   roots));
+  for (const char* name : {"executable", "debuginfo"}) paths.push_back(Debuginfod::cache() / hex / name);
+  return std::ranges::any_of(paths, take);
+}
+
+/// Returns the path of a file that has the link's name but is of another build, if that is all it found.
+fs::path follow_debug_link(const Module& module, ModuleFiles& files) {
+  GElf_Word checksum = 0;
+  const char* name = files.binary ? dwelf_elf_gnu_debuglink(files.binary->elf(), &checksum) : nullptr;
+  if (name == nullptr) return {};
+  const ElfFile& binary = *files.binary;
+
+  Paths paths = beside(binary, name);
+  append(paths, beside(binary, fs::path(".debug") / name));
+  for (const Root& root : files.roots) {
+    const fs::path home = root.real_path(module.path).parent_path();
+    append(paths, {root.locate(home / name), root.locate(home / ".debug" / name)});
+    append(paths, in_debug_folders(home.relative_path() / name, {root}));
+  }
+  append(paths, in_debug_folders(name, files.roots));
+
+  fs::path other_build;
+  for (const fs::path& path : paths) {
+    // A link may bear the binary's own name, and the binary has the right build id.
+    std::error_code error;
+    if (path == other_build || fs::equivalent(path, binary.path(), error)) continue;
+    auto file = ElfFile::open(path);
+    if (!file) continue;
+    const bool have_ids = !binary.build_id().empty() && !file->build_id().empty();
+    if (have_ids ? file->build_id() == binary.build_id() : checksum_of(*file) == checksum) {
+      files.debug_file = std::move(file);
+      if (files.with_dwarf() != nullptr) break;
+    } else {
+      other_build = path;
+    }
+  }
+  return files.debug_file ? fs::path() : other_build;
 }
 
 }  // namespace
@@ -71,38 +137,12 @@ FileFinder::FileFinder(const Catalog& catalog, const fs::path& sysroot) : live_p
     roots_.push_back({folder});
   }
   roots_.emplace_back();
-  std::istringstream list(environment_variable("MEMLOG_DEBUG_PATH"));
-  for (std::string entry; std::getline(list, entry, ':');) {
-    if (!entry.empty()) debug_path_.emplace_back(entry);
-  }
-}
-
-FileFinder::Paths FileFinder::in_debug_folders(const fs::path& path, const std::vector<Root>& roots) const {
-  Paths paths;
-  for (const fs::path& folder : debug_path_) paths.push_back(folder / path);
-  for (const Root& root : roots) paths.push_back(root.locate(system_debug_folder / path));
-  return paths;
-}
-
-template <class Take>
-bool FileFinder::find_on_disk(const std::string& build_id, const std::vector<Root>& roots, Take take) const {
-  if (build_id.empty()) return false;
-  std::string hex;
-  for (const char byte : build_id) hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
-
-  Paths paths;
-  // As distributions and gdb name a binary and its debug file, and then as perf does.
-  for (const char* ending : {"", ".debug", "/elf", "/debug"})
-    append(paths, in_debug_folders(fmt::format(".build-id/{}/{}{}", hex.substr(0, 2), hex.substr(2), ending),
-                                   roots));
-  for (const char* name : {"executable", "debuginfo"}) paths.push_back(Debuginfod::cache() / hex / name);
-  return std::ranges::any_of(paths, take);
 }
 
 template <class Take>
 bool FileFinder::search_for(const std::string& build_id, std::vector<std::string>& problems, Take take) {
   if (build_id.empty()) return false;
-  for (const fs::path& folder : debug_path_) {
+  for (const fs::path& folder : debug_path()) {
     const BuildIdIndex& index = indexes_.try_emplace(folder, folder).first->second;
     if (std::ranges::any_of(index.find(build_id), take)) return true;
     if (index.is_cut_short()) {
@@ -139,39 +179,6 @@ void FileFinder::find_binary(const Module& module, ModuleFiles& files) {
       if (files.binary) return;
     }
   }
-}
-
-fs::path FileFinder::follow_debug_link(const Module& module, ModuleFiles& files) const {
-  GElf_Word checksum = 0;
-  const char* name = files.binary ? dwelf_elf_gnu_debuglink(files.binary->elf(), &checksum) : nullptr;
-  if (name == nullptr) return {};
-  const ElfFile& binary = *files.binary;
-
-  Paths paths = beside(binary, name);
-  append(paths, beside(binary, fs::path(".debug") / name));
-  for (const Root& root : files.roots) {
-    const fs::path home = root.real_path(module.path).parent_path();
-    append(paths, {root.locate(home / name), root.locate(home / ".debug" / name)});
-    append(paths, in_debug_folders(home.relative_path() / name, {root}));
-  }
-  append(paths, in_debug_folders(name, files.roots));
-
-  fs::path other_build;
-  for (const fs::path& path : paths) {
-    // A link may bear the binary's own name, and the binary has the right build id.
-    std::error_code error;
-    if (path == other_build || fs::equivalent(path, binary.path(), error)) continue;
-    auto file = ElfFile::open(path);
-    if (!file) continue;
-    const bool have_ids = !binary.build_id().empty() && !file->build_id().empty();
-    if (have_ids ? file->build_id() == binary.build_id() : checksum_of(*file) == checksum) {
-      files.debug_file = std::move(file);
-      if (files.with_dwarf() != nullptr) break;
-    } else {
-      other_build = path;
-    }
-  }
-  return files.debug_file ? fs::path() : other_build;
 }
 
 ModuleFiles FileFinder::files_of(const Module& module, std::vector<std::string>& problems) {

@@ -6,7 +6,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "model/catalog.h"
@@ -42,22 +41,13 @@ class FileFinder {
                                           const std::string& id, std::vector<std::string>& problems);
 
  private:
-  using Paths = std::vector<std::filesystem::path>;
-
   void find_binary(const Module& module, ModuleFiles& files);
-  /// Gives `take` each file that may have the build id, until it returns true.
-  template <class Take>
-  bool find_on_disk(const std::string& build_id, const std::vector<Root>& roots, Take take) const;
+  /// The costly places: gives `take` the files of the user's folders that have the build id, and then a
+  /// server's, until it returns true.
   template <class Take>
   bool search_for(const std::string& build_id, std::vector<std::string>& problems, Take take);
-  /// Returns the path of a file that has the link's name but is of another build, if that is all it found.
-  std::filesystem::path follow_debug_link(const Module& module, ModuleFiles& files) const;
-  /// Where `path` may be: under each of the user's folders, and under /usr/lib/debug of each root.
-  [[nodiscard]] Paths in_debug_folders(const std::filesystem::path& path,
-                                       const std::vector<Root>& roots) const;
 
   std::vector<Root> roots_;
-  Paths debug_path_;
   std::map<std::filesystem::path, BuildIdIndex> indexes_;
   LiveProcesses live_processes_;
   Debuginfod debuginfod_;

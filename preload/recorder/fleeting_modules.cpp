@@ -21,7 +21,7 @@ namespace {
 /// A file that the run itself made has cost more to write than its names do.
 constexpr size_t most_bytes_if_fleeting = size_t{32} << 20;
 /// Any other plugin will probably stay, so its names must cost next to nothing.
-constexpr size_t most_bytes_otherwise = size_t{32} << 10;
+constexpr size_t most_bytes_otherwise = size_t{256} << 10;
 /// A program may make libraries for ever.
 constexpr uint64_t most_bytes_of_process = uint64_t{128} << 20;
 /// A module's first bytes hold its layout and its build id.
@@ -139,8 +139,7 @@ void write_functions(Writer& writer, uint64_t key, const os::Symbols& symbols, c
   }
 }
 
-/// All of its functions if they fit, and otherwise those that it exports. False if the file isn't the
-/// module's.
+/// All of its functions if they fit, and otherwise those that it exports. False if it wrote none.
 template <class Writer>
 bool write_file(Writer& writer, const link_map& map, const format::Module& module, size_t most_bytes) {
   const os::ModuleFile file(map);
@@ -151,9 +150,9 @@ bool write_file(Writer& writer, const link_map& map, const format::Module& modul
     const os::Symbols symbols = file.symbols(type);
     if (!take_room(symbols, most_bytes)) continue;
     write_functions(writer, module.functions_key, symbols, &file);
-    break;
+    return true;
   }
-  return true;
+  return false;
 }
 
 bool is_installed(std::string_view path) {
