@@ -272,6 +272,8 @@ class JsonReport {
     json_.field("baseline", comparison.baseline);
     json_.field("warnings", comparison.warnings);
     json_.key("total").object([&] { write(comparison.total); });
+    if (comparison.unreachable_before_bytes)
+      json_.field("unreachable_before_bytes", *comparison.unreachable_before_bytes);
     json_.field("unchanged_rows", comparison.unchanged_rows);
     list("rows", comparison.rows);
   }
