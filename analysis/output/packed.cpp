@@ -3,9 +3,11 @@
 #include <iterator>
 
 #include "output/formats.h"
+#include "output/packed_data.h"
 #include "read/packed/block_encoder.h"
 #include "read/packed/preface.h"
 #include "replay/live_heap.h"
+#include "replay/snapshot_parts.h"
 #include "symbols/symbolizer.h"
 
 namespace memlog {
@@ -43,7 +45,8 @@ EmbeddedSymbols symbols_of(const Catalog& catalog, const Symbolizer& model) {
 /// Gives the encoder each event, and each free as a live heap matches it. A block's birth is its epoch.
 class Packer final : private Listener {
  public:
-  Packer(const Catalog& catalog, packed::BlockEncoder& encoder) : heap_(catalog), encoder_(encoder) {}
+  Packer(const Catalog& catalog, packed::BlockEncoder& encoder)
+      : catalog_(catalog), heap_(catalog), encoder_(encoder) {}
 
   void add(std::span<const Event> events) {
     while (!events.empty()) {
@@ -61,7 +64,17 @@ class Packer final : private Listener {
            event.kind == EventKind::pool_allocate || event.kind == EventKind::pool_free;
   }
 
+  void add_snapshot(const Event& event) {
+    const HeapSnapshot& snapshot = *catalog_.latest_snapshot;
+    std::vector<packed::PlacedBlock> blocks;
+    for_each_block(snapshot, heap_, [&](uint64_t address, const Block& block) {
+      blocks.push_back({address, {{block.size_bytes, block.site}, block.thread, block.birth}});
+    });
+    encoder_.add_snapshot(event, snapshot, std::move(blocks));
+  }
+
   void add_other(const Event& event) {
+    if (event.kind == EventKind::snapshot) return add_snapshot(event);
     encoder_.add(event);
     heap_.set_birth(encoder_.epoch());
     if (event.kind == EventKind::process_end) heap_.feed({&event, 1}, *this);
@@ -85,6 +98,7 @@ class Packer final : private Listener {
     encoder_.add_unknown_free(thread, kind == MemoryKind::pools);
   }
 
+  const Catalog& catalog_;
   LiveHeap heap_;
   packed::BlockEncoder& encoder_;
 };
@@ -100,7 +114,9 @@ void pack(LogSet& logs, const Symbolizer& symbolizer, std::ostream& out) {
                             outline.origin.start_realtime_ns, static_cast<uint64_t>(outline.interval.count()),
                             static_cast<uint64_t>(summary.duration.count())});
   packed::Compressor compressor(out);
-  compressor.write(packed::encode_preface(summary, catalog, symbols_of(catalog, symbolizer)));
+  EmbeddedSymbols symbols = symbols_of(catalog, symbolizer);
+  embed_data_symbols(logs, symbolizer, symbols);
+  compressor.write(packed::encode_preface(summary, catalog, symbols));
   packed::BlockEncoder encoder(compressor);
   Packer packer(catalog, encoder);
   logs.read([&](std::span<const Event> events, double /*fraction_read*/) { packer.add(events); });

@@ -5,9 +5,11 @@
 #include <iterator>
 #include <utility>
 
+#include "hooks/clearing.h"
 #include "hooks/next.h"
 #include "recorder/spans.h"
 #include "recorder/threads.h"
+#include "snapshot/triggers.h"
 
 namespace memlog {
 namespace {
@@ -115,6 +117,12 @@ void mark(const char* text) {
   stream->write(format::Mark{os::bounded(text, format::max_name_bytes)});
 }
 
+void take_snapshot(const char* name) {
+  snapshot::take_on_call(os::bounded(name, format::max_name_bytes));
+  // Without the setting, this is the first that is known of snapshots being wanted.
+  if (is_tracing()) clear_new_blocks();
+}
+
 constexpr memlog_tracer_ functions = {
     sizeof(memlog_tracer_),
     enter,
@@ -129,6 +137,7 @@ constexpr memlog_tracer_ functions = {
     current_context,
     enter_context,
     leave_context,
+    take_snapshot,
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "recorder/blind_spots.h"
 #include "recorder/fleeting_modules.h"
 #include "recorder/process.h"
+#include "snapshot/triggers.h"
 
 namespace memlog {
 namespace {
@@ -110,7 +111,7 @@ void look_over_first_modules() {
 void on_loaders_calloc(size_t item_bytes) {
   // A new thread's table of thread-locals is the one thing that the loader callocs without its lock.
   constexpr size_t tls_entry_bytes = 2 * sizeof(void*);
-  if (item_bytes == tls_entry_bytes) return;
+  if (item_bytes == tls_entry_bytes) return snapshot::on_new_thread();
   check_for_unloaded_modules();
   if (!is_tracing()) return;
   look_over_new_modules();

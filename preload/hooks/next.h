@@ -100,6 +100,9 @@ namespace memlog {
   X(int, ppoll, pollfd*, nfds_t, const timespec*, const sigset_t*)                                   \
   X(int, __ppoll_chk, pollfd*, nfds_t, const timespec*, const sigset_t*, size_t)                     \
   X(int, pselect, int, fd_set*, fd_set*, fd_set*, const timespec*, const sigset_t*)                  \
+  X(int, poll, pollfd*, nfds_t, int)                                                                 \
+  X(int, select, int, fd_set*, fd_set*, fd_set*, timeval*)                                           \
+  X(int, epoll_wait, int, epoll_event*, int, int)                                                    \
   X(int, epoll_pwait, int, epoll_event*, int, int, const sigset_t*)                                  \
   X(int, epoll_pwait2, int, epoll_event*, int, const timespec*, const sigset_t*)                     \
   X(int, __sigsetjmp, void*, int)                                                                    \

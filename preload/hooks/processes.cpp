@@ -16,6 +16,7 @@
 #include "os/system_call.h"
 #include "recorder/endings.h"
 #include "recorder/process.h"
+#include "snapshot/triggers.h"
 
 namespace {
 
@@ -191,6 +192,7 @@ int run_cloned(void* data) {
   // If a vfork child of its own reached a hook first, the process would be logged under that child's pid.
   memlog::is_tracing();
   const int status = start.function(start.argument);
+  memlog::snapshot::take_at_exit();
   memlog::record_exit();
   return status;
 }
@@ -203,6 +205,7 @@ extern "C" {
 
 MEMLOG_EXPORT void _exit(int status) {
   const auto real = next()._exit;
+  memlog::snapshot::take_at_exit();
   memlog::record_exit();
   real(status);
   __builtin_unreachable();
@@ -212,6 +215,7 @@ MEMLOG_EXPORT void _Exit(int status) noexcept { _exit(status); }
 
 /// A signal handler may fork, and its child return into a hook that is writing to the parent's chunk.
 MEMLOG_EXPORT pid_t _Fork() noexcept {
+  memlog::snapshot::note_fork();
   const pid_t child = next()._Fork();
   if (child == 0) memlog::is_tracing();
   return child;
@@ -220,6 +224,7 @@ MEMLOG_EXPORT pid_t _Fork() noexcept {
 /// The parent exits inside the C library.
 MEMLOG_EXPORT int daemon(int keeps_folder, int keeps_descriptors) noexcept {
   const auto real = next().daemon;
+  memlog::snapshot::take_at_exit();
   memlog::record_exit();
   return real(keeps_folder, keeps_descriptors);
 }
@@ -233,6 +238,7 @@ MEMLOG_EXPORT int clone(int (*function)(void*), void* stack, int flags, void* ar
   auto* child_tid = va_arg(rest, pid_t*);
   va_end(rest);
   memlog::os::restore_bus_block();
+  if ((flags & CLONE_VM) == 0) memlog::snapshot::note_fork();
   CloneStart start{function, argument};
   const bool is_like_fork = function != nullptr && (flags & (CLONE_VM | CLONE_SETTLS)) == 0;
   return next().clone(is_like_fork ? run_cloned : function, stack, flags, is_like_fork ? &start : argument,

@@ -13,6 +13,8 @@
 #include "os/system_call.h"
 #include "recorder/endings.h"
 #include "recorder/process.h"
+#include "snapshot/resume.h"
+#include "snapshot/triggers.h"
 
 namespace {
 
@@ -52,6 +54,13 @@ long installing_filter(long address, Install install) {
   const long result = install();
   if (result < 0 && known != nullptr) os::drop_filter(*known);
   return result;
+}
+
+bool may_fork(long number) {
+#ifdef SYS_fork
+  if (number == SYS_fork) return true;
+#endif
+  return number == SYS_clone || number == SYS_clone3;
 }
 
 template <class Real>
@@ -94,11 +103,17 @@ MEMLOG_EXPORT long syscall(long number, ...) noexcept {
   // libseccomp probes for the call with a flag that strict mode refuses.
   if (number == SYS_seccomp && first == SECCOMP_SET_MODE_STRICT && second == 0 && a[2] == 0)
     prepare_for_strict_mode();
-  if (number == SYS_exit_group) memlog::record_exit();
+  if (number == SYS_exit_group) {
+    memlog::snapshot::take_at_exit();
+    memlog::record_exit();
+  }
+  if (may_fork(number)) memlog::snapshot::note_fork();
   if (number == SYS_rt_sigprocmask) {
     os::restore_bus_block();
     os::uncheck_bus();
   }
+  const memlog::snapshot::NotedWait noted(number, a[0],
+                                          number == SYS_epoll_pwait || number == SYS_epoll_pwait2);
   return real();
 }
 

@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include <csetjmp>
@@ -9,10 +10,12 @@
 #include "arch/forwarding.h"
 #include "hooks/next.h"
 #include "os/bus_mask.h"
+#include "snapshot/resume.h"
 
 namespace {
 
 using memlog::next;
+using memlog::snapshot::NotedWait;
 namespace os = memlog::os;
 
 void before_change_to(const sigset_t& mask) {
@@ -90,30 +93,36 @@ MEMLOG_EXPORT int sigprocmask(int how, const sigset_t* set, sigset_t* previous) 
 }
 
 MEMLOG_EXPORT int sigsuspend(const sigset_t* mask) {
+  const NotedWait noted(SYS_rt_sigsuspend, reinterpret_cast<long>(mask));
   return wait_under(mask, [=] { return next().sigsuspend(mask); });
 }
 
 MEMLOG_EXPORT int ppoll(pollfd* files, nfds_t count, const timespec* timeout, const sigset_t* mask) {
+  const NotedWait noted(SYS_ppoll, reinterpret_cast<long>(files));
   return wait_under(mask, [=] { return next().ppoll(files, count, timeout, mask); });
 }
 
 MEMLOG_EXPORT int __ppoll_chk(pollfd* files, nfds_t count, const timespec* timeout, const sigset_t* mask,
                               size_t size) {
+  const NotedWait noted(SYS_ppoll, reinterpret_cast<long>(files));
   return wait_under(mask, [=] { return next().__ppoll_chk(files, count, timeout, mask, size); });
 }
 
 MEMLOG_EXPORT int pselect(int count, fd_set* reads, fd_set* writes, fd_set* errors, const timespec* timeout,
                           const sigset_t* mask) {
+  const NotedWait noted(SYS_pselect6, count);
   return wait_under(mask, [=] { return next().pselect(count, reads, writes, errors, timeout, mask); });
 }
 
 MEMLOG_EXPORT int epoll_pwait(int poll, epoll_event* events, int count, int timeout_ms,
                               const sigset_t* mask) {
+  const NotedWait noted(SYS_epoll_pwait, poll, timeout_ms > 0);
   return wait_under(mask, [=] { return next().epoll_pwait(poll, events, count, timeout_ms, mask); });
 }
 
 MEMLOG_EXPORT int epoll_pwait2(int poll, epoll_event* events, int count, const timespec* timeout,
                                const sigset_t* mask) {
+  const NotedWait noted(SYS_epoll_pwait2, poll, timeout != nullptr);
   return wait_under(mask, [=] { return next().epoll_pwait2(poll, events, count, timeout, mask); });
 }
 

@@ -1,5 +1,7 @@
 // Lets the program see and set its own action for the signals that the tracer shares with it, and keeps
 // CPU samples from a thread that waits for any signal.
+#include <sys/syscall.h>
+
 #include <cerrno>
 #include <csignal>
 
@@ -7,6 +9,7 @@
 #include "os/bus_mask.h"
 #include "recorder/cpu_samples.h"
 #include "recorder/process.h"
+#include "snapshot/resume.h"
 
 namespace {
 
@@ -22,6 +25,8 @@ sighandler_t adopting(int number, sighandler_t previous) {
 /// A sample is already pending when the wait starts, so passing over it doesn't lengthen the timeout.
 int await_programs_signal(const sigset_t* signals, siginfo_t* info, const timespec* timeout) {
   const auto real = next().sigtimedwait;
+  const memlog::snapshot::NotedWait noted(SYS_rt_sigtimedwait, reinterpret_cast<long>(signals),
+                                          timeout != nullptr);
   if (memlog::settings.cpu_hz == 0) return real(signals, info, timeout);
   for (siginfo_t received;;) {
     const int number = real(signals, &received, timeout);

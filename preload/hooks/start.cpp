@@ -5,10 +5,12 @@
 #include <cstdlib>
 
 #include "hooks/allocator.h"
+#include "hooks/clearing.h"
 #include "hooks/loader.h"
 #include "hooks/next.h"
 #include "hooks/preload_variable.h"
 #include "lifecycle/lifecycle.h"
+#include "snapshot/triggers.h"
 
 namespace memlog {
 namespace {
@@ -25,8 +27,12 @@ void after_fork_in_child() {
 [[gnu::constructor]] void on_load() {
   next();
   // Registering may allocate, so it waits until no hook is running. A fork before then is still noticed.
-  pthread_atfork(nullptr, nullptr, after_fork_in_child);
+  pthread_atfork(snapshot::note_fork, nullptr, after_fork_in_child);
   at_quick_exit(record_exit);
+  if (!settings.snapshots.at_exit) return;
+  at_quick_exit(snapshot::take_at_exit);
+  // Registered before the loader's own function and for no module, it runs after every module's destructors.
+  on_exit([](int /*status*/, void* /*argument*/) { snapshot::take_at_exit(); }, nullptr);
 }
 
 [[gnu::destructor]] void on_unload() { record_exit(); }
@@ -47,7 +53,9 @@ void start() {
   }
   found.is_from_environment = find_variable(os::environment(), "LD_PRELOAD") != nullptr;
   make_preload_absolute();
-  if (start_tracing(allocator, os::environment())) look_over_first_modules();
+  if (!start_tracing(allocator, os::environment())) return;
+  look_over_first_modules();
+  if (settings.snapshots.is_wanted) clear_new_blocks();
 }
 
 }  // namespace memlog

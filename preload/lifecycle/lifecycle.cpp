@@ -10,6 +10,7 @@
 #include "recorder/spans.h"
 #include "recorder/stack_check.h"
 #include "recorder/threads.h"
+#include "snapshot/triggers.h"
 
 namespace memlog {
 namespace {
@@ -67,10 +68,12 @@ bool start_tracing(const Allocator& allocator, char** environment) {
     share_signals(allocator.set_action);
     if (log::file.run().sample_bytes != 0 && !start_sampling()) log::file.lose(format::loss_no_memory);
   }
+  snapshot::share_signals(allocator);
   // Whoever sends it to all of a run's processes must not kill one.
   if (settings.pause_signal != 0 && !allocator.is_sanitizer)
     os::share_signal(settings.pause_signal, on_pause_signal, os::Unhandled::ignored, allocator.set_action);
   if (!log::file.has_failed()) start_recording(allocator);
+  if (allocator.obstacle.empty() && is_tracing()) snapshot::start(allocator);
   if (!has_work) {
     if (const HeldStream stream; stream) stream->seal();
     os::on_own_memory_change = nullptr;
@@ -81,6 +84,7 @@ bool start_tracing(const Allocator& allocator, char** environment) {
 
 void stop_tracing() {
   stop_recording();
+  snapshot::stop();
   // Other threads delete their own at their next sample.
   if (this_thread.own.lineage == process.lineage && process.serial != 0) stop_cpu_timer();
 }

@@ -10,6 +10,7 @@
 #include "log/log_file.h"
 #include "os/system_call.h"
 #include "recorder/process.h"
+#include "snapshot/triggers.h"
 
 namespace memlog {
 namespace {
@@ -76,6 +77,7 @@ os::KnownFilter* prepare_for_filter(std::span<const sock_filter> filter) {
   if (std::ranges::any_of(essential_calls, is_refused) ||
       (settings.cpu_hz != 0 && std::ranges::any_of(sampling_calls, is_refused)))
     stop_for_sandbox();
+  if (is_refused({SYS_rt_sigreturn})) snapshot::stop();
   os::KnownFilter* known = os::add_filter(filter);
   if (known == nullptr && is_tracing()) log::file.lose(format::loss_no_memory);
   return known;

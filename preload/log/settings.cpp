@@ -41,33 +41,6 @@ bool set_text(os::Text<Capacity>& setting, std::string_view value) {
   return true;
 }
 
-bool take_prefix(std::string_view& value, std::string_view prefix) {
-  if (value.size() < prefix.size() || !text::equal_ignoring_case({value.data(), prefix.size()}, prefix))
-    return false;
-  value.remove_prefix(prefix.size());
-  return true;
-}
-
-/// Only signals that a person sends: the others report faults, or carry the CPU samples.
-bool set_signal(int& setting, std::string_view value) {
-  value = text::trimmed(value);
-  take_prefix(value, "SIG");
-  const auto first_real_time = static_cast<uint64_t>(SIGRTMIN);
-  const auto last_real_time = static_cast<uint64_t>(SIGRTMAX);
-  if (take_prefix(value, "RTMIN")) {
-    if (!value.empty() && !take_prefix(value, "+")) return false;
-    const std::optional<uint64_t> above = value.empty() ? 0 : parse_count(value);
-    return above && set_within(setting, first_real_time + *above, first_real_time, last_real_time);
-  }
-  for (const int signal : {SIGUSR1, SIGUSR2, SIGHUP, SIGINT, SIGQUIT, SIGALRM, SIGWINCH, SIGPWR}) {
-    if (!is_any_of(value, {sigabbrev_np(signal)}) && parse_count(value) != static_cast<uint64_t>(signal))
-      continue;
-    setting = signal;
-    return true;
-  }
-  return set_within(setting, parse_count(value), first_real_time, last_real_time);
-}
-
 struct Variable {
   std::string_view name;
   std::string_view accepts;
@@ -99,7 +72,15 @@ constexpr Variable variables[] = {
     {"MEMLOG_CHILDREN", "0 or 1", [](Settings& s, Value v) { return set_switch(s.follows_children, v); }},
     {"MEMLOG_PAUSED", "0 or 1", [](Settings& s, Value v) { return set_switch(s.starts_paused, v); }},
     {"MEMLOG_SIGNAL", "USR1, USR2, HUP, INT, QUIT, ALRM, WINCH, PWR or RTMIN+N",
-     [](Settings& s, Value v) { return is_off(v) || set_signal(s.pause_signal, v); }},
+     [](Settings& s, Value v) {
+       return is_off(v) || set_within(s.pause_signal, text::parse_users_signal(v), 1, NSIG);
+     }},
+    {"MEMLOG_SNAPSHOT", text::snapshot_plan_form,
+     [](Settings& s, Value v) {
+       const std::optional<text::SnapshotPlan> plan = text::parse_snapshot_plan(v);
+       s.snapshots = plan.value_or(text::SnapshotPlan{});
+       return plan.has_value();
+     }},
     {"MEMLOG_SPANS", "comma-separated globs, at most 2048 bytes in all",
      [](Settings& s, Value v) { return set_text(s.span_globs, text::trimmed(v)); }},
     {"MEMLOG_CPU_HZ", "a number of samples a second from 0 to 10000",

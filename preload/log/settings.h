@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "os/text.h"
+#include "text/snapshot_plan.h"
 
 namespace memlog {
 
@@ -23,6 +24,7 @@ struct Settings {
   uint32_t cpu_hz = 0;
   bool counts_instructions = false;
   uint64_t sample_bytes = 0;
+  text::SnapshotPlan snapshots;
 };
 
 enum class Complaints : bool { kept, said };

@@ -101,6 +101,8 @@ bool is_shared_signal(int signal) {
          (shared_signals[signal].listener != nullptr || has_handler(shared_signals[signal].program_action));
 }
 
+bool has_program_handler(int signal) { return has_handler(shared_signals[signal].program_action); }
+
 bool blocks_bus_in_handler(const struct sigaction* action) {
   return shared_signals[SIGBUS].listener != nullptr && action != nullptr && has_handler(*action) &&
          has_bus(action->sa_mask);

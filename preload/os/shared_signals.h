@@ -20,6 +20,9 @@ void share_signal(int signal, SignalListener listener, Unhandled unhandled, SetA
 /// Whether the tracer's handler is, or has been, in the place of the program's.
 bool is_shared_signal(int signal);
 
+/// Of a shared signal.
+bool has_program_handler(int signal);
+
 /// Whether the tracer's handler has to take the place of this one.
 bool blocks_bus_in_handler(const struct sigaction* action);
 

@@ -21,6 +21,7 @@ std::atomic<size_t> spot_count;
 }  // namespace
 
 void record_blind_spot(std::initializer_list<std::string_view> reason) {
+  process.has_missed_blocks.store(true, std::memory_order_relaxed);
   Reason text;
   text << "some of its heap can't be traced: ";
   for (const std::string_view part : reason) text << part;

@@ -1,11 +1,12 @@
 #include "recorder/heap.h"
 
+#include "recorder/parking.h"
 #include "recorder/stack_check.h"
 
 namespace memlog {
 namespace {
 
-[[gnu::noinline]] void* record_any_allocation(void* block, size_t size_bytes, unwind::Caller caller) {
+[[gnu::always_inline]] inline void* write_allocation(void* block, size_t size_bytes, unwind::Caller caller) {
   const HeldStream stream;
   if (!stream) return block;
   stream->mark_if_due();
@@ -13,6 +14,14 @@ namespace {
   if constexpr (checks_stacks) check_stack(stream->definitions(), stack & Definitions::id_mask, caller);
   if (stack > Definitions::id_mask) stack = stream->definitions().with_scripts(stack, caller);
   stream->allocation(reinterpret_cast<uintptr_t>(block), size_bytes, stack, this_thread.scope);
+  return block;
+}
+
+/// A thread parks only once its event is logged, and so never between the two of a realloc.
+[[gnu::noinline]] void* record_any_allocation(void* block, size_t size_bytes, unwind::Caller caller) {
+  write_allocation(block, size_bytes, caller);
+  if (is_parking_open()) [[unlikely]]
+    park_in_hook(block);
   return block;
 }
 
@@ -39,6 +48,8 @@ void* record_if_sampled(void* block, size_t size_bytes, unwind::Caller caller) {
 
 void* record_any_free(void* block) {
   if (const HeldStream stream; stream) stream->free(reinterpret_cast<uintptr_t>(block));
+  if (is_parking_open()) [[unlikely]]
+    park_in_hook(block);
   return block;
 }
 

@@ -32,11 +32,6 @@ std::atomic<uint32_t> generation_count;  // Outlasts a fork, so that a child nev
 std::atomic<bool> is_started;            // A thread that sees a stop late only records a little more.
 std::atomic<bool> is_paused;
 
-void next_generation() {
-  fork_page.generation.store(generation_count.fetch_add(1, std::memory_order_relaxed) + 1,
-                             std::memory_order_release);
-}
-
 /// Frees stay on through a pause, or a block recorded before it would look leaked.
 void open_gate() {
   const Takes takes = log::file.run().sample_bytes != 0 ? Takes::sampled : Takes::all;
@@ -95,12 +90,21 @@ void restart_after_fork() {
   abandon_parents_streams();
   // With their parent's countdown, all children would sample the same first allocations, or none.
   this_thread.bytes_until_sample = 0;
-  if (log::file.follow_fork()) return begin_process(true);
+  if (log::file.follow_fork()) {
+    begin_process(true);
+    if (process.on_fork != nullptr) process.on_fork();
+    return;
+  }
   process.serial = 0;
   process.stop();
 }
 
 }  // namespace
+
+void next_generation() {
+  fork_page.generation.store(generation_count.fetch_add(1, std::memory_order_relaxed) + 1,
+                             std::memory_order_release);
+}
 
 void start_recording(const Allocator& allocator) {
   command.clear();
@@ -116,6 +120,7 @@ void start_recording(const Allocator& allocator) {
   is_started.store(true, std::memory_order_relaxed);
   if (!allocator.is_sanitizer) {
     is_paused.store(settings.starts_paused, std::memory_order_relaxed);
+    process.has_missed_blocks.store(settings.starts_paused, std::memory_order_relaxed);
     if (!settings.starts_paused) open_gate();
   }
   begin_process(false);
@@ -151,6 +156,7 @@ void check_for_unloaded_modules() {
 void set_paused(bool paused) {
   const HeldStream stream;
   if (!stream || is_paused.exchange(paused, std::memory_order_relaxed) == paused) return;
+  process.has_missed_blocks.store(true, std::memory_order_relaxed);
   if (paused) gate.allocations.store(Takes::none, std::memory_order_relaxed);
   stream->mark_exact_time();
   stream->write(format::Recording{paused ? 0U : 1U});

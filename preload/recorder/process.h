@@ -37,7 +37,11 @@ struct Process {
   uint32_t serial = 0;         ///< 0 if it isn't traced.
   uint32_t lineage = 0;        ///< Greater than its parent's at a fork, which with %p its serial is not.
   uint64_t start_monotonic_ns = 0;
-  void (*stop)() = nullptr;  ///< Stops the whole tracer, in a forked child that is not to be traced.
+  /// By a pause or a blind spot. A snapshot reads it only once it has stopped the other threads.
+  std::atomic<bool> has_missed_blocks = false;
+  void (*on_fork)() = nullptr;  ///< Called in a forked child, once that is being traced.
+  void (*stop)() = nullptr;     ///< Stops the whole tracer, in a forked child that is not to be traced.
+  bool is_attached = false;     ///< Here or in an ancestor, the tracer came into a running process.
 };
 extern Process process;
 extern Settings settings;
@@ -57,6 +61,9 @@ void stop_recording();
 
 /// Starts the process afresh if it is a new child of a fork. Returns whether it is being traced.
 bool is_tracing();
+
+/// Sends each thread's next event down the slow path.
+void next_generation();
 
 /// A vfork child has its own pid, descriptors and signal actions, in its parent's memory.
 bool is_vfork_child();

@@ -9,6 +9,7 @@
 #include "os/own_mappings.h"
 #include "os/system_call.h"
 #include "recorder/cpu_samples.h"
+#include "recorder/parking.h"
 #include "recorder/spans.h"
 
 namespace memlog {
@@ -184,7 +185,7 @@ Stream* HeldStream::hold_slowly() {
   if (stream->tenancy.generation != generation) stream->definitions().forget_code();
   stream->tenancy.generation = generation;
   stream->tenancy.is_held = true;
-  this_thread.stream = stays_open ? stream : nullptr;
+  this_thread.stream = stays_open && !is_parking_open() ? stream : nullptr;
   return stream;
 }
 
@@ -196,7 +197,23 @@ void watch_thread_ends() {
   if (pthread_key_create(&key, on_thread_end) == 0 && key < keys_without_allocation) end_key = key;
 }
 
+bool holds_any_stream() {
+  for (const Stream* stream = this_thread.own.streams; stream != nullptr;
+       stream = stream->tenancy.next_of_thread) {
+    if (stream->tenancy.is_held) return this_thread.own.lineage == process.lineage;
+  }
+  return false;
+}
+
+void for_each_held_stream(void (*visit)(uint32_t tid, void* argument), void* argument) {
+  for (const Stream* stream = all_streams.load(std::memory_order_acquire); stream != nullptr;
+       stream = stream->tenancy.next_of_process) {
+    if (stream->tenancy.is_held) visit(stream->tenancy.tid.load(std::memory_order_relaxed), argument);
+  }
+}
+
 void abandon_parents_streams() {
+  parked_threads.store(nullptr, std::memory_order_relaxed);
   all_streams.store(nullptr, std::memory_order_relaxed);
   leaving_streams.store(nullptr, std::memory_order_relaxed);
   next_guess.store(nullptr, std::memory_order_relaxed);

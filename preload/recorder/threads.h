@@ -99,6 +99,15 @@ class HeldStream {
 /// Called once, by the first thread.
 void watch_thread_ends();
 
+/// Whether this thread is within a hook that is writing.
+bool holds_any_stream();
+/// Calls `visit(tid, argument)` for each thread of which that holds.
+void for_each_held_stream(void (*visit)(uint32_t tid, void* argument), void* argument);
+template <class Visit>
+void for_each_held_stream(Visit visit) {
+  for_each_held_stream([](uint32_t tid, void* function) { (*static_cast<Visit*>(function))(tid); }, &visit);
+}
+
 /// In a forked child. Their threads may have been halfway through changing them, so they are never reused.
 void abandon_parents_streams();
 

@@ -44,7 +44,8 @@ struct SnapshotBegin {
   uint64_t cause;
   uint64_t gaps;
   std::string_view name;  ///< What memlog_snapshot was given.
-  MEMLOG_RECORD(49, cause, gaps, name)
+  uint64_t number;        ///< Among its process's, from 1.
+  MEMLOG_RECORD(49, cause, gaps, name, number)
 };
 
 /// Regions come in ascending order, and don't overlap.

@@ -50,6 +50,7 @@ typedef struct memlog_tracer_ {
   memlog_context (*current_context)(void);
   memlog_visit (*enter_context)(memlog_context context);
   memlog_context (*leave_context)(memlog_visit visit);
+  void (*snapshot)(const char* name);
 } memlog_tracer_;
 
 /* Private: the name that the tracer answers in confstr. */
@@ -170,6 +171,12 @@ MEMLOG_INLINE_ void memlog_pool_free(const void* pointer) {
 MEMLOG_INLINE_ void memlog_mark(const char* name) {
   const memlog_tracer_* tracer = memlog_find_();
   if (tracer) tracer->mark(name);
+}
+
+/* Logs who points at whom in the whole process, which stands still meanwhile. The name may be null. */
+MEMLOG_INLINE_ void memlog_snapshot(const char* name) {
+  const memlog_tracer_* tracer = memlog_find_();
+  if (tracer && tracer->size_bytes > offsetof(memlog_tracer_, snapshot)) tracer->snapshot(name);
 }
 
 /* These act on the whole process, and don't nest. */

@@ -7,6 +7,7 @@
 #include "format/varint.h"
 #include "read/limits.h"
 #include "read/packed/block.h"
+#include "read/packed/snapshot_coding.h"
 
 namespace memlog::packed {
 namespace {
@@ -63,6 +64,13 @@ class Heap {
     return slot;
   }
 
+  /// These two give 0 if there is none.
+  [[nodiscard]] uint32_t first_alike(const Likeness& likeness) const {
+    const auto first = first_alike_.find(likeness);
+    return first != first_alike_.end() ? first->second : 0;
+  }
+  [[nodiscard]] uint32_t next_alike(uint32_t slot) const { return next_[slot]; }
+
  private:
   std::vector<uint32_t> next_{0};  // Links the slots that are free, and those that are alike.
   uint32_t free_slot_ = 0;
@@ -74,8 +82,7 @@ bool is_other(uint64_t kind) {
   const auto between = [&](EventKind first, EventKind last) {
     return kind >= static_cast<uint64_t>(first) && kind <= static_cast<uint64_t>(last);
   };
-  return between(EventKind::map, EventKind::remap_to) || between(EventKind::rss, EventKind::detach) ||
-         between(EventKind::pss, EventKind::pss);
+  return between(EventKind::map, EventKind::remap_to) || between(EventKind::rss, EventKind::pss);
 }
 
 }  // namespace
@@ -248,6 +255,30 @@ class BlockDecoder::State {
     ++epoch_;
   }
 
+  void read_snapshot_after_block() {
+    if (turn_left_ != 0 || !columns_.turn_threads.is_used_up()) malformed();
+    const Heap& blocks = heap();
+    uint32_t next_slot = 0;
+    const SlotFinder find_slot = [&](const Alike& alike, bool is_first) {
+      if (is_first) {
+        const size_t owner = index_of(alike.owner);
+        if (owner >= preface_.threads.size() || preface_.threads[owner].process != thread().process ||
+            index_of(alike.shape.site) >= preface_.sites.size())
+          malformed();
+        const Likeness likeness{alike.shape.size_bytes, alike.epoch,
+                                preface_.sites[index_of(alike.shape.site)], owner_code(owner, 0)};
+        next_slot = blocks.first_alike(likeness);
+        const Latest& latest = latest_[owner_code(owner, 0)];
+        if (latest.slot != 0 && latest.likeness == likeness) return latest.slot;
+      }
+      if (next_slot == 0) malformed();
+      return std::exchange(next_slot, blocks.next_alike(next_slot));
+    };
+    out_.push_snapshot(thread().id,
+                       read_snapshot(in_, preface_, thread().process_id, Duration(out_.time_ns()),
+                                     out_.is_skimming() ? nullptr : find_slot));
+  }
+
   void read_other() {
     const uint64_t stored_kind = columns_.details.next();
     if (!is_other(stored_kind)) malformed();
@@ -261,6 +292,7 @@ class BlockDecoder::State {
     if (kind == EventKind::cpu_sample && value > limits::max_time_ns) throw limits::too_late();
     address_ += format::unzigzag(columns_.details.next());
     if (kind == EventKind::process_start) start_process();
+    if (kind == EventKind::snapshot) return read_snapshot_after_block();
     out_.push({address_, value, site, thread().id, kind});
     if (kind == EventKind::mark) ++epoch_;
     if (kind != EventKind::process_end) return;

@@ -52,6 +52,13 @@ class BlockEncoder::State {
     count_event();
   }
 
+  void add_snapshot(const Event& event, const HeapSnapshot& snapshot, std::vector<PlacedBlock> blocks) {
+    turn_to(event.thread);
+    add_other(event);
+    write_block();
+    write_snapshot(out_, snapshot, std::move(blocks));
+  }
+
   [[nodiscard]] uint32_t epoch() const { return epoch_; }
 
   void finish() {
@@ -154,6 +161,11 @@ void BlockEncoder::add_free(ThreadId thread, bool is_in_pool, const FreedBlock& 
 
 void BlockEncoder::add_unknown_free(ThreadId thread, bool is_in_pool) {
   state_->add_unknown_free(thread, is_in_pool ? in_pool : 0);
+}
+
+void BlockEncoder::add_snapshot(const Event& event, const HeapSnapshot& snapshot,
+                                std::vector<PlacedBlock> blocks) {
+  state_->add_snapshot(event, snapshot, std::move(blocks));
 }
 
 void BlockEncoder::add(const Event& event) { state_->add(event); }

@@ -6,6 +6,7 @@
 #include "model/event.h"
 #include "read/packed/block.h"
 #include "read/packed/container.h"
+#include "read/packed/snapshot_coding.h"
 
 namespace memlog::packed {
 
@@ -26,7 +27,9 @@ class BlockEncoder {
   void add_allocation(ThreadId thread, bool is_in_pool, Shape shape);
   void add_free(ThreadId thread, bool is_in_pool, const FreedBlock& block);
   void add_unknown_free(ThreadId thread, bool is_in_pool);
-  /// Any event but an allocation or a free by address. Throws Error.
+  /// `blocks` are those of its process's heap.
+  void add_snapshot(const Event& event, const HeapSnapshot& snapshot, std::vector<PlacedBlock> blocks);
+  /// Any other event. Throws Error.
   void add(const Event& event);
 
   [[nodiscard]] uint32_t epoch() const;

@@ -143,8 +143,8 @@ void embed(ModuleId module, ModuleNotes notes, Interner& interner) {
   interner.embed(module, std::move(data));
 }
 
-std::vector<LocationId> read_locations(Decompressor& in, Interner& interner) {
-  const auto modules = get_table<ModuleId>(in, [&](const auto& /*earlier*/) {
+std::vector<LocationId> read_locations(Decompressor& in, Interner& interner, std::vector<ModuleId>& modules) {
+  modules = get_table<ModuleId>(in, [&](const auto& /*earlier*/) {
     const ModuleId module = interner.module(get<Module>(in));
     embed(module, get<ModuleNotes>(in), interner);
     return module;
@@ -159,14 +159,14 @@ std::vector<LocationId> read_locations(Decompressor& in, Interner& interner) {
   });
 }
 
-std::vector<SiteId> read_sites(Decompressor& in, Interner& interner) {
+std::vector<SiteId> read_sites(Decompressor& in, Interner& interner, std::vector<ModuleId>& modules) {
   struct Stack {
     StackId id = StackId::empty;
     uint32_t path_frames = 0;
     uint32_t kept_frames = 0;
     bool is_caller = true;
   };
-  const std::vector<LocationId> locations = read_locations(in, interner);
+  const std::vector<LocationId> locations = read_locations(in, interner, modules);
   const auto stacks = get_table<Stack>(in, [&](const std::vector<Stack>& earlier) {
     if (earlier.empty()) return Stack{};
     const Stack caller = entry_at(earlier, earlier.size() - in.varint());
@@ -223,7 +223,7 @@ std::string encode_preface(const PassSummary& summary, const Catalog& catalog,
 Preface read_preface(Decompressor& in, Interner& interner, const void* owner) {
   Preface preface;
   preface.summary = get<PassSummary>(in);
-  preface.sites = read_sites(in, interner);
+  preface.sites = read_sites(in, interner, preface.modules);
   const auto processes = get_table<ProcessId>(in, [&](const auto& earlier) {
     const auto info = get<ProcessInfo>(in);
     if (info.ended > Ending::exec || !std::has_single_bit(info.page_bytes)) malformed();
@@ -239,7 +239,7 @@ Preface read_preface(Decompressor& in, Interner& interner, const void* owner) {
     info.process = entry_at(processes, stored_process);
     const ThreadId thread = interner.thread(info.process, earlier.size());
     interner.describe(thread, info);
-    return Preface::Thread{thread, stored_process};
+    return Preface::Thread{thread, info.process, stored_process};
   });
   return preface;
 }

@@ -16,11 +16,13 @@ std::string encode_preface(const PassSummary& summary, const Catalog& catalog,
 struct Preface {
   struct Thread {
     ThreadId id;
+    ProcessId process_id;
     size_t process;  ///< By the packed log's own numbering.
   };
 
   PassSummary summary;
   // Each is indexed by the packed log's own ids.
+  std::vector<ModuleId> modules;
   std::vector<SiteId> sites;
   std::vector<Thread> threads;
   size_t process_count = 0;

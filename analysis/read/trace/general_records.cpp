@@ -30,8 +30,9 @@ void check_text(std::string_view text, size_t limit_bytes) {
 
 template <class Record>
 void check_limits(const Record& record, uint64_t time_ns) {
-  if constexpr (!is_one_of<Record, NextStack, Stack>) {
-    constexpr size_t limit_bytes = is_one_of<Record, Name, format::Mark> ? max_name_bytes : max_text_bytes;
+  if constexpr (!is_one_of<Record, NextStack, Stack, SnapshotWords>) {
+    constexpr size_t limit_bytes =
+        is_one_of<Record, Name, format::Mark, SnapshotBegin> ? max_name_bytes : max_text_bytes;
     record.visit([](const auto&... fields) { (check_text(fields, limit_bytes), ...); });
   }
   if constexpr (is_one_of<Record, WideAllocation, Map, RemapTo, Commit, Rss>) {
@@ -170,6 +171,33 @@ void StreamReader::apply(const CpuSample& record) {
         definitions_.site(record.stack, scope_));
 }
 
+template <class Part>
+void StreamReader::add_to_snapshot(const Part& part) {
+  if (snapshot_ && !snapshot_->add(part)) cut_snapshot_off();
+}
+template <>
+void StreamReader::apply(const SnapshotBegin& record) {
+  cut_snapshot_off();
+  snapshot_.emplace(pass_.processes.id_of(process_), Duration(pass_.out.time_ns()), record);
+}
+template <>
+void StreamReader::apply(const SnapshotRegion& record) {
+  add_to_snapshot(record);
+}
+template <>
+void StreamReader::apply(const SnapshotWords& record) {
+  add_to_snapshot(record);
+}
+template <>
+void StreamReader::apply(const format::Residency& record) {
+  add_to_snapshot(record);
+}
+template <>
+void StreamReader::apply(const SnapshotEnd& record) {
+  if (snapshot_ && !process_.has_ended) pass_.out.push_snapshot(thread_, snapshot_->finish(record));
+  snapshot_.reset();
+}
+
 template <class Record>
 StreamReader::Outcome StreamReader::take(RecordBody body) {
   Record record;
@@ -180,6 +208,15 @@ StreamReader::Outcome StreamReader::take(RecordBody body) {
   if ((announces || !is_silent<Record>)&&!is_ready_ && !get_ready()) return Outcome::too_late;
   if constexpr (requires { record.step_ns; }) {
     if (!reach_time(time_ns_ + record.step_ns)) return Outcome::too_late;
+  }
+  if constexpr (is_one_of<Record, format::Module>) {
+    if (snapshot_) {
+      const ModuleId id = pass_.out.interner().module(
+          {std::string(record.path), std::string(record.build_id), record.file_bytes, record.modified_ns});
+      add_to_snapshot(
+          HeapSnapshot::LoadedModule{record.start, record.start + record.size_bytes, record.load_bias, id});
+      return Outcome::done;
+    }
   }
   if constexpr (requires { definitions_.define(record); }) {
     if (!definitions_.define(record)) return Outcome::malformed;
@@ -202,7 +239,8 @@ StreamReader::Outcome StreamReader::dispatch(uint8_t kind, RecordBody body) {
                     ScriptFrame{}, PerfMapSize{}, Function{}, Stack{}, Name{}, Scope{}, WideAllocation{},
                     WideFree{}, Map{}, Unmap{}, RemapFrom{}, RemapTo{}, Reserve{}, Commit{}, Decommit{},
                     Share{}, Detach{}, PoolAllocation{}, PoolFree{}, format::Mark{}, Profiling{},
-                    ScopeBegin{}, FunctionBegin{}, SpanEnd{}, CpuSample{});
+                    ScopeBegin{}, FunctionBegin{}, SpanEnd{}, CpuSample{}, SnapshotBegin{}, SnapshotRegion{},
+                    SnapshotWords{}, format::Residency{}, SnapshotEnd{});
 }
 
 bool StreamReader::read_general() {

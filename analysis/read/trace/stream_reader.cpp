@@ -51,6 +51,7 @@ StreamReader::Stop StreamReader::read(uint64_t stamp_limit) {
       write_unstamped();
     }
   }
+  if (stop == Stop::at_end && !pass_.index.is_live()) cut_snapshot_off();
   // Thousands of streams may be opened only to find that their turn is far off.
   if (stop == Stop::at_end || !was_ever_ready_) release_chunk();
   return stop;
@@ -92,7 +93,10 @@ bool StreamReader::start_chunk(const ChunkPlace& place) {
   pass_.out.count_read(place.size_bytes);
   const format::ChunkHeader& header = chunk_.header();
   if (header.checksum != header.expected_checksum() || place.sequence < next_sequence_) return false;
-  if (place.sequence > next_sequence_) pass_.damage.add(UINT64_MAX, place.sequence - next_sequence_);
+  if (place.sequence > next_sequence_) {
+    pass_.damage.add(UINT64_MAX, place.sequence - next_sequence_);
+    cut_snapshot_off();
+  }
   next_sequence_ = uint64_t{place.sequence} + 1;
   if (chunk_.has_broken_seal()) return false;
   if (header.time_ns > limits::max_time_ns) throw limits::too_late();
@@ -114,6 +118,12 @@ void StreamReader::abandon_chunk() {
     pass_.damage.add(stream_.chunks[chunk_number_].offset);
   is_abandoned_ = true;
   at_ = end_;
+  cut_snapshot_off();
+}
+
+void StreamReader::cut_snapshot_off() {
+  if (snapshot_ && !process_.has_ended) pass_.out.push_snapshot(thread_, snapshot_->cut_off());
+  snapshot_.reset();
 }
 
 void StreamReader::release_chunk() {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "read/event_writer.h"
+#include "read/snapshot_builder.h"
 #include "read/trace/chunk_index.h"
 #include "read/trace/definitions.h"
 #include "read/trace/process_tracker.h"
@@ -86,10 +87,16 @@ class StreamReader {
   void apply(const Record& record);
   void write(EventKind kind, uint64_t address = 0, uint64_t value = 0, SiteId site = SiteId::unknown);
 
+  template <class Part>
+  void add_to_snapshot(const Part& part);
+  /// Writes what there is of one whose other records are lost.
+  void cut_snapshot_off();
+
   const StreamChunks& stream_;
   TracePass& pass_;
   ProcessTracker::Process& process_;
   Definitions definitions_;
+  std::optional<SnapshotBuilder> snapshot_;  // Between its first record and its last.
 
   Chunk chunk_;
   size_t chunk_number_ = 0;

@@ -153,7 +153,7 @@ TEST(Linking, exports_only_the_hooks) {
       sigaction signal __sysv_signal sigwait sigwaitinfo sigtimedwait
       __sigaction bsd_signal ssignal sysv_signal sigset sigignore prctl syscall
       sigprocmask pthread_sigmask sigblock sigsetmask siggetmask sighold sigrelse __xpg_sigpause
-      sigsuspend ppoll __ppoll_chk pselect epoll_pwait epoll_pwait2 vfork
+      sigsuspend ppoll __ppoll_chk pselect epoll_wait epoll_pwait epoll_pwait2 vfork
       __sigsetjmp longjmp _longjmp siglongjmp __longjmp_chk getcontext setcontext swapcontext
       pthread_create thrd_create __cyg_profile_func_enter __cyg_profile_func_exit confstr __asan_default_options
   )");
