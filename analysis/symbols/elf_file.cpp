@@ -70,6 +70,11 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::filesystem::path& path, std::s
   if (fstat(file->descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) return fail("not a regular file");
   file->modified_ns_ = static_cast<uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 + status.st_mtim.tv_nsec;
 
+  // A search meets many other files, and touching a mapped one would read far ahead.
+  char magic[SELFMAG] = {};
+  if (pread(file->descriptor_, magic, SELFMAG, 0) != SELFMAG || std::memcmp(magic, ELFMAG, SELFMAG) != 0)
+    return fail("not an ELF file");
+
   elf_version(EV_CURRENT);
   file->elf_ = elf_begin(file->descriptor_, ELF_C_READ_MMAP, nullptr);
   if (elf_kind(file->elf_) != ELF_K_ELF) return fail("not an ELF file");
