@@ -1,7 +1,7 @@
 # Bash completion for memlog and memlog-report. Where it offers nothing, Bash completes file names.
 
 _memlog_shared_flags='-o --output --format --color --view --by --sort --top --stacks --rules --rule
-  --suppressions --from --to --tag --process --thread --baseline --interval --max-growth
+  --suppressions --sysroot --from --to --tag --process --thread --baseline --interval --max-growth
   --noise-bytes --noise-count --max-peak --max-leaked --max-unreachable --at
   --strict -h --help --version'
 

@@ -12,6 +12,7 @@ local -a shared=(
   '*--rules=[file of tagging rules]:file:_files'
   '*--rule=[one tagging rule]:rule: '
   '*--suppressions=[file of leak suppressions]:file:_files'
+  '--sysroot=[where the files of the traced machine are]:folder:_files -/'
   '--from=[start of the window]:time or mark: '
   '--to=[end of the window]:time or mark: '
   '--at=[the snapshot shown]:name or time: '
