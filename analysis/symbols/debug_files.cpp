@@ -187,7 +187,8 @@ ModuleFiles FileFinder::files_of(const Module& module, std::vector<std::string>&
   find_binary(module, files);
   if (files.with_dwarf() != nullptr || find_on_disk(module.build_id, files.roots, take)) return files;
   // Without a build id, only its name can lead to it.
-  if (!files.binary) std::ranges::any_of(in_debug_folders(fs::path(module.path).filename(), {}), take);
+  if (!files.binary && std::ranges::any_of(in_debug_folders(fs::path(module.path).filename(), {}), take))
+    return files;
   fs::path other_build = follow_debug_link(module, files);
   const bool had_binary = files.binary != nullptr;
   if (files.with_dwarf() != nullptr || search_for(module.build_id, problems, take)) return files;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <fstream>
@@ -47,12 +48,18 @@ LiveProcesses::Found LiveProcesses::find() {
   if (of_run_.empty()) return found;
 
   const uint32_t own_namespace = pid_namespace_of();
+  std::error_code error;
+  const bool shows_our_pids = fs::read_symlink("/proc/self", error) == std::to_string(getpid());
   std::set views{view_of_files("/proc/self")};
   for (const fs::directory_entry& entry : entries_of("/proc")) {
     const std::string name = entry.path().filename();
     if (name.find_first_not_of("0123456789") != std::string::npos) continue;
     const auto [known, is_new] = seen_.try_emplace(name);
-    if (is_new) known->second = {pid_namespace_of(entry), innermost_pid_of(entry)};
+    if (is_new) {
+      const uint32_t its_namespace = pid_namespace_of(entry);
+      const bool has_that_pid = its_namespace == 0 || (shows_our_pids && its_namespace == own_namespace);
+      known->second = {its_namespace, has_that_pid ? std::stoul(name) : innermost_pid_of(entry)};
+    }
     const auto [pid_namespace, pid] = known->second;
     // We may not look into it.
     if (pid_namespace == 0) continue;

@@ -179,7 +179,8 @@ bool is_deleted(uintptr_t address) {
 }
 
 bool has_lost_its_file(const format::Module& module, uint64_t changed_ns) {
-  if (module.path == "[vdso]" || !is_since_start(changed_ns)) return false;
+  // A process that was joined late may have loaded its modules long before the run's start.
+  if (module.path == "[vdso]" || !(is_since_start(changed_ns) || process.is_attached)) return false;
   // Each thread asks, and reading the mappings of a process with many threads is slow.
   const uint64_t state = mixed(mixed(1, module.start), changed_ns);
   if (place_of(files_found_in_place, state).load(std::memory_order_relaxed) == state) return false;
