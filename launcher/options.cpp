@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <charconv>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 
 #include "format/layout.h"
 #include "launcher/failure.h"
 #include "text/quantities.h"
+#include "text/snapshot_plan.h"
 #include "text/version.h"
 
 namespace memlog::launcher {
@@ -41,6 +43,21 @@ bool is_catchable_signal(std::string_view value) {
   return false;
 }
 
+/// Of --snapshot's list, `now` is for the launcher and the rest for the tracer.
+std::string without_now(std::string_view list, bool* has_now = nullptr) {
+  std::string rest;
+  while (!list.empty()) {
+    const std::string_view item = list.substr(0, list.find(','));
+    list.remove_prefix(std::min(item.size() + 1, list.size()));
+    if (!text::equal_ignoring_case(text::trimmed(item), "now")) {
+      rest.append(rest.empty() ? "" : ",").append(item.empty() ? " " : item);
+    } else if (has_now != nullptr) {
+      *has_now = true;
+    }
+  }
+  return rest;
+}
+
 using Value = std::string_view;
 constexpr Kind any_text{"a value", [](Value v) { return !v.empty(); }};
 constexpr Kind a_switch{"0 or 1", [](Value v) { return v == "0" || v == "1"; }};
@@ -57,8 +74,14 @@ constexpr Kind a_rate{"a number from 0 to 10000", [](Value v) { return is_count_
 constexpr Kind a_pid{"a process id",
                      [](Value v) { return is_count_up_to(v, INT32_MAX) && !is_count_up_to(v, 0); }};
 constexpr Kind a_signal{"a signal such as USR2", is_catchable_signal};
+constexpr Kind a_plan{
+    "exit, now, a signal such as USR1, a period such as 30s, manual or off, with commas between",
+    [](Value v) {
+      const std::string later = without_now(v);
+      return later.empty() ? later != v : text::parse_snapshot_plan(later).has_value();
+    }};
 
-enum class Use : uint8_t { setting, report, pid, duration, allocator, no_report, help, version };
+enum class Use : uint8_t { setting, snapshot, report, pid, duration, allocator, no_report, help, version };
 
 struct Flag {
   Use use;
@@ -91,6 +114,8 @@ constexpr Flag flags[] = {
      "1"},
     {Use::setting, "sample", "SIZE", "Record one allocation per SIZE bytes on average", "MEMLOG_SAMPLE",
      a_gap},
+    {Use::snapshot, "snapshot", "WHEN", "Log who points at whom: exit, USR1, 30s; now with --pid",
+     "MEMLOG_SNAPSHOT", a_plan},
     {Use::allocator, "allocator", "NAME", "Run on jemalloc, tcmalloc, mimalloc or a library"},
     {Use::report, "output", "FILE", "Write the report here; the extension picks its format"},
     {Use::report, "format", "FORMAT", "text, json, csv, html, ..."},
@@ -174,6 +199,10 @@ void apply(const Flag& flag, const char* value, Options& options) {
   }
   switch (flag.use) {
     case Use::setting: options.settings[flag.variable] = value != nullptr ? value : flag.implied_value; break;
+    case Use::snapshot:
+      if (const std::string later = without_now(value, &options.snapshot_now); !later.empty())
+        options.settings[flag.variable] = later;
+      break;
     case Use::report:
       options.report_flags.push_back(value != nullptr ? fmt::format("--{}={}", flag.name, value)
                                                       : fmt::format("--{}", flag.name));
@@ -188,6 +217,26 @@ void apply(const Flag& flag, const char* value, Options& options) {
     case Use::help: options.answer = help_text(); break;
     case Use::version: options.answer = fmt::format("memlog {}\n", text::version); break;
   }
+}
+
+bool shows_snapshot(std::string_view flag) {
+  const auto is = [&](std::string_view spelling) { return text::equal_ignoring_case(flag, spelling); };
+  return is("--view=leaks") || is("--view=holders") || is("--view=resident") || is("--format=heapsnapshot") ||
+         flag.starts_with("--max-unreachable=") || flag.starts_with("--at=") ||
+         (flag.starts_with("--output=") && flag.ends_with(".heapsnapshot"));
+}
+
+/// Adds one to those that the flag or the variable asks for, unless that says `off`.
+void imply_snapshot_at_exit(Options& options) {
+  constexpr char variable[] = "MEMLOG_SNAPSHOT";
+  const char* inherited = std::getenv(variable);
+  std::string& list =
+      options.settings.try_emplace(variable, inherited != nullptr ? inherited : "").first->second;
+  const std::optional<text::SnapshotPlan> plan = text::parse_snapshot_plan(list);
+  if (!plan && !list.empty())
+    say(fmt::format("{}={} is ignored: it takes {}", variable, list, text::snapshot_plan_form));
+  if (!plan) list = "exit";
+  if (plan && plan->is_wanted && !plan->at_exit) list += ",exit";
 }
 
 /// What getopt_long returns for a flag: its letter, or a number above all letters.
@@ -220,10 +269,12 @@ Options parse_options(std::span<char*> argv) {
   if (options.pid != 0 && !options.command.empty()) reject("give either a command or --pid, not both");
   if (options.pid != 0 && !options.allocator.empty()) reject("--allocator can't change a running process");
   if (options.pid == 0 && options.duration) reject("--duration needs --pid");
+  if (options.pid == 0 && options.snapshot_now) reject("--snapshot now needs --pid");
   if (options.pid == 0 && options.command.empty()) reject("no command to trace; try: memlog ./prog");
   if (!options.report && !options.report_flags.empty()) {
     reject(options.report_flags.front() + " makes no sense with --no-report");
   }
+  if (std::ranges::any_of(options.report_flags, shows_snapshot)) imply_snapshot_at_exit(options);
   return options;
 }
 

@@ -17,6 +17,7 @@ struct Options {
   pid_t pid = 0;                                     ///< A running process to attach to, or 0.
   std::optional<std::chrono::nanoseconds> duration;  ///< How long to stay attached.
   std::map<std::string, std::string> settings;       ///< The tracer's variables.
+  bool snapshot_now = false;  ///< Of the process `pid`, besides any that the settings ask for.
   std::string allocator;
   bool report = true;
   std::vector<std::string> report_flags;  ///< For memlog-report.

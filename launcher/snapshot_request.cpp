@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -27,6 +28,7 @@ constexpr auto patience = 20s;
 struct Signals {
   char state = 'X';
   bool is_caught = false;
+  bool has_first_thread = true;
 };
 
 Signals signals_of(pid_t pid) {
@@ -41,8 +43,20 @@ Signals signals_of(pid_t pid) {
       found.is_caught = (std::strtoull(value, nullptr, 16) >> (format::snapshot_signal - 1) & 1) != 0;
   }
   // Its first thread may have left the others to go on.
+  found.has_first_thread = found.state != 'Z';
   if (found.state == 'Z') found.state = thread_count > 1 ? 'S' : 'X';
   return found;
+}
+
+/// A signal for the whole process may wake one thread and be taken by another, and nothing then resumes the
+/// first one's system call.
+bool send(pid_t pid, bool to_first_thread, uint32_t ticket) {
+  siginfo_t info{};
+  info.si_signo = format::snapshot_signal;
+  info.si_code = SI_QUEUE;
+  info.si_value.sival_int = static_cast<int>(ticket);
+  return (to_first_thread ? syscall(SYS_rt_tgsigqueueinfo, pid, pid, info.si_signo, &info)
+                          : syscall(SYS_rt_sigqueueinfo, pid, info.si_signo, &info)) == 0;
 }
 
 template <class Value>
@@ -75,9 +89,7 @@ void request_snapshot(pid_t pid, const std::filesystem::path& log) {
   std::random_device random;
   const uint32_t ticket = std::uniform_int_distribution<uint32_t>(1, format::most_snapshot_ticket)(random);
   const size_t place = ticket % std::size(format::Board{}.snapshot_answers);
-  sigval value{};
-  value.sival_int = static_cast<int>(ticket);
-  if (sigqueue(pid, format::snapshot_signal, value) != 0) throw failure(std::strerror(errno));
+  if (!send(pid, before.has_first_thread, ticket)) throw failure(std::strerror(errno));
 
   uint64_t log_bytes = 0;
   auto deadline = std::chrono::steady_clock::now() + patience;

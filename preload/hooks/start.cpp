@@ -29,6 +29,8 @@ void after_fork_in_child() {
   // Registering may allocate, so it waits until no hook is running. A fork before then is still noticed.
   pthread_atfork(snapshot::note_fork, nullptr, after_fork_in_child);
   at_quick_exit(record_exit);
+  // No sooner: until tcmalloc's constructors have run, its malloc_usable_size allocates.
+  if (settings.snapshots.is_wanted && is_tracing()) clear_new_blocks();
   if (!settings.snapshots.at_exit) return;
   at_quick_exit(snapshot::take_at_exit);
   // Registered before the loader's own function and for no module, it runs after every module's destructors.
@@ -53,9 +55,7 @@ void start() {
   }
   found.is_from_environment = find_variable(os::environment(), "LD_PRELOAD") != nullptr;
   make_preload_absolute();
-  if (!start_tracing(allocator, os::environment())) return;
-  look_over_first_modules();
-  if (settings.snapshots.is_wanted) clear_new_blocks();
+  if (start_tracing(allocator, os::environment())) look_over_first_modules();
 }
 
 }  // namespace memlog

@@ -39,6 +39,7 @@ struct Process {
   uint64_t start_monotonic_ns = 0;
   /// By a pause or a blind spot. A snapshot reads it only once it has stopped the other threads.
   std::atomic<bool> has_missed_blocks = false;
+  void (*on_thread_end)() = nullptr;
   void (*on_fork)() = nullptr;  ///< Called in a forked child, once that is being traced.
   void (*stop)() = nullptr;     ///< Stops the whole tracer, in a forked child that is not to be traced.
   bool is_attached = false;     ///< Here or in an ancestor, the tracer came into a running process.

@@ -142,6 +142,7 @@ void on_thread_end(void* /*value*/) {
   }
   if (own.destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) return;
 
+  if (process.on_thread_end != nullptr) process.on_thread_end();
   own.has_ended = true;
   this_thread.stream = nullptr;
   stop_cpu_timer();

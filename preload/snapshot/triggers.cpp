@@ -29,6 +29,7 @@ constinit KernelAction displaced_action{};
 // None of these orders anything.
 std::atomic<bool> is_started;
 std::atomic<bool> has_exited;
+std::atomic<bool> has_lost_first_thread;
 std::atomic<int> period_timer;  ///< The kernel's id plus one.
 std::atomic<int> retry_timer;
 std::atomic<uint64_t> period_end_ns;
@@ -47,7 +48,11 @@ uint64_t own_signals() {
 void set_timer(std::atomic<int>& timer, TimerPurpose purpose, uint64_t delay_ns, bool repeats) {
   if (timer.load(std::memory_order_relaxed) == 0) {
     sigevent event{};
-    event.sigev_notify = SIGEV_SIGNAL;
+    // A signal for the whole process may wake one thread and be taken by another, and nothing then resumes
+    // the first one's call.
+    event.sigev_notify =
+        has_lost_first_thread.load(std::memory_order_relaxed) ? SIGEV_SIGNAL : SIGEV_THREAD_ID;
+    event._sigev_un._tid = static_cast<pid_t>(process.pid);
     event.sigev_signo = format::snapshot_signal;
     event.sigev_value.sival_int = static_cast<int>(purpose);
     int id = 0;
@@ -72,12 +77,25 @@ void start_period() {
                    "it has no periodic snapshots: the kernel gave no timer");
 }
 
-void stop_timers() {
-  settings.snapshots.period_ns = 0;
+void delete_timers() {
   for (std::atomic<int>* timer : {&period_timer, &retry_timer}) {
     if (const int id = timer->exchange(0, std::memory_order_relaxed); id != 0)
       os::call(SYS_timer_delete, id - 1);
   }
+}
+
+void stop_timers() {
+  settings.snapshots.period_ns = 0;
+  delete_timers();
+}
+
+void pass_timers_on() {
+  if (os::thread_id() != process.pid) return;
+  has_lost_first_thread.store(true, std::memory_order_relaxed);
+  const bool may_owe = retry_timer.load(std::memory_order_relaxed) != 0;
+  delete_timers();
+  start_period();
+  if (may_owe) set_timer(retry_timer, TimerPurpose::retry, retry_ns, false);
 }
 
 /// The timer may have fired again during a snapshot that took longer than the period.
@@ -87,7 +105,7 @@ void begin_forked_child() {
   forget_parents_snapshot();
   period_timer = retry_timer = 0;
   owed_to_signals = failed_tries = 0;
-  has_exited = is_owed_to_period = false;
+  has_exited = has_lost_first_thread = is_owed_to_period = false;
   for (std::atomic<uint32_t>& ticket : owed_tickets) ticket = 0;
   start_period();
 }
@@ -267,6 +285,7 @@ void start(const Allocator& allocator) {
     origins.last_first_module = module;
   notes_times = settings.snapshots.is_wanted && origins.last_first_module != nullptr;
   process.on_fork = begin_forked_child;
+  process.on_thread_end = pass_timers_on;
   is_started.store(true, std::memory_order_relaxed);
   install_handler();
   start_period();

@@ -26,6 +26,7 @@ _memlog_complete_flag() {
     --allocator) choices='glibc jemalloc tcmalloc mimalloc' ;;
     --fold) choices='auto 0 1' ;;
     --children) choices='0 1' ;;
+    --snapshot) choices='exit now manual off USR1 USR2 30s' ;;
     --signal) choices='USR1 USR2' ;;
     *) if [[ $word == -* ]]; then choices="$1 $_memlog_shared_flags"; fi ;;
   esac
@@ -53,7 +54,7 @@ _memlog() {
   done
   if ((start > COMP_CWORD)); then
     _memlog_complete_flag '--file --depth --fold --max-size --children --no-children --paused --signal --spans
-      --cpu-hz --instructions --sample --allocator --no-report'
+      --cpu-hz --instructions --sample --snapshot --allocator --no-report'
   elif declare -F _command_offset >/dev/null; then
     _command_offset "$start"
   elif ((start == COMP_CWORD)); then

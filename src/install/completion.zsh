@@ -48,6 +48,7 @@ else
     '--paused[start paused]' \
     '--signal=[pause and resume on this signal]:signal:_signals' \
     '--spans=[time the scopes that match]:globs: ' \
+    '--snapshot=[log who points at whom]:when:(exit now manual off USR1 USR2 30s)' \
     '--cpu-hz=[CPU samples per second]:rate: ' \
     '--instructions[count instructions in spans]' \
     '--sample=[record one allocation per this many bytes]:size: ' \
