@@ -2,14 +2,16 @@
 .PHONY: demo test test-slow test-all test-products slow-test-products
 
 PARALLEL_MAKE = $(MAKE) --no-print-directory --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
-DEMO_COMMAND = sqlite3 :memory: ".read tests/bench/workloads/orders.sql"
+DEMO_SOURCE = tests/programs/demo/shop.c
 
 demo:
 	@$(PACKAGES) install build demo
 	@echo "Building memlog. The first time takes a few minutes."
 	@+$(PARALLEL_MAKE) all
-	@echo; echo '$$ $(BUILD)/memlog --file $(BUILD)/demo.log $(DEMO_COMMAND) >/dev/null'
-	@$(BUILD)/memlog --file $(BUILD)/demo.log $(DEMO_COMMAND) 2>&1 >/dev/null
+	@echo; echo '$$ $(CXX) -x c -g $(DEMO_SOURCE) -o $(BUILD)/shop -lsqlite3'
+	@$(CXX) -x c -g $(DEMO_SOURCE) -o $(BUILD)/shop -lsqlite3
+	@echo '$$ $(BUILD)/memlog --file $(BUILD)/demo.log $(BUILD)/shop >/dev/null'
+	@$(BUILD)/memlog --file $(BUILD)/demo.log $(BUILD)/shop 2>&1 >/dev/null
 
 # What tests run, besides themselves. Other files add to these.
 test-products: all

@@ -14,6 +14,7 @@
 #include "attribute/own_code.h"
 #include "attribute/rules.h"
 #include "attribute/suppressions.h"
+#include "base/shown_name.h"
 
 namespace memlog {
 namespace {
@@ -199,10 +200,16 @@ struct Attributor::State {
 
   /// The nearest caller with a name. A runtime's tell more than an offset alone, unless every stack has them.
   const Call* caller_of(LocationId location, StackId stack) {
+    const auto has_name = [&](LocationId place) { return named_call_at(place) != nullptr; };
     StackLocations rest(catalog, stack);
-    while (rest != StackLocations::end() && *rest != location) ++rest;
-    const auto named =
-        named_frames.find(catalog, rest, [&](LocationId outer) { return named_call_at(outer) != nullptr; });
+    inner_frames.start_stack();
+    for (; rest != StackLocations::end() && *rest != location; ++rest) inner_frames.meet(*rest);
+    std::optional<LocationId> named = named_frames.find(catalog, rest, has_name);
+    // A repeat doesn't count, since a folded stack wouldn't have it.
+    if (named && inner_frames.has_met(*named)) {
+      while (rest != StackLocations::end() && (inner_frames.has_met(*rest) || !has_name(*rest))) ++rest;
+      named = rest != StackLocations::end() ? std::optional(*rest) : std::nullopt;
+    }
     const Call* caller = named ? named_call_at(*named) : nullptr;
     return caller != nullptr && !caller->starts_thread() ? caller : nullptr;
   }
@@ -285,6 +292,7 @@ struct Attributor::State {
   ShortPaths short_paths;
   InnermostMatch ruled_frames;
   InnermostMatch named_frames;
+  Repeats inner_frames;
   InnermostMatch suppressed_frames;
 
   std::deque<std::string> texts;
@@ -388,10 +396,10 @@ std::vector<std::string> Attributor::warnings() const {
         fmt::format("{}: the rule '{}' matched nothing", rule->line().origin, rule->line().text));
   }
   if (const std::set<std::string> modules = state_->unexplained(state_->lacking_names); !modules.empty()) {
-    warnings.push_back(fmt::format(
-        "some functions in {} have no symbols: install PACKAGE-dbgsym or build with -g for their names, or "
-        "add --rule 'skip=*+0x*' to charge their named callers",
-        brief_list(modules)));
+    warnings.push_back(
+        fmt::format("{} {} have no symbols: install PACKAGE-dbgsym or build with -g for their names, or "
+                    "add --rule 'skip=*+0x*' to charge their named callers",
+                    lack_of_symbols_opening, brief_list(modules)));
   } else if (const std::set<std::string> others = state_->unexplained(state_->lacking_lines);
              !others.empty()) {
     warnings.push_back(fmt::format(

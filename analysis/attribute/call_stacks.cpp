@@ -83,30 +83,30 @@ bool CallStacks::may_reach_wrapper(const StackLocations& rest) {
 
 bool CallStacks::is_start(const Call& call, StackId stack) {
   if (call.is_named()) return call.starts_thread();
-  const auto is_main_runner = [&](LocationId location) {
-    return is_c_runtime(module_name(catalog_.locations[location].module)) &&
-           calls_at(location).front().symbol->function.starts_with("__libc_start_main");
-  };
   // Without symbols they are known by their places: on either side of __libc_start_main, which is exported,
   // or the last two of another thread's stack.
-  StackLocations rest(catalog_, stack);
-  std::optional<LocationId> callee;
-  for (; rest != StackLocations::end() && *rest != call.location; ++rest) callee = *rest;
-  if (rest == StackLocations::end()) return false;
-  ++rest;
-  if (rest == StackLocations::end()) return call.in_c_runtime || (callee && is_main_runner(*callee));
-  if (!call.in_c_runtime) return false;
-  const LocationId caller = *rest;
-  ++rest;
-  const Call& outer = calls_at(caller).front();
-  const bool is_first = rest == StackLocations::end() && outer.in_c_runtime && !outer.is_named();
-  return is_first || (outer.in_c_runtime && outer.starts_thread());
+  const Call* callee = nullptr;
+  const Call* caller = nullptr;
+  bool is_past = false;
+  const bool has_more_callers = find(stack, [&](const Call& next) {
+                                  if (caller != nullptr) return true;
+                                  if (is_past) caller = &next;
+                                  is_past = is_past || &next == &call;
+                                  if (!is_past) callee = &next;
+                                  return false;
+                                }) != nullptr;
+  const auto is_named_start = [](const Call* other) {
+    return other != nullptr && other->in_c_runtime && other->starts_thread();
+  };
+  if (caller == nullptr) return call.in_c_runtime || is_named_start(callee);
+  const bool is_called_by_first = !has_more_callers && caller->in_c_runtime && !caller->is_named();
+  return call.in_c_runtime && (is_called_by_first || is_named_start(caller));
 }
 
 const Call* CallStacks::allocating_call(StackId stack) {
   if (std::exchange(last_stack_, stack) == stack) return last_allocating_call_;
   const Call* call = find_allocating_call(stack);
-  // The loader's own start calls the libraries' constructors, and has no name but its place to go by.
+  // Of the unnamed, only the C library's: the first function of a stripped program may be all that it has.
   const bool may_be_start = call != nullptr && edition_ != TagEdition::first &&
                             (call->is_named() || module_name(call->module).starts_with("libc.so"));
   return last_allocating_call_ = may_be_start && is_start(*call, stack) ? nullptr : call;
@@ -157,6 +157,7 @@ std::string CallStacks::name_of(const Call& call) {
     const Symbol other{.function = twin, .signature = twin, .file = "", .rust = symbol.rust};
     if (wrappers_.kind_of(other, module_name(call.module)) == Wrapper::none) names.push_back(twin);
   }
+  std::ranges::sort(names);
   if (names.size() > most_named + 1) {
     names[most_named] = fmt::format("{} more", names.size() - most_named);
     names.resize(most_named + 1);

@@ -92,6 +92,7 @@ std::string Rule::tag(std::string_view function, std::string_view module, std::s
 Rules::Rules(const Query& query)
     : rules_(read_rules(query)),
       index_(globs_of(rules_), "*?"),
+      knows_twins_(query.tag_edition != TagEdition::first),
       give_tags_(std::ranges::any_of(rules_, &Rule::gives_tag)),
       name_own_code_(std::ranges::any_of(rules_, &Rule::names_own_code)),
       has_matched_(rules_.size()) {}
@@ -118,7 +119,7 @@ std::vector<const Rule*> Rules::matching(const Symbol& symbol, std::string_view 
   std::ranges::for_each(
       std::initializer_list<std::string_view>{symbol.function, symbol.linker_name, file, file_name_of(file)},
       add_all);
-  std::ranges::for_each(symbol.twins, add_all);
+  if (knows_twins_) std::ranges::for_each(symbol.twins, add_all);
   // A glob for a source folder must not catch a whole program that happens to have been built there.
   for (const bool is_path : {false, true}) {
     for (const uint32_t place : places_matching(is_path ? module_path : file_name_of(module_path))) {

@@ -66,6 +66,7 @@ class Rules {
 
   std::vector<Rule> rules_;
   PatternIndex index_;
+  bool knows_twins_;
   bool give_tags_;
   bool name_own_code_;
   std::vector<bool> has_matched_;

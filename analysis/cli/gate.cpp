@@ -39,8 +39,10 @@ const Report* ask_for(View view, Query query, Inquiry& inquiry) {
 
 }  // namespace
 
-Gate::Gate(const Options& options) : options_(options) {
-  if (options.baseline) baseline_ = read_baseline(*options.baseline, options.query);
+Gate::Gate(Options& options) : options_(options) {
+  if (!options.baseline) return;
+  baseline_ = read_baseline(*options.baseline, options.query);
+  options.query.tag_edition = baseline_->tag_edition;
 }
 
 void Gate::ask(Inquiry& inquiry) {

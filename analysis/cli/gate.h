@@ -13,8 +13,8 @@ namespace memlog::cli {
 
 class Gate {
  public:
-  /// Reads the baseline. Throws Error.
-  explicit Gate(const Options& options);
+  /// Reads the baseline, and gives the query its edition of the tags, so that their rows meet. Throws Error.
+  explicit Gate(Options& options);
 
   [[nodiscard]] std::vector<std::filesystem::path> files_read() const {
     return baseline_ ? baseline_->files : std::vector<std::filesystem::path>{};

@@ -48,7 +48,7 @@ void warn_of_unused_filters(const Options& options) {
   }
 }
 
-ExitStatus report(const Options& options) {
+ExitStatus report(Options options) {
   refuse_to_overwrite(options.output, options.inputs());
   Destination destination(options.output);
   if (options.format->binary && destination.is_terminal()) {

@@ -33,6 +33,7 @@ Examples:
   memlog-report --from 2s --to 5s --sort growth
                                                what grew?
   memlog-report --rule '{function} = *Command' which component?
+  memlog-report --by own                       which of my own functions?
   memlog-report --by type                      which C++ type?
   memlog-report --view leaks                   what is lost, or never freed?
   memlog-report --view holders                 who holds the rest?
@@ -291,6 +292,8 @@ class Parser {
       if (app_.count("--sort") == 0) query.sort = SortBy::live;
       if (stacks_.empty()) query.stacks_per_row = 1;
     }
+    const bool is_for_people = options_.format->name == "text" || options_.format->name == "html";
+    query.may_lead_with_own = is_for_people && app_.count("--by") == 0 && !options_.baseline;
     if (options_.max_growth_percent && !options_.baseline) {
       throw Error("--max-growth needs --baseline, an earlier log or JSON report to compare with");
     }

@@ -11,6 +11,7 @@
 #include <tuple>
 
 #include "base/names.h"
+#include "base/shown_name.h"
 #include "base/text_decoder.h"
 #include "base/units.h"
 #include "compare/snapshot.h"
@@ -114,7 +115,21 @@ class JsonBaseline {
   }
 
   [[nodiscard]] Snapshot::Entry row(const Json& object) const {
-    return entry(object, member(object, "name", "a row").get<std::string>());
+    Snapshot::Entry row = entry(object, member(object, "name", "a row").get<std::string>());
+    if (const std::string caller = object.value("named_caller", ""); !caller.empty())
+      row.shown_name = fmt::format("{}{}{}", caller, caller_separator, row.name);
+    return row;
+  }
+
+  /// The first release didn't say.
+  [[nodiscard]] TagEdition tag_edition(const Json& report) const {
+    const Json edition = report.value("tag_edition", Json(TagEdition::first));
+    for (const TagEdition known : {TagEdition::first, TagEdition::second}) {
+      if (edition == Json(known)) return known;
+    }
+    throw Error(
+        fmt::format("{}: its tag_edition is {}, which this memlog-report doesn't know; upgrade memlog", path_,
+                    edition.dump().substr(0, 20)));
   }
 
   template <class Enum>
@@ -179,6 +194,7 @@ class JsonBaseline {
     snapshot.view = choice(report, "view", view_names(), query.view);
     snapshot.by = choice(report, "by", group_names, query.by);
     if (!shows_memory(snapshot.view)) return snapshot;
+    snapshot.tag_edition = tag_edition(report);
     snapshot.selection = report.value("selection", selection_of(query));
     snapshot.complete = report.value("complete", true);
     snapshot.lost_events = report.value("lost_events", !snapshot.complete);

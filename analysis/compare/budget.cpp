@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/shown_name.h"
 #include "base/units.h"
 
 namespace memlog {
@@ -57,7 +58,8 @@ std::string largest_holders(const Report& report, const BytesOf& bytes_of) {
   std::vector<std::string> holders;
   holders.reserve(rows.size());
   for (const Row* row : rows)
-    holders.push_back(fmt::format("{} ({})", row->name, certainty_of(report).bytes(bytes_of(row->usage))));
+    holders.push_back(
+        fmt::format("{} ({})", shown_name_of(*row), certainty_of(report).bytes(bytes_of(row->usage))));
   return fmt::to_string(fmt::join(holders, ", "));
 }
 
@@ -88,8 +90,8 @@ std::vector<std::string> growth_breaches(const Comparison& comparison, double ma
       }
     }
     if (growths.empty()) return;
-    breaches.push_back(
-        fmt::format("{} grew past --max-growth {}%: {}", change.name, max_percent, fmt::join(growths, ", ")));
+    breaches.push_back(fmt::format("{} grew past --max-growth {}%: {}", shown_name_of(change), max_percent,
+                                   fmt::join(growths, ", ")));
   };
   judge(comparison.total);
   std::ranges::for_each(comparison.rows, judge);

@@ -46,15 +46,21 @@ Snapshot with_lasting_names(Snapshot snapshot) {
   const bool has_ids =
       snapshot.by == GroupBy::process || snapshot.by == GroupBy::thread || snapshot.view == View::holders;
   std::map<std::string, Entry> sums;
-  for (const Entry& row : snapshot.rows) add(sums[has_ids ? without_id(row.name) : row.name], row);
+  for (const Entry& row : snapshot.rows) {
+    Entry& sum = sums[has_ids ? without_id(row.name) : row.name];
+    add(sum, row);
+    sum.shown_name = row.shown_name;
+  }
   snapshot.rows.clear();
-  for (const auto& [name, sum] : sums) snapshot.rows.push_back({name, sum.figures, sum.error});
+  for (const auto& [name, sum] : sums)
+    snapshot.rows.push_back({name, sum.figures, sum.error, sum.shown_name});
   return snapshot;
 }
 
 Change change_between(const Entry& before, const Entry& after, Presence presence) {
-  return {presence == Presence::removed ? before.name : after.name, presence, before.figures, after.figures,
-          joint_error(before.error, after.error)};
+  const Entry& named = presence == Presence::removed ? before : after;
+  return {named.name,      presence, before.figures, after.figures, joint_error(before.error, after.error),
+          named.shown_name};
 }
 
 /// All that is known of a row that the baseline folded away is that it had no more than their sum.

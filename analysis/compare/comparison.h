@@ -56,6 +56,7 @@ struct Change {
   Figures after;
   /// One standard error of the difference, where sampling makes either side an estimate.
   Figures error;
+  std::string shown_name{};  ///< As in a Row.
 
   [[nodiscard]] int64_t difference(const Measure& measure) const {
     return static_cast<int64_t>(after.*measure.member - before.*measure.member);

@@ -4,6 +4,9 @@
 #include <map>
 #include <set>
 
+#include "base/shown_name.h"
+#include "symbols/demangle.h"
+
 namespace memlog {
 namespace {
 
@@ -13,14 +16,6 @@ struct Sides {
   Entries before;
   Entries after;
 };
-
-/// The module of a name like `module+0x1a2b`, and otherwise nothing.
-std::string_view module_of_unnamed(std::string_view name) {
-  const size_t plus = name.rfind("+0x");
-  if (plus == std::string_view::npos) return {};
-  const bool is_offset = name.find_first_not_of("0123456789abcdef", plus + 3) == std::string_view::npos;
-  return is_offset ? name.substr(0, plus) : std::string_view{};
-}
 
 std::set<std::string_view> builds_of(const Snapshot& snapshot, std::string_view module) {
   std::set<std::string_view> builds;
@@ -90,6 +85,26 @@ void match_by_figures(Sides& rows, std::vector<Match>& matches) {
   for (const double tolerance : {0.01, 0.05, 0.2, 0.5}) match_within(tolerance, rows, matches);
 }
 
+/// A packed log has the names of the memlog that packed it, which may have left them mangled, and a function
+/// may be folded with another in one build alone.
+void match_respelled(Sides& rows, std::vector<Match>& matches) {
+  std::map<std::string, const Snapshot::Entry*, std::less<>> waiting;
+  for (const auto* entry : rows.before) {
+    for (const std::string_view name : twin_names_in(entry->name))
+      waiting.emplace(demangle(name).function, entry);
+  }
+  std::set<const Snapshot::Entry*> taken;
+  std::erase_if(rows.after, [&](const auto* entry) {
+    return std::ranges::any_of(twin_names_in(entry->name), [&](std::string_view name) {
+      const auto found = waiting.find(name);
+      if (found == waiting.end() || !taken.insert(found->second).second) return false;
+      matches.push_back({found->second, entry});
+      return true;
+    });
+  });
+  std::erase_if(rows.before, [&](const auto* entry) { return taken.contains(entry); });
+}
+
 }  // namespace
 
 std::vector<Match> match_rows(const Snapshot& before, const Snapshot& after) {
@@ -105,6 +120,8 @@ std::vector<Match> match_rows(const Snapshot& before, const Snapshot& after) {
       match_equal(
           rows, [](const Snapshot::Entry& entry) { return std::string_view(entry.name); }, matches);
     }
+    if (module.empty() && before.by != GroupBy::thread && before.by != GroupBy::process)
+      match_respelled(rows, matches);
     for (const auto* entry : rows.before) matches.push_back({entry, nullptr});
     for (const auto* entry : rows.after) matches.push_back({nullptr, entry});
   }

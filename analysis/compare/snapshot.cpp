@@ -18,7 +18,8 @@ Snapshot::Entry entry_of(const Row& row) {
   return {valid_utf8(row.name),
           {usage.peak_bytes, usage.allocated_bytes, usage.allocations, usage.live_bytes},
           {whole(error.peak_bytes), whole(error.allocated_bytes), whole(error.allocations),
-           whole(error.live_bytes)}};
+           whole(error.live_bytes)},
+          row.shown_name};
 }
 
 std::string text_of(const Moment& moment) {
@@ -32,6 +33,7 @@ Snapshot snapshot_of(const Report& report, const Query& query) {
   Snapshot snapshot;
   snapshot.view = report.view;
   snapshot.by = report.by;
+  snapshot.tag_edition = query.tag_edition;
   snapshot.selection = selection_of(query);
   snapshot.complete = report.complete;
   snapshot.lost_events = report.lost_events;

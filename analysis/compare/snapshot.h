@@ -18,12 +18,14 @@ struct Snapshot {
     std::string name;
     Figures figures;
     Figures error;  ///< One standard error, under sampling.
+    std::string shown_name{};
   };
 
   std::string source;                        ///< Its path, for messages.
   std::vector<std::filesystem::path> files;  ///< The logs read, as a folder has several.
   View view = View::heap;
   GroupBy by = GroupBy::tag;
+  TagEdition tag_edition = TagEdition::second;
   std::vector<std::string> selection;
   bool complete = true;
   bool lost_events = false;

@@ -59,6 +59,7 @@ class JsonReport {
     json_.field("warnings", warnings_and_notes(report_));
     json_.field("view", name_of(report_.view));
     json_.field("by", name_of(report_.by));
+    json_.field("tag_edition", static_cast<uint32_t>(job_.query.tag_edition));
     json_.field("sort", name_of(report_.sort));
     json_.field("selection", selection_of(job_.query));
     json_.field("sample_bytes", report_.sample_bytes);
@@ -193,6 +194,7 @@ class JsonReport {
     if (!frame.language.empty()) json_.field("language", frame.language);
     if (frame.inlined) json_.field("inlined", true);
     if (frame.wrapper) json_.field("wrapper", true);
+    if (frame.own) json_.field("own", true);
     if (frame.folded) json_.field("folded", true);
   }
 

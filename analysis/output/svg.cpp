@@ -6,6 +6,7 @@
 
 #include "base/certainty.h"
 #include "base/escape.h"
+#include "base/shown_name.h"
 #include "base/units.h"
 #include "output/chart_axis.h"
 #include "output/output.h"
@@ -177,7 +178,7 @@ class SvgChart {
       std::string commands = "M";
       for (const std::string& point : ceiling) commands += point;
       for (auto point = floor.rbegin(); point != floor.rend(); ++point) commands += *point;
-      path(commands + 'Z', fill_of(i), fmt::format("{}: {}", rows_[i].name, figure_of(rows_[i])));
+      path(commands + 'Z', fill_of(i), fmt::format("{}: {}", shown_name_of(rows_[i]), figure_of(rows_[i])));
       floor = std::move(ceiling);
     }
   }
@@ -249,6 +250,9 @@ class SvgChart {
     constexpr double column_width = (right - left + 32) / 2;
     const size_t count = std::min(rows_.size(), most_legend_rows + 1);
     const size_t lines = (count + 1) / 2;
+    std::vector<std::string> names(count);
+    for (size_t i = 0; i < count; ++i) names[i] = printable(shown_name_of(rows_[i]));
+    names = shortened_apart(names, static_cast<int>((column_width - 150) / character_width), "…");
     for (size_t i = 0; i < count; ++i) {
       const double x = left + (i < lines ? 0 : column_width);
       const double y = legend_top + legend_line_height * static_cast<double>(i % lines);
@@ -257,7 +261,7 @@ class SvgChart {
         continue;
       }
       path(fmt::format("M{},{}h12v12h-12Z", x, y - 10), fill_of(i));
-      text(x + 18, y, fitted(rows_[i].name, column_width - 150), ink);
+      text(x + 18, y, names[i], ink);
       text(x + column_width - 32, y, figure_of(rows_[i]), faint_ink, R"(text-anchor="end")");
     }
   }

@@ -26,7 +26,16 @@ int lines_for_chart(const Screen& screen, const Report& report) {
   constexpr int other_lines = 12;
   constexpr size_t most_rows_on_a_screen = 11;
   if (screen.terminal().lines == 0 || report.rows.size() > most_rows_on_a_screen) return usual_chart_height;
-  return screen.terminal().lines - other_lines - static_cast<int>(report.rows.size());
+  const int own_lines = report.outside_share ? 2 : 0;
+  return screen.terminal().lines - other_lines - own_lines - static_cast<int>(report.rows.size());
+}
+
+void write_why_own(Screen& screen, const Report& report) {
+  if (!report.outside_share || report.rows.empty()) return;
+  screen.paragraph("",
+                   fmt::format("{} of the peak is in tags outside your code, so rows are your own functions "
+                               "(--by own). For the tags, add --by tag.",
+                               certainty_of(report).about(format_share(*report.outside_share, 1))));
 }
 
 void write_pools(Screen& screen, const Answer& answer) {
@@ -50,6 +59,7 @@ void write_memory(Screen& screen, const OutputJob& job) {
   // An even height puts a label halfway up.
   write_chart(screen, report, std::clamp(room, least_chart_height, usual_chart_height) / 2 * 2);
   screen.gap();
+  write_why_own(screen, report);
   write_rows(screen, report, job.query);
   if (job.answers.size() > 1) write_pools(screen, *job.answers.back());
   if (!shows_survivors(report.view))

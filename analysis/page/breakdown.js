@@ -5,7 +5,7 @@ import { Flame } from "./flame.js";
 import { boxesOf } from "./flame_tree.js";
 import { stackList } from "./stacks.js";
 import { Table } from "./table.js";
-import { card, choice, note, swatch } from "./widgets.js";
+import { card, choice, nameLabel, note, swatch } from "./widgets.js";
 
 /**
  * @import { FlameData, StacksData, Weight, Weights } from "./data.js"
@@ -91,7 +91,7 @@ export class Breakdown {
       "data-key": `row ${row.index}`,
       click: () => this.pick(row),
     };
-    return el("button", attributes, swatch(row.colour), el("span", {}, row.name), this.#options.badge?.(row));
+    return el("button", attributes, swatch(row.colour), nameLabel(row.name), this.#options.badge?.(row));
   }
 
   /** @param {string} label */

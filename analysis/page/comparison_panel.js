@@ -14,7 +14,7 @@ import {
 } from "./format.js";
 import { pluralOfBy } from "./memory_summary.js";
 import { Table } from "./table.js";
-import { card, choice, headline, note, tiles, warningList } from "./widgets.js";
+import { card, choice, headline, nameLabel, note, tiles, warningList } from "./widgets.js";
 
 /**
  * @import { ChangeData, Columns, ComparedMeasure, Comparison } from "./data.js"
@@ -52,7 +52,7 @@ export function comparisonPanel(comparison) {
     el(
       "span",
       { class: "row-name" },
-      el("span", {}, name),
+      nameLabel(name),
       presence !== "" && el("span", { class: "badge" }, presence),
     );
   const table = new Table({ nameTitle: capitalized(page.question.by), sortKey: "", drawName, batch: 25 });

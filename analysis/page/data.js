@@ -52,6 +52,8 @@
  * @typedef {object} MemoryView
  * @property {string[]} notes
  * @property {Certainty} certainty
+ * @property {string} by What a row is, which need not be what the question says.
+ * @property {number} [outside_share] Why that is an own function: the share of the peak in tags outside them.
  * @property {number} from_ms
  * @property {number} to_ms
  * @property {number} interval_ms

@@ -2,7 +2,7 @@
 import { announce, el, fill } from "./dom.js";
 import { formatShare } from "./format.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { cssColour, note, searchBox } from "./widgets.js";
+import { cssColour, nameLabel, note, searchBox } from "./widgets.js";
 
 /**
  * @import { Box } from "./flame_tree.js"
@@ -122,7 +122,7 @@ export class Flame {
     const element = el(
       "div",
       attributes,
-      width >= NARROWEST_NAMED_BOX && (box.isFolded ? `↻ ${box.name}` : box.name),
+      width >= NARROWEST_NAMED_BOX && nameLabel(box.isFolded ? `↻ ${box.name}` : box.name),
     );
     this.#elements.set(box, element);
     this.#boxes.set(element, box);

@@ -140,6 +140,36 @@ export function capitalized(text) {
 }
 
 /**
+ * Parts a name into a start that may be cut short and an end that must show, since methods differ in their ends.
+ * @param {string} name
+ * @returns {[string, string]}
+ */
+export function startAndEnd(name) {
+  const characters = [...name];
+  // Of `caller › +0x1a2b` it is the start that says something.
+  if (characters.length <= 16 || name.includes(" › ")) return [name, ""];
+  let depth = 0;
+  let cut = characters.length - 10;
+  characters.forEach((character, i) => {
+    if ("<({".includes(character)) depth++;
+    if (">)}".includes(character) && depth > 0) depth--;
+    if (depth === 0 && character === ":" && characters[i + 1] === ":" && characters[i + 2] !== "<") cut = i;
+  });
+  return [characters.slice(0, cut).join(""), characters.slice(cut).join("")];
+}
+
+/**
+ * @param {string} name
+ * @param {number} length
+ */
+export function shortenedName(name, length) {
+  if ([...name].length <= length) return name;
+  const [start, wholeEnd] = startAndEnd(name);
+  const end = shortened(wholeEnd, Math.floor(0.7 * length));
+  return shortened(start, length - [...end].length) + end;
+}
+
+/**
  * @param {string} text
  * @param {number} length
  */

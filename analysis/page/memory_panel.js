@@ -8,7 +8,7 @@ import { runColumns, windowColumns } from "./memory_columns.js";
 import { hasRows, liveTitle, memorySummary, pluralOfBy } from "./memory_summary.js";
 import { highest, Steps } from "./steps.js";
 import { Timeline } from "./timeline.js";
-import { card, choice, note, PALETTE_SIZE, swatch } from "./widgets.js";
+import { card, choice, nameLabel, note, PALETTE_SIZE, swatch } from "./widgets.js";
 
 /**
  * @import { MemoryKind, MemoryView, Row, Weight } from "./data.js"
@@ -60,7 +60,7 @@ class MemoryPanel {
       view,
       rows,
       total,
-      nameTitle: capitalized(page.question.by),
+      nameTitle: capitalized(view.by),
       sortKey: this.#firstSortKey(),
       measures: measuresOf(this.#memory),
       badge: (row) => Boolean(row.grows_steadily) && el("span", { class: "badge" }, "grows steadily"),
@@ -80,7 +80,7 @@ class MemoryPanel {
           ? "Bytes allocated so far"
           : "Live bytes";
     const axisChoice = choice("Draw along", ["Events", "Time"], 0, (index) => this.#drawAlong(index === 0));
-    const histogramNote = note(`Each class starts above the one before. All ${pluralOfBy()} together.`);
+    const histogramNote = note(`Each class starts above the one before. All ${pluralOfBy(view)} together.`);
     this.element = el(
       "div",
       {},
@@ -154,7 +154,7 @@ class MemoryPanel {
         title: name,
         click,
       };
-      return el("button", attributes, swatch(colour), el("span", {}, name));
+      return el("button", attributes, swatch(colour), nameLabel(name));
     });
     const showAll = () => {
       this.#breakdown.pick(undefined);
@@ -169,7 +169,7 @@ class MemoryPanel {
         key("rss", steps.rss.subarray(1).some(Number.isNaN) ? "RSS, with gaps where it was not read" : "RSS"),
       steps.pauses.length > 0 &&
         key("paused", page.process_count > 1 && !this.#pid ? "a process is paused" : "paused"),
-      picked && el("button", { class: "link", click: showAll }, `Show all ${pluralOfBy()}`),
+      picked && el("button", { class: "link", click: showAll }, `Show all ${pluralOfBy(this.#memory.view)}`),
     );
   }
 
@@ -180,7 +180,7 @@ class MemoryPanel {
     if (Boolean(window) !== Boolean(this.#window)) table.sortBy(window ? "growth" : this.#firstSortKey());
     this.#window = window;
     const span = window ? ` from ${steps.nameOf(window.from)} to ${steps.nameOf(window.to)}` : "";
-    this.#tableTitle.textContent = capitalized(pluralOfBy()) + span;
+    this.#tableTitle.textContent = capitalized(pluralOfBy(this.#memory.view)) + span;
     flameScope.textContent = window ? "Stacks and sizes cover the whole timeline, not the window. " : "";
     fill(
       this.#windowNote,
@@ -253,7 +253,7 @@ function bandOf(row, steps) {
  * @param {Memory} memory
  * @param {Steps} steps
  */
-function bandsOf({ rows, total }, steps) {
+function bandsOf({ view, rows, total }, steps) {
   const bands = rows.filter((row) => row.colour !== undefined).map((row) => bandOf(row, steps));
   if (bands.length === rows.length) return bands;
   const restAt = (/** @type {number} */ bytes, /** @type {number} */ i) =>
@@ -261,7 +261,7 @@ function bandsOf({ rows, total }, steps) {
       0,
       bands.reduce((rest, band) => rest - band.series[i], bytes),
     );
-  return [...bands, { name: `other ${pluralOfBy()}`, series: steps.seriesOf(total).map(restAt) }];
+  return [...bands, { name: `other ${pluralOfBy(view)}`, series: steps.seriesOf(total).map(restAt) }];
 }
 
 /**

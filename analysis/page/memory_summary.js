@@ -54,8 +54,23 @@ export function memorySummary(memory, openTab) {
   return [
     viewNotes(view),
     headline(...storyOf(memory), ...advice),
+    ownNote(view),
     tiles(kind === "leaks" ? leaksTiles(memory) : [...usageTiles(memory), ...otherMemoryTiles(memory)]),
   ];
+}
+
+/** @param {MemoryView} view */
+function ownNote({ outside_share: share, certainty }) {
+  if (share === undefined) return undefined;
+  const amount = about((part) => formatShare(part, 1), certainty.is_estimate)(share);
+  const peak = page.question.view === "mapped" ? "the mapped peak" : "the heap's peak";
+  return el(
+    "p",
+    { class: "note", id: "why-own" },
+    `${amount} of ${peak} is in tags outside your code, so each row is the innermost of your own functions. `,
+    el("code", {}, "--by tag"),
+    " shows the tags.",
+  );
 }
 
 /**
@@ -196,7 +211,7 @@ function leaksTiles({ view, total, rows }) {
       label: "Growing steadily",
       value: growing,
       // A short run can't show it.
-      text: growing === 0 ? "none seen" : formatCountOf(growing, page.question.by, pluralOfBy()),
+      text: growing === 0 ? "none seen" : formatCountOf(growing, view.by, pluralOfBy(view)),
     },
     view.suppressed_bytes > 0 &&
       tile("suppressed", "Suppressed", view.suppressed_bytes, formatBytes, "left out of this view"),
@@ -208,7 +223,10 @@ export function liveTitle(view) {
   return capitalized(view.certainty.live_label);
 }
 
-/** What the rows are: `tags`, `processes`. */
-export function pluralOfBy() {
-  return page.question.by === "process" ? "processes" : `${page.question.by}s`;
+/**
+ * What the rows are: `tags`, `processes`.
+ * @param {{by: string}} view
+ */
+export function pluralOfBy({ by } = page.question) {
+  return by === "process" ? "processes" : `${by}s`;
 }

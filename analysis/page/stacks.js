@@ -80,7 +80,9 @@ function framesOf({ nodes, frames }, innermost) {
  * @param {string} rowName
  */
 function frameList(frames, rowName) {
-  const named = frames.findIndex((frame) => frame.name === rowName);
+  // A row without a symbol is named `caller › +0x1a2b`.
+  const [, offset] = rowName.split(" › ");
+  const named = frames.findIndex(({ name }) => (offset ? name.endsWith(offset) : name === rowName));
   const first = Math.max(0, named >= 0 ? named : frames.findIndex((frame) => !frame.isWrapper));
   const few = frames.slice(first, first + FRAMES_AT_FIRST);
   const list = el("div", { class: "frames" });

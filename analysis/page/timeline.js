@@ -4,7 +4,7 @@ import { announce, el } from "./dom.js";
 import { capitalized, estimated, formatBytes } from "./format.js";
 import { drawTimeline } from "./timeline_chart.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { swatch } from "./widgets.js";
+import { nameLabel, swatch } from "./widgets.js";
 
 /**
  * @import { Child } from "./dom.js"
@@ -168,7 +168,7 @@ function readoutAt({ view, steps, bands, total }, boundary) {
       "div",
       { class: "reading", "data-name": name, "data-value": bytes },
       key,
-      el("span", {}, name),
+      nameLabel(name),
       el("b", {}, text),
     );
 

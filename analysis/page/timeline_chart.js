@@ -1,6 +1,6 @@
 // Draws the stacked timeline. timeline.js makes it interactive.
 import * as d3 from "./d3.js";
-import { formatBytes, formatCount, formatInstant, shortened } from "./format.js";
+import { formatBytes, formatCount, formatInstant, shortened, shortenedName } from "./format.js";
 import { highest } from "./steps.js";
 import { cssColour } from "./widgets.js";
 
@@ -166,7 +166,7 @@ function drawBands(layer, frame, y, bands) {
  * @param {Float64Array} upper
  */
 function drawBandName(layer, frame, y, band, lower, upper) {
-  const text = shortened(band.name, 36);
+  const text = shortenedName(band.name, 36);
   const span = Math.ceil((text.length * CHARACTER_WIDTH + 24) / (frame.xOf(1) - frame.xOf(0)));
   let best = { room: 16, x: NaN, y: NaN };
   for (let from = 0; from + span < upper.length - 1; from += Math.ceil(span / 8)) {

@@ -1,6 +1,6 @@
 // The small parts that every panel is made of.
 import { el } from "./dom.js";
-import { formatBytes } from "./format.js";
+import { formatBytes, startAndEnd } from "./format.js";
 
 /**
  * @import { Certainty } from "./data.js"
@@ -29,6 +29,20 @@ export function swatch(colour) {
 export function card(id, title, controls, ...children) {
   const head = el("div", { class: "card-head" }, el("h2", { id: `${id}-title` }, title), ...controls);
   return el("section", { class: "card", id, "aria-labelledby": `${id}-title` }, head, ...children);
+}
+
+/**
+ * A name that loses its middle when it has no room.
+ * @param {string} name
+ */
+export function nameLabel(name) {
+  const [start, end] = startAndEnd(name);
+  return el(
+    "span",
+    { class: "name-label" },
+    el("span", {}, start),
+    end !== "" && el("span", { class: "end" }, end),
+  );
 }
 
 /** @param {Child[]} children */

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "memlog/analysis/error.h"
+#include "query/own_lead.h"
 #include "query/round.h"
 #include "read/limits.h"
 #include "views/parts/snapshots.h"
@@ -43,12 +44,13 @@ class Inquiry::State {
     // Names and snapshots are known after the first pass, which has no sequels to hear it twice.
     if (revise()) summary = read_from_start(first, true);
     if (const auto complaint = catch_up(summary)) throw Error(*complaint);
+    if (own_lead_.settle()) catch_up(summary = read_from_start(first, true));
     finish_sequels();
     for (size_t place = first; place < answers_.size(); ++place) {
-      auto& [question, report] = answers_[place];
-      report = round_->report(place - first, summary);
-      if (auto sequel = round_->sequel(place - first, report))
-        sequels_.push_back({&question, std::move(sequel)});
+      Report& report = answers_[place].report = report_on(place - first, summary);
+      const size_t winner = own_lead_.winner_for(place - first);
+      if (auto sequel = round_->sequel(winner, report))
+        sequels_.push_back({&round_->question(winner).question, std::move(sequel)});
     }
     // Two live heaps at once would double the memory.
     round_.reset();
@@ -59,7 +61,7 @@ class Inquiry::State {
     if (revise()) summary = read_from_start(0, false);
     const std::optional<std::string> complaint = catch_up(summary);
     for (size_t place = 0; place < answers_.size(); ++place) {
-      Report& report = answers_[place].report = round_->report(place, summary);
+      Report& report = answers_[place].report = report_on(place, summary);
       if (complaint) report.warnings.push_back(*complaint);
     }
   }
@@ -82,23 +84,35 @@ class Inquiry::State {
     if (view.applies_tags) filters.tags.clear();
     // A tag that matches only after the window has matched for survivors alone.
     const bool is_apart = view.needs_survivors && !filters.tags.empty();
-    const FilterKey key{filters.processes, filters.threads, filters.tags, is_apart};
+    const bool matches_own = filters.by == GroupBy::own && !filters.tags.empty();
+    const FilterKey key{filters.processes, filters.threads, filters.tags, is_apart, matches_own};
     Filter& filter = filters_.try_emplace(key, logs_.catalog(), attributor_, filters).first->second;
     return {question, question.query,           view.kind,     logs_.catalog(), symbolizer_, attributor_,
             filter,   logs_.outline().interval, allows_sequel, snapshots_};
   }
 
   void start_round(size_t first_question, bool allows_sequels) {
-    std::vector<ViewContext> contexts;
+    std::vector<const Question*> questions;
     needs_whole_catalog_ = false;
     for (size_t place = first_question; place < answers_.size(); ++place) {
-      contexts.push_back(context_of(answers_[place].question, allows_sequels));
+      questions.push_back(&answers_[place].question);
       needs_whole_catalog_ |= answers_[place].question.needs_whole_catalog;
     }
+    std::vector<ViewContext> contexts;
+    for (const Question* question : own_lead_.with_rivals(std::move(questions)))
+      contexts.push_back(context_of(*question, allows_sequels));
     snapshots_.start_pass(contexts);
     round_.emplace(logs_.catalog(), query_, std::move(contexts));
     round_->pass().set_snapshots(snapshots_);
+    own_lead_.join(*round_, allows_sequels);
     for (OpenSequel& sequel : sequels_) round_->add(*sequel.listener, context_of(*sequel.question, true));
+  }
+
+  /// `place` is among the round's questions.
+  Report report_on(size_t place, const PassSummary& summary) {
+    Report report = round_->report(own_lead_.winner_for(place), summary);
+    own_lead_.explain(place, report);
+    return report;
   }
 
   PassSummary read_from_start(size_t first_question, bool allows_sequels) {
@@ -136,6 +150,7 @@ class Inquiry::State {
   void feed(std::span<const Event> events) {
     try {
       round_->pass().feed(events);
+      own_lead_.review(*round_);
     } catch (const limits::Exceeded& limit) {
       const std::vector<std::filesystem::path>& files = logs_.outline().files;
       throw Error(fmt::format("{}{}: {}", files.front().string(),
@@ -157,12 +172,13 @@ class Inquiry::State {
   }
 
   using Entries = std::vector<std::string>;
-  using FilterKey = std::tuple<Entries, Entries, Entries, bool>;
+  using FilterKey = std::tuple<Entries, Entries, Entries, bool, bool>;
 
   LogSet& logs_;
   Symbolizer& symbolizer_;
   Query query_;
   Attributor attributor_;
+  OwnLead own_lead_{attributor_};
   Snapshots snapshots_;
   std::map<FilterKey, Filter> filters_;
   std::deque<Answer> answers_;

@@ -33,6 +33,11 @@ void Pass::add(Listener& listener, Filter& filter, Hearing hearing) {
   has_filters_ |= !filter.keeps_everything();
 }
 
+void Pass::remove(const Listener& listener) {
+  for (Audience& audience : audiences_)
+    std::erase_if(audience.seats, [&](const Seat& seat) { return seat.listener == &listener; });
+}
+
 void Pass::feed(std::span<const Event> events) {
   on_time(now_);
   heap_.feed(events, *this);

@@ -29,6 +29,8 @@ class Pass final : private Listener {
 
   /// Before the first event.
   void add(Listener& listener, Filter& filter, Hearing hearing);
+  /// Between calls of `feed`.
+  void remove(const Listener& listener);
 
   /// Before the first event, if some listener asks it about snapshots.
   void set_snapshots(Snapshots& snapshots) { snapshots_ = &snapshots; }

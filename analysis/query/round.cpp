@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/shown_name.h"
 #include "views/parts/snapshot_list.h"
 #include "views/table.h"
 
@@ -64,6 +65,12 @@ void warn_of_names(const ViewContext& question, Report& report) {
   for (const auto& more : {unmatched, question.symbolizer.warnings(), question.attributor.warnings()}) {
     report.warnings.insert(report.warnings.end(), more.begin(), more.end());
   }
+  // The tags behind a report by own may lack names that none of its rows needs.
+  const auto is_unnamed = [](const auto& row) { return !module_of_unnamed(row.name).empty(); };
+  if (report.by == GroupBy::own && std::ranges::none_of(report.rows, is_unnamed) &&
+      std::ranges::none_of(report.cpu.rows, is_unnamed))
+    std::erase_if(report.warnings,
+                  [](const std::string& text) { return text.starts_with(lack_of_symbols_opening); });
 }
 
 }  // namespace
@@ -86,6 +93,11 @@ Round::Round(const Catalog& catalog, const Query& query, std::vector<ViewContext
 
 void Round::add(Sequel& sequel, const ViewContext& question) {
   pass_.add(sequel, question.filter, hearing_of(question));
+}
+
+void Round::dismiss(size_t question) {
+  pass_.remove(*builders_[question]);
+  builders_[question].reset();
 }
 
 Totals& Round::totals_of(const ViewContext& question, MemoryKind kind) {

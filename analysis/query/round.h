@@ -21,6 +21,9 @@ class Round {
   void add(Sequel& sequel, const ViewContext& question);
 
   [[nodiscard]] Pass& pass() { return pass_; }
+  [[nodiscard]] const ViewContext& question(size_t index) const { return questions_[index]; }
+  /// The question hears no more, and can't be reported on.
+  void dismiss(size_t question);
 
   /// Of what the pass has heard and caught up with. `question` is an index into those given.
   Report report(size_t question, const PassSummary& summary);

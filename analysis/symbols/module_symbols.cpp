@@ -6,6 +6,7 @@
 
 #include "symbols/data_symbols.h"
 #include "symbols/demangle.h"
+#include "symbols/twins.h"
 
 namespace memlog {
 namespace {
@@ -56,7 +57,11 @@ const Symbol& ModuleSymbols::function_at(uint64_t address) {
     }
   }
   auto [entry, is_new] = named_.try_emplace(name);
-  if (is_new) entry->second = demangle(name, table_->has_ada());
+  if (!is_new) return entry->second;
+  entry->second = demangle(name, table_->has_ada());
+  // The C library's functions have many names, and none is folded.
+  if (!name_.starts_with("libc.so") && !name_.starts_with("ld-linux"))
+    entry->second.twins = twins_of(entry->second, table_->names_holding(address), table_->has_ada());
   return entry->second;
 }
 
@@ -82,6 +87,7 @@ std::vector<Symbol> ModuleSymbols::symbols_at(uint64_t address) {
     holder.signature = listed.signature;
     holder.rust = listed.rust;
     holder.linker_name = listed.linker_name;
+    holder.twins = listed.twins;
   }
   return symbols;
 }

@@ -2,6 +2,7 @@
 
 #include <gelf.h>
 
+#include <algorithm>
 #include <cstring>
 #include <string_view>
 #include <tuple>
@@ -59,6 +60,17 @@ void SymbolTable::add(Entry entry, uint64_t address, uint64_t size_bytes) {
   } else {
     unsized_.add(address, address + 1, entry);
   }
+}
+
+std::vector<const char*> SymbolTable::names_holding(uint64_t address) const {
+  std::vector<const char*> names;
+  uint64_t innermost_start = 0;
+  sized_.for_each_holding(address, [&](const RangeIndex<Entry>::Range& range) {
+    if (range.start > innermost_start) names.clear();
+    innermost_start = std::max(innermost_start, range.start);
+    if (range.start == innermost_start) names.push_back(range.value.name);
+  });
+  return names;
 }
 
 const char* SymbolTable::best_name(const RangeIndex<Entry>& index, uint64_t address) {

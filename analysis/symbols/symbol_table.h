@@ -26,6 +26,9 @@ class SymbolTable {
   /// The linker's name for the function whose extent holds the address, or null.
   [[nodiscard]] const char* name_holding(uint64_t address) const { return best_name(sized_, address); }
 
+  /// The linker's names for the same code as `name_holding`, that one included.
+  [[nodiscard]] std::vector<const char*> names_holding(uint64_t address) const;
+
   /// The name of a function with no stated size, as assembly often has, that starts exactly here, or null.
   [[nodiscard]] const char* name_starting(uint64_t address) const { return best_name(unsized_, address); }
 

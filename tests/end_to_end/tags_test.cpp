@@ -140,9 +140,8 @@ TEST_F(Tags, WithoutANameSayWhomTheyAllocateFor) {
     int main(void) { little(); much(); })");
   run_ok({{"gcc", "-O0", "-s", "-rdynamic", "program.c", "-o", "program"}, scratch_.path()});
   trace({"./program"});
-  EXPECT_THAT(run_ok(report_command(scratch_)).out,
-              ContainsRegex("program.0x[0-9a-f]+ allocates mostly for much"));
-  EXPECT_THAT(run_ok(report_command(scratch_, {"--by", "module"})).out, Not(HasSubstr("allocates mostly")));
+  EXPECT_THAT(run_ok(report_command(scratch_, {"--format", "json"})).out,
+              HasSubstr(R"("named_caller":"much")"));
 }
 
 TEST_F(Tags, NamePythonsParts) {

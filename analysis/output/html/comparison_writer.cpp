@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/shown_name.h"
 #include "output/html/columns.h"
 
 namespace memlog::html {
@@ -13,7 +14,7 @@ void write_changes(JsonWriter& json, StringTable& strings, const Comparison& com
                    const Measure& measure, const std::vector<const Change*>& changes) {
   json.object([&] {
     const Columns column(json, changes);
-    column("name", [&](const Change* change) { return strings.index_of(change->name); });
+    column("name", [&](const Change* change) { return strings.index_of(shown_name_of(*change)); });
     column("presence", [&](const Change* change) {
       return strings.index_of(std::string(comparison.presence_of(*change)));
     });

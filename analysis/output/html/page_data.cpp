@@ -6,6 +6,7 @@
 
 #include "base/certainty.h"
 #include "base/names.h"
+#include "base/shown_name.h"
 #include "output/html/comparison_writer.h"
 #include "output/html/questions.h"
 #include "output/html/view_writer.h"
@@ -67,7 +68,7 @@ class PageData {
     const Query& query = job_.query;
     json_.key("question").object([&] {
       json_.field("view", name_of(query.view));
-      json_.field("by", name_of(query.by));
+      json_.field("by", noun_of(query.by));
       json_.field("sort", name_of(query.sort));
       json_.field("is_window", query.from.has_value() || query.to.has_value());
       json_.field("from_ms", job_.report.from);

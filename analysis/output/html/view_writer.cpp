@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/certainty.h"
-#include "base/names.h"
+#include "base/shown_name.h"
 #include "output/html/call_tree.h"
 #include "output/html/columns.h"
 #include "output/html/stack_list.h"
@@ -128,6 +128,8 @@ void ViewWriter::write_series(std::span<const uint64_t> series) {
 
 void ViewWriter::write_memory() {
   write_certainty();
+  json_.field("by", noun_of(report_.by));
+  if (report_.outside_share) json_.field("outside_share", *report_.outside_share);
   json_.field("from_ms", report_.from);
   json_.field("to_ms", report_.to);
   json_.field("interval_ms", report_.interval);
@@ -180,7 +182,7 @@ void ViewWriter::write_rows(std::span<const Row> rows) {
   const auto error = [&](std::string_view name, double SamplingError::*figure) {
     column(name, [&](const Row& row) { return std::llround(row.error.value_or(SamplingError{}).*figure); });
   };
-  column("name", [&](const Row& row) { return strings_.index_of(row.name); });
+  column("name", [&](const Row& row) { return strings_.index_of(shown_name_of(row)); });
   column("is_other", &Row::is_other);
   usage("peak_bytes", &Usage::peak_bytes);
   column("peak_is_least", &Row::peak_is_least);
@@ -268,7 +270,7 @@ void ViewWriter::write_spans() {
 void ViewWriter::write_cpu() {
   write_certainty();
   const CpuProfile& cpu = report_.cpu;
-  json_.field("by", name_of(report_.by));
+  json_.field("by", noun_of(report_.by));
   json_.field("samples", cpu.samples);
   if (cpu.samples == 0) json_.field("why_empty", why_no_samples(report_));
   json_.field("requested_hz", cpu.requested_hz);
@@ -276,7 +278,7 @@ void ViewWriter::write_cpu() {
   json_.field("cpu_ms", cpu.cpu_time);
   json_.key("rows").object([&] {
     const Columns column(json_, cpu.rows);
-    column("name", [&](const CpuRow& row) { return strings_.index_of(row.name); });
+    column("name", [&](const CpuRow& row) { return strings_.index_of(shown_name_of(row)); });
     column("is_other", &CpuRow::is_other);
     column("running", &CpuRow::running);
     column("waiting", &CpuRow::waiting);

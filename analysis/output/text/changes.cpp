@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/names.h"
+#include "base/shown_name.h"
 #include "base/units.h"
 #include "compare/comparison.h"
 #include "output/text/sections.h"
@@ -32,7 +33,7 @@ std::string difference_text(const Screen& screen, const Comparison& comparison, 
 
 std::string label_of(const Comparison& comparison, const Change& change) {
   const std::string_view presence = comparison.presence_of(change);
-  return presence.empty() ? change.name : fmt::format("{} ({})", change.name, presence);
+  return presence.empty() ? shown_name_of(change) : fmt::format("{} ({})", shown_name_of(change), presence);
 }
 
 std::string total_text(const Screen& screen, const Comparison& comparison, const Measure& measure) {
@@ -73,9 +74,13 @@ void write_changes(Screen& screen, const OutputJob& job) {
   constexpr size_t default_top = 10;
   const Comparison& comparison = *job.comparison;
   const std::vector<const Change*> changes = comparison.sure_changes();
-  const std::string kind(comparison.is_of_holders ? "holder" : name_of(job.report.by));
+  const std::string kind(comparison.is_of_holders ? "holder" : noun_of(job.report.by));
   screen.gap();
   write_total(screen, comparison);
+  if (job.query.tag_edition == TagEdition::first) {
+    screen.paragraph(summary_label(screen, ""),
+                     screen.dim("Tags are as in the older memlog that made the baseline."));
+  }
   screen.gap();
   if (comparison.before.is_untraced || comparison.after.is_untraced) return;
   if (changes.empty()) {

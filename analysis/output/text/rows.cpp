@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/certainty.h"
-#include "base/names.h"
+#include "base/shown_name.h"
 #include "base/units.h"
 #include "output/chart_axis.h"
 #include "output/text/sections.h"
@@ -26,15 +26,15 @@ class RowTable {
         report_(report),
         query_(query),
         certainty_(certainty_of(report)),
-        table_(screen, std::string(name_of(report.by))) {}
+        table_(screen, std::string(noun_of(report.by))) {}
 
   void write() {
     for (size_t i = 0; i < report_.rows.size(); ++i) {
       const Row& row = report_.rows[i];
       const bool counts_rows = row.is_other && !report_.other_rows.empty();
-      table_.add_row(
-          screen_.swatch(colour_of_row(i, row.is_other)),
-          counts_rows ? fmt::format("{} ({})", row.name, format_count(report_.other_rows.size())) : row.name);
+      table_.add_row(screen_.swatch(colour_of_row(i, row.is_other)),
+                     counts_rows ? fmt::format("{} ({})", row.name, format_count(report_.other_rows.size()))
+                                 : shown_name_of(row));
     }
     if (shows_survivors(report_.view)) {
       add_leak_columns();
@@ -134,16 +134,6 @@ class RowTable {
   TextTable table_;
 };
 
-void write_named_callers(Screen& screen, const Report& report) {
-  constexpr size_t most_lines = 3;
-  size_t lines = 0;
-  for (const Row& row : report.rows) {
-    if (row.named_caller.empty() || ++lines > most_lines) continue;
-    if (lines == 1) screen.gap();
-    screen.paragraph("", screen.safe(row.name) + " allocates mostly for " + screen.safe(row.named_caller));
-  }
-}
-
 std::vector<std::string> facts_about(const StackUsage& stack, const Report& report) {
   const Usage& usage = stack.usage;
   const Certainty certainty = certainty_of(report);
@@ -184,7 +174,7 @@ void write_steady_growers(Screen& screen, const Report& report) {
   for (const auto* rows : {&report.rows, &report.other_rows}) {
     for (const Row& row : *rows) {
       if (row.is_other || !row.leak || !row.leak->grows_steadily || ++count > most_named) continue;
-      growers.push_back(screen.fitted(row.name, screen.columns() / 2));
+      growers.push_back(screen.fitted(shown_name_of(row), screen.columns() / 2));
     }
   }
   if (count > most_named) growers.push_back(format_count(count - most_named) + " more");
@@ -200,7 +190,8 @@ void write_stacks(Screen& screen, const Report& report, const Query& query) {
     if (std::ranges::all_of(row.stacks, [](const StackUsage& stack) { return stack.frames.empty(); }))
       continue;
     screen.gap();
-    screen.paragraph(screen.swatch(colour_of_row(i, row.is_other)), screen.bold(screen.safe(row.name)));
+    screen.paragraph(screen.swatch(colour_of_row(i, row.is_other)),
+                     screen.bold(screen.safe(shown_name_of(row))));
     for (const StackUsage& stack :
          std::span(row.stacks).first(std::min(row.stacks.size(), query.stacks_per_row))) {
       std::vector<std::string> facts = facts_about(stack, report);
@@ -216,7 +207,6 @@ void write_stacks(Screen& screen, const Report& report, const Query& query) {
 void write_rows(Screen& screen, const Report& report, const Query& query) {
   if (report.rows.empty() || leaks_are_unknown(report)) return;
   RowTable(screen, report, query).write();
-  write_named_callers(screen, report);
   write_steady_growers(screen, report);
   write_stacks(screen, report, query);
 }

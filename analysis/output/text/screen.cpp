@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/escape.h"
+#include "base/shown_name.h"
 #include "output/text_width.h"
 
 namespace memlog {
@@ -31,7 +32,11 @@ constexpr Glyphs ascii_glyphs{
 const Glyphs& Screen::glyphs() const { return terminal_.unicode ? unicode_glyphs : ascii_glyphs; }
 
 std::string Screen::safe(std::string_view text) const {
-  return terminal_.unicode ? printable(text) : printable_ascii(text);
+  if (terminal_.unicode) return printable(text);
+  const size_t at = text.find(caller_separator);
+  if (at == std::string_view::npos) return printable_ascii(text);
+  return printable_ascii(text.substr(0, at)) + " > " +
+         printable_ascii(text.substr(at + caller_separator.size()));
 }
 
 std::string Screen::fitted(std::string_view name, int width) const {

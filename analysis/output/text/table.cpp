@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "output/text_width.h"
 
@@ -50,13 +51,30 @@ void TextTable::make_room(int name_width) {
   drop_columns(Need::most, readable_width);
 }
 
-std::string TextTable::fitted(const Name& name, int width) const {
+std::vector<std::string> TextTable::fitted_names(int width) const {
   const std::string_view ellipsis = screen_.glyphs().ellipsis;
-  if (width_of(name.prefix + name.text) <= width) return name.prefix + name.text;
-  const std::string prefix = width_of(name.prefix) + width_of(ellipsis) < width ? name.prefix : "";
-  const int room = width - width_of(prefix);
-  if (name.keep == Keep::both_ends) return prefix + shortened(name.text, room, ellipsis);
-  return prefix + std::string(start_of(name.text, room - width_of(ellipsis))).append(ellipsis);
+  std::vector<std::string> fitted(names_.size());
+  std::map<int, std::vector<size_t>> rows_by_room;
+  for (size_t row = 0; row < names_.size(); ++row) {
+    const Name& name = names_[row];
+    const bool fits = width_of(name.prefix + name.text) <= width;
+    if (fits || width_of(name.prefix) + width_of(ellipsis) < width) fitted[row] = name.prefix;
+    const int room = width - width_of(fitted[row]);
+    if (fits) {
+      fitted[row] += name.text;
+    } else if (name.keep == Keep::start) {
+      fitted[row].append(start_of(name.text, room - width_of(ellipsis))).append(ellipsis);
+    } else {
+      rows_by_room[room].push_back(row);
+    }
+  }
+  for (const auto& [room, rows] : rows_by_room) {
+    std::vector<std::string> texts(rows.size());
+    std::ranges::transform(rows, texts.begin(), [&](size_t row) { return names_[row].text; });
+    texts = shortened_apart(texts, room, ellipsis);
+    for (size_t i = 0; i < rows.size(); ++i) fitted[rows[i]] += texts[i];
+  }
+  return fitted;
 }
 
 void TextTable::write() {
@@ -71,8 +89,9 @@ void TextTable::write() {
   if (picture_ && !picture_heading_.empty()) headings += spaces(gutter) + picture_heading_;
   screen_.line(screen_.dim(headings));
 
+  const std::vector<std::string> names = fitted_names(name_width);
   for (size_t row = 0; row < names_.size(); ++row) {
-    std::string line = padded_right(fitted(names_[row], name_width), name_width);
+    std::string line = padded_right(names[row], name_width);
     for (const Column& column : columns_) line += padded_left(column.cells[row], gutter + column.width);
     if (picture_) line += spaces(gutter) + picture_(row, picture_width);
     screen_.line(line);

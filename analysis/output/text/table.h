@@ -49,7 +49,7 @@ class TextTable {
 
   [[nodiscard]] int room_for_names() const;
   void make_room(int name_width);
-  [[nodiscard]] std::string fitted(const Name& name, int width) const;
+  [[nodiscard]] std::vector<std::string> fitted_names(int width) const;
 
   Screen& screen_;
   std::string name_heading_;

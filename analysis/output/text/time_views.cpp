@@ -5,6 +5,7 @@
 
 #include "base/certainty.h"
 #include "base/names.h"
+#include "base/shown_name.h"
 #include "base/units.h"
 #include "output/text/sections.h"
 #include "output/text/table.h"
@@ -32,8 +33,8 @@ void write_samples(Screen& screen, const Report& report, const std::string& titl
                            [&](const CpuRow* row) { return std::pair(!row->is_other, row->*samples); });
   const auto all = static_cast<double>(report.cpu.samples);
   const auto samples_of = [&](size_t row) { return static_cast<double>(rows[row]->*samples); };
-  TextTable table(screen, std::string(name_of(report.by)));
-  for (const CpuRow* row : rows) table.add_row("", row->name);
+  TextTable table(screen, std::string(noun_of(report.by)));
+  for (const CpuRow* row : rows) table.add_row("", shown_name_of(*row));
   table.add_column("share", always, [&](size_t row) { return format_share(samples_of(row), all); });
   table.add_column("samples", most, [&](size_t row) { return format_short_count(rows[row]->*samples); });
   table.set_picture("",
@@ -104,7 +105,7 @@ void write_cpu(Screen& screen, const Report& report, const Query& query) {
   for (const CpuRow& row : cpu.rows) {
     if (row.stacks.empty()) continue;
     screen.gap();
-    screen.paragraph("", screen.bold(screen.safe(row.name)));
+    screen.paragraph("", screen.bold(screen.safe(shown_name_of(row))));
     for (const StackUsage& stack : row.stacks) {
       screen.line("  " + format_count_of(stack.cpu_samples, "sample") + (stack.folded ? ", folded" : ""));
       write_frames(screen, report, stack, query);

@@ -39,7 +39,8 @@ auto fields_of(Is<ProcessInfo> auto& v) {
                   v.signal, v.has_exit_status, v.exit_status);
 }
 auto fields_of(Is<Symbol> auto& v) {
-  return std::tie(v.function, v.signature, v.file, v.line, v.inlined, v.rust, v.language, v.linker_name);
+  return std::tie(v.function, v.signature, v.file, v.line, v.inlined, v.rust, v.language, v.linker_name,
+                  v.twins);
 }
 auto fields_of(Is<LocationSymbols> auto& v) { return std::tie(v.symbols, v.listed); }
 auto fields_of(Is<DataSymbol> auto& v) { return std::tie(v.address, v.size_bytes, v.name); }

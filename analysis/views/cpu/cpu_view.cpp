@@ -4,11 +4,14 @@
 #include <map>
 #include <unordered_map>
 
+#include "attribute/wrappers.h"
+#include "base/shown_name.h"
 #include "memlog/analysis/error.h"
 #include "views/parts/equal_stacks.h"
 #include "views/parts/frame_table.h"
 #include "views/parts/other_name.h"
 #include "views/parts/row_index.h"
+#include "views/parts/shown_names.h"
 
 namespace memlog {
 namespace {
@@ -47,7 +50,7 @@ class CpuTally {
         .stack = equal_stacks_.first_like(site.stack), .samples = samples, .names = {running_name(origin)}};
     const bool has_given_tag = query_.by == GroupBy::tag && add_given_tags(site, group.names);
     const size_t own_names = group.names.size();
-    if (!groups_by_thread(query_)) add_callers(site.stack, group.names);
+    if (!groups_by_thread(query_)) add_callers(site.stack, samples.count, group.names);
 
     // Under a scope or a rule, functions are no tags. They still count, in case other samples give them a
     // row.
@@ -71,7 +74,7 @@ class CpuTally {
     for (const CpuName name : shown_names()) {
       row_of[index_of(name)] = rows.size();
       const Counts& counts = counts_[name];
-      rows.push_back({counts.text, false, counts.running, counts.waiting, {}});
+      rows.push_back({counts.text, false, counts.running, counts.waiting, {}, shown_names_.of(counts.text)});
     }
 
     CpuRow other{.name = other_name(rows, &CpuRow::name), .is_other = true, .stacks = {}};
@@ -113,7 +116,8 @@ class CpuTally {
   CpuName running_name(Origin origin) {
     const auto [site, thread] = origin;
     if (groups_by_thread(query_)) return intern(threads_.name(threads_.row_of({.thread = thread})));
-    if (query_.by == GroupBy::tag) return intern(attributor_.label(site, GroupBy::tag));
+    if (query_.by == GroupBy::tag || query_.by == GroupBy::own)
+      return intern(attributor_.label(site, query_.by));
     const StackId stack = catalog_.sites[site].stack;
     return stack == StackId::empty ? intern("?") : names_at(catalog_.stacks[stack].location).front();
   }
@@ -133,11 +137,24 @@ class CpuTally {
     return site.tag != NameId::none || names.size() > names_before;
   }
 
-  void add_callers(StackId stack, std::vector<CpuName>& names) {
+  void add_callers(StackId stack, uint64_t samples, std::vector<CpuName>& names) {
     for (const LocationId location : StackLocations(catalog_, stack)) {
       const std::vector<CpuName>& more = names_at(location);
       names.insert(names.end(), more.begin(), more.end());
+      if (!more.empty()) note_caller(more.back(), location, stack, samples);
     }
+  }
+
+  void note_caller(CpuName name, LocationId location, StackId stack, uint64_t samples) {
+    const std::string& text = counts_[name].text;
+    if (module_of_unnamed(text).empty()) return;
+    shown_names_.add(names_.find(text)->first, attributor_.caller_of(location, stack), samples);
+  }
+
+  [[nodiscard]] bool may_be_row(const Frame& frame) const {
+    if (query_.by == GroupBy::own) return frame.own;
+    if (query_.by != GroupBy::tag) return true;
+    return !frame.wrapper && !is_start_function(frame.function, is_c_runtime(frame.module));
   }
 
   /// Innermost first. Time spent in an allocation wrapper is the wrapper's own, so only tags skip them.
@@ -145,7 +162,7 @@ class CpuTally {
     const auto [entry, is_new] = names_by_location_.try_emplace(location);
     if (!is_new) return entry->second;
     for (const Frame& frame : attributor_.frames_at(location)) {
-      if (query_.by != GroupBy::tag || !frame.wrapper) entry->second.push_back(intern(name_of(frame)));
+      if (may_be_row(frame)) entry->second.push_back(intern(name_of(frame)));
     }
     return entry->second;
   }
@@ -202,6 +219,7 @@ class CpuTally {
   std::unordered_map<std::string, CpuName> names_;
   std::unordered_map<LocationId, std::vector<CpuName>> names_by_location_;
   std::vector<Group> groups_;
+  ShownNames shown_names_;
   uint64_t total_ = 0;
 };
 
@@ -210,7 +228,7 @@ class CpuView final : public ViewBuilder {
   explicit CpuView(const ViewContext& context) : context_(context) {
     if (context.query.by == GroupBy::size || context.query.by == GroupBy::type) {
       throw Error(
-          "CPU samples have no size or type: use --by tag, function, line, module, thread or process");
+          "CPU samples have no size or type: use --by tag, own, function, line, module, thread or process");
     }
   }
 

@@ -12,6 +12,7 @@
 #include "views/parts/charts.h"
 #include "views/parts/filter.h"
 #include "views/parts/row_details.h"
+#include "views/parts/shown_names.h"
 #include "views/parts/size_classes.h"
 #include "views/parts/snapshots.h"
 #include "views/parts/totals.h"
@@ -130,6 +131,7 @@ class LeaksBuilder {
                   [&](RowId row) { return std::min<size_t>(steps, usages[index_of(row)].live_blocks); });
     }
     list_rows(ranking, usages, index_, report_);
+    name_callers();
     for (size_t i = 0; i < ranking.shown.size(); ++i)
       report_.rows[i].leak = rows_[index_of(ranking.shown[i])].detail();
     for (size_t i = 0; i < ranking.folded.size(); ++i) {
@@ -196,6 +198,7 @@ class LeaksBuilder {
       const Block& block = survivor.block;
       total.add(survivor);
       if (leakers_.empty() || leakers_.back() != block.process) leakers_.push_back(block.process);
+      grown_to(bytes_by_site_, index_of(block.site)) += block.bytes;
       grown_to(rows_, index_of(survivor.row)).add(survivor);
       if (context_.query.stacks_per_row != 0)
         grown_to(stack_tallies_, stacks_.index_of_stack(survivor.row, block.site)).add(survivor);
@@ -224,6 +227,15 @@ class LeaksBuilder {
     merge_cycles(reachability.cycles);
     for (const ProcessId process : leakers_)
       reachability.unjudged_processes += verdicts_.contains(process) ? 0 : 1;
+  }
+
+  void name_callers() {
+    ShownNames names;
+    for (size_t site = 0; site < bytes_by_site_.size(); ++site) {
+      if (bytes_by_site_[site] != 0)
+        names.add(context_.attributor, static_cast<SiteId>(site), context_.query.by, bytes_by_site_[site]);
+    }
+    names.fill(report_);
   }
 
   [[nodiscard]] StackUsage describe_stack(uint32_t index) const {
@@ -270,6 +282,7 @@ class LeaksBuilder {
   RowIndex index_;
   std::vector<Tally> rows_;
   std::vector<Variance> variances_;
+  std::vector<uint64_t> bytes_by_site_;
   RowStacks stacks_;
   std::vector<Tally> stack_tallies_;
   std::vector<std::optional<bool>> suppressed_sites_;

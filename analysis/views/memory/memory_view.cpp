@@ -24,7 +24,7 @@ class MemoryView final : public Ledger, public ViewBuilder {
   void on_window_open(Duration now) override {
     Ledger::on_window_open(now);
     for (Account& account : stack_accounts_) account.open_window();
-    named_callers_ = {};
+    named_callers_.open_window();
   }
 
   void on_changes(MemoryKind /*kind*/, BlockChanges changes) override {

@@ -16,14 +16,19 @@ class NamedCallers {
     bytes_by_site_[index_of(change.site)] += change.allocated_bytes();
   }
 
-  /// Sets Row::named_caller in the report's rows.
+  /// What came before counts only for rows that allocate nothing from now on.
+  void open_window();
+
+  /// Sets Row::named_caller and Row::shown_name in the report's rows.
   void fill(Attributor& attributor, GroupBy by, Report& report) const;
 
  private:
   void grow(SiteId site);
+  void fill_shown_names(Attributor& attributor, GroupBy by, Report& report) const;
 
   size_t site_count_ = 0;
   std::vector<uint64_t> bytes_by_site_;
+  std::vector<uint64_t> earlier_bytes_by_site_;
 };
 
 }  // namespace memlog

@@ -3,13 +3,24 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "base/shown_name.h"
 #include "model/process_names.h"
 #include "text/glob.h"
 #include "views/table.h"
 
 namespace memlog {
+namespace {
+
+/// Functions with the same code share a row, which each of their names picks.
+bool matches_a_name_in(std::string_view label, std::string_view glob) {
+  const auto matches = [&](std::string_view name) { return text::glob_matches(glob, name); };
+  return matches(label) || std::ranges::any_of(twin_names_in(label), matches);
+}
+
+}  // namespace
 
 bool Filter::Entries::judge(size_t index, const std::function<bool(const std::string& entry)>& matches) {
   bool kept = false;
@@ -35,6 +46,7 @@ bool Filter::Entries::revise(size_t count, const std::function<bool(size_t index
 Filter::Filter(const Catalog& catalog, Attributor& attributor, const Query& query)
     : catalog_(catalog),
       attributor_(attributor),
+      matches_own_(query.by == GroupBy::own),
       processes_(query.processes),
       threads_(query.threads),
       block_tags_{Entries(query.tags), Entries(query.tags), Entries(query.tags)},
@@ -53,7 +65,8 @@ bool Filter::matches(const std::string& entry, ThreadId id) const {
 }
 
 bool Filter::matches(const std::string& entry, SiteId site) const {
-  return text::glob_matches(entry, attributor_.label(site, GroupBy::tag));
+  return matches_a_name_in(attributor_.label(site, GroupBy::tag), entry) ||
+         (matches_own_ && matches_a_name_in(attributor_.label(site, GroupBy::own), entry));
 }
 
 bool Filter::revise() {

@@ -81,6 +81,7 @@ class Filter {
 
   const Catalog& catalog_;
   Attributor& attributor_;
+  bool matches_own_;  ///< Rows are by own, so the tag filter takes their names too.
   Entries processes_;
   Entries threads_;
   std::array<Entries, memory_kinds.size()> block_tags_;
