@@ -23,7 +23,8 @@ std::string growth_of(const Comparison& comparison, const Change& change, const 
   const auto format = measure.is_bytes ? format_bytes : format_count;
   const uint64_t before = change.before.*measure.member;
   const uint64_t after = change.after.*measure.member;
-  const std::string_view label = comparison.knows(measure) ? measure.label : "bytes allocated so far";
+  const std::string_view label =
+      comparison.knows(measure) ? comparison.label_of(measure) : "bytes allocated so far";
   const std::string now = comparison.after.about(format(after));
   if (before == 0) {
     const std::string_view zero = comparison.before.zero();

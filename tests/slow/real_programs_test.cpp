@@ -1,5 +1,6 @@
 // Programs that were not written for these tests, judged by Valgrind, libgcc and their own figures.
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "end_to_end/tracer/tracer_test.h"
 
@@ -54,6 +55,25 @@ class RealProgram : public TracerTest {
     }
   }
 
+  /// Returns the bytes that Memcheck calls definitely or indirectly lost.
+  int64_t expect_valgrinds_lost_bytes(const Arguments& command, Environment environment = {}) {
+    SCOPED_TRACE(command.front());
+    const Outcome judged =
+        run_ok({.arguments = Arguments{"valgrind", "--run-libc-freeres=no", "--run-cxx-freeres=no",
+                                       "--undef-value-errors=no", "--leak-check=summary",
+                                       "--read-inline-info=no", "--vgdb=no"} +
+                             command,
+                .folder = scratch.path(),
+                .environment = environment});
+    const int64_t theirs =
+        number_after(judged.err, "definitely lost: ") + number_after(judged.err, "indirectly lost: ");
+    environment["MEMLOG_SNAPSHOT"] = "exit";
+    trace(command, environment);
+    const int64_t ours = report_json(scratch, {"--view", "leaks"})["total"].at("unreachable_bytes");
+    EXPECT_LE(std::abs(ours - theirs), theirs / 50) << ours << " against " << theirs;
+    return theirs;
+  }
+
   /// The checking build aborts when a stack differs from _Unwind_Backtrace's.
   void expect_stacks_equal_libgccs(const Arguments& command, Environment environment = {}) {
     environment["LD_PRELOAD"] = build_path("libmemlog-check.so");
@@ -83,6 +103,23 @@ TEST_F(RealProgram, sqlite_agrees_with_valgrind) { expect_agreement_with_valgrin
 TEST_F(RealProgram, jq_agrees_with_valgrind) { expect_agreement_with_valgrind(jq()); }
 TEST_F(RealProgram, python_agrees_with_valgrind) {
   expect_agreement_with_valgrind(python(), python_settings);
+}
+
+TEST_F(RealProgram, eight_programs_lose_what_valgrind_says_they_lose) {
+  scratch.write("words", "pear\napple\nfig\n");
+  scratch.write("unit.s", ".text\n.globl f\nf: ret\n");
+  int programs_that_lose = 0;
+  for (const Arguments& command : {Arguments{"perl", "-e", "my %h = map { $_ => 1 } 1..1000"},
+                                   {"sort", "words"},
+                                   {"as", "unit.s", "-o", "unit.o"},
+                                   {"ld", "-r", "unit.o", "-o", "linked.o"},
+                                   {"bash", "-c", "for i in 1 2 3; do a[$i]=$i; done"},
+                                   {"git", "hash-object", "words"},
+                                   {"tar", "cf", "words.tar", "words"},
+                                   {"find", ".", "-name", "w*"}}) {
+    programs_that_lose += expect_valgrinds_lost_bytes(command) != 0 ? 1 : 0;
+  }
+  EXPECT_GE(programs_that_lose, 2);
 }
 
 TEST_F(RealProgram, python_has_libgccs_stacks) { expect_stacks_equal_libgccs(python(), python_settings); }

@@ -69,6 +69,9 @@ void write_growth(Screen& screen, const HolderGrowth& growth, const Query& query
   table.add_column("from", Need::some, [&](size_t i) { return format_bytes(rows[i].before_bytes); });
   table.add_column("to", Need::some, [&](size_t i) { return format_bytes(rows[i].after_bytes); });
   table.write();
+  if (!growth.to.shown)
+    screen.paragraph(
+        "", fmt::format("The table below is of the exit. --at {} shows what these held.", growth.to.number));
 }
 
 class HolderTable {

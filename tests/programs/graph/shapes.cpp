@@ -55,6 +55,7 @@ APART void lose_cycle() {
   Shape* volatile square = new Square;
   circle->next = square;
   square->next = circle;
+  asm volatile("" : : "r"(circle) : "memory");  // Or the compiler would leave both blocks unwritten.
 }
 
 APART void* make_item() { return LINK_TO(nullptr, 1000); }
