@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "compare/comparison.h"
 #include "output/output.h"
+#include "output/resident_output.h"
 
 namespace memlog {
 namespace {
@@ -58,6 +59,16 @@ void write_holders(const Report& report, std::ostream& out) {
   }
 }
 
+void write_resident(const Report& report, std::ostream& out) {
+  out << name_of(report.by) << ",pinned_bytes,resident_bytes,untouched_bytes,live_blocks\n";
+  for (const Row& row : report.rows) {
+    const ResidentUsage& usage = row.usage.resident;
+    out << fmt::format("{},{},{},{},{}\n", csv_field(row.name),
+                       knows_pinned(report) ? std::to_string(usage.pinned_bytes) : "", usage.resident_bytes,
+                       usage.untouched_bytes, row.usage.live_blocks);
+  }
+}
+
 void write_changes(const Report& report, const Comparison& comparison, std::ostream& out) {
   out << (comparison.is_of_holders ? "holder" : name_of(report.by)) << ",presence";
   for (const Measure& measure : measures) out << fmt::format(",{0}_before,{0}_after", measure.field);
@@ -82,6 +93,8 @@ void write_csv(const OutputJob& job, std::ostream& out) {
     write_cpu(job.report, out);
   } else if (job.report.view == View::holders) {
     write_holders(job.report, out);
+  } else if (job.report.view == View::resident) {
+    write_resident(job.report, out);
   } else {
     write_timelines(job.report, out);
   }

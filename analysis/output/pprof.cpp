@@ -264,6 +264,9 @@ void add_memory(const Report& report, Profile& profile) {
                                {"inuse_space", "bytes"}};
   if (tells_lost)
     types.insert(types.end(), {{"unreachable_objects", "count"}, {"unreachable_space", "bytes"}});
+  if (report.residency)
+    types.insert(types.end(),
+                 {{"resident_space", "bytes"}, {"untouched_space", "bytes"}, {"pinned_space", "bytes"}});
   profile.set_sample_types(types, default_type(report.sort, "inuse_space"));
   profile.set_period({"space", "bytes"}, std::max<uint64_t>(report.sample_bytes, 1));
   for (const Row& row : report.rows) {
@@ -272,6 +275,8 @@ void add_memory(const Report& report, Profile& profile) {
       std::vector<uint64_t> values{usage.allocations, usage.allocated_bytes, usage.live_blocks,
                                    usage.live_bytes};
       if (tells_lost) values.insert(values.end(), {usage.unreachable.blocks, usage.unreachable.bytes});
+      const auto [resident_bytes, untouched_bytes, pinned_bytes] = usage.resident;
+      if (report.residency) values.insert(values.end(), {resident_bytes, untouched_bytes, pinned_bytes});
       profile.add_stack(stack, past_wrappers(report, stack), values, row.name);
     }
   }
