@@ -10,57 +10,65 @@ namespace memlog::python {
 
 struct Frame {
   uintptr_t address;
-  uintptr_t code;
-  uintptr_t instruction;  ///< As Layout::Frame has it.
+  uintptr_t code;         ///< Its low bits may be flags.
+  uintptr_t instruction;  ///< The word at Layout::Frame::instruction.
+
+  [[nodiscard]] uintptr_t code_object() const { return code & ~uintptr_t{3}; }
 };
 
-namespace chains {
+/// Includes the interpreter's dummy frames.
+class FrameCursor {
+ public:
+  [[gnu::always_inline]] FrameCursor(const Layout& layout, Objects objects, uintptr_t state)
+      : fields_(layout.frame), objects_(objects) {
+    const bool is_in_cframe = layout.thread.cframe != 0 && layout.chain != Chain::frame_objects;
+    move_to(objects.pointer_at((is_in_cframe ? objects.pointer_at(state + layout.thread.cframe) : state) +
+                               layout.thread.frame));
+  }
 
-/// A frame refers to its code by a pointer whose low bits may be flags.
-inline constexpr uintptr_t reference_flags = 3;
-/// Owners from this one on are the interpreter itself.
-inline constexpr uint8_t first_dummy_owner = 3;
+  /// Also at a frame that can't be read.
+  [[nodiscard]] bool is_at_end() const { return address_ == 0; }
+  [[nodiscard]] Frame frame() const {
+    return {address_, Objects::load<uintptr_t>(address_ + fields_.code),
+            Objects::load<uintptr_t>(address_ + fields_.instruction)};
+  }
+  [[gnu::always_inline]] void next() { move_to(Objects::load<uintptr_t>(address_ + fields_.previous)); }
 
-template <Chain Kind, class OnFrame, class OnCall>
-[[gnu::always_inline]] inline void follow(const Layout& layout, Objects objects, uintptr_t state,
-                                          uint32_t most_steps, OnFrame on_frame, OnCall on_call) {
-  const Layout::Frame fields = layout.frame;
-  uintptr_t cframe = layout.thread.cframe != 0 ? objects.pointer_at(state + layout.thread.cframe) : state;
-  uintptr_t frame = objects.pointer_at((Kind == Chain::frame_objects ? state : cframe) + layout.thread.frame);
-  for (; frame != 0 && most_steps > 0 && objects.can_read(frame, fields.size_bytes);
-       frame = Objects::load<uintptr_t>(frame + fields.previous), --most_steps) {
-    if (Kind == Chain::entry_frames && Objects::load<uint8_t>(frame + fields.owner) >= first_dummy_owner) {
-      on_call(frame);
+  [[gnu::always_inline]] void move_to(uintptr_t address) {
+    address_ = address != 0 && objects_.can_read(address, fields_.size_bytes) ? address : 0;
+  }
+
+ private:
+  const Layout::Frame& fields_;
+  Objects objects_;
+  uintptr_t address_ = 0;
+};
+
+/// Calls `on_frame(frame)` for each real frame, while it returns true. After those that one native call of
+/// the interpreter runs, it calls `on_call(address)` with an address within that call's part of the native
+/// stack.
+template <class OnFrame, class OnCall>
+void for_each_frame(const Layout& layout, Objects objects, uintptr_t state, OnFrame on_frame,
+                    OnCall on_call) {
+  constexpr uint8_t first_dummy_owner = 3;
+  // Frames that are being changed may form a ring.
+  uint32_t steps_left = 1 << 20;
+  uintptr_t cframe =
+      layout.chain != Chain::entry_frames ? objects.pointer_at(state + layout.thread.cframe) : 0;
+  for (FrameCursor cursor(layout, objects, state); !cursor.is_at_end() && --steps_left > 0; cursor.next()) {
+    const Frame frame = cursor.frame();
+    if (layout.chain == Chain::entry_frames &&
+        Objects::load<uint8_t>(frame.address + layout.frame.owner) >= first_dummy_owner) {
+      on_call(frame.address);
       continue;
     }
-    const uintptr_t instruction = Kind == Chain::frame_objects
-                                      ? Objects::load<uint32_t>(frame + fields.instruction)
-                                      : Objects::load<uintptr_t>(frame + fields.instruction);
-    if (!on_frame(
-            Frame{frame, Objects::load<uintptr_t>(frame + fields.code) & ~reference_flags, instruction}))
-      return;
-    if (Kind == Chain::frame_objects ||
-        (Kind == Chain::marked_frames && Objects::load<uint8_t>(frame + fields.is_entry) != 0)) {
+    if (!on_frame(frame)) return;
+    if (layout.chain == Chain::frame_objects ||
+        (layout.chain == Chain::marked_frames &&
+         Objects::load<uint8_t>(frame.address + layout.frame.is_entry) != 0)) {
       on_call(cframe);
       cframe = objects.pointer_at(cframe + layout.thread.previous_cframe);
     }
-  }
-}
-
-}  // namespace chains
-
-/// Calls `on_frame(frame)` while it returns true. After the frames that one native call of the interpreter
-/// runs, it calls `on_call(address)` with an address within that call's part of the native stack.
-template <class OnFrame, class OnCall>
-[[gnu::always_inline]] inline void for_each_frame(const Layout& layout, Objects objects, uintptr_t state,
-                                                  uint32_t most_steps, OnFrame on_frame, OnCall on_call) {
-  switch (layout.chain) {
-    case Chain::frame_objects:
-      return chains::follow<Chain::frame_objects>(layout, objects, state, most_steps, on_frame, on_call);
-    case Chain::marked_frames:
-      return chains::follow<Chain::marked_frames>(layout, objects, state, most_steps, on_frame, on_call);
-    case Chain::entry_frames:
-      return chains::follow<Chain::entry_frames>(layout, objects, state, most_steps, on_frame, on_call);
   }
 }
 

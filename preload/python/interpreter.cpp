@@ -10,7 +10,7 @@ namespace {
 
 struct Tables {
   KnownPages pages;
-  std::atomic<uint32_t> deaths[size_t{1} << Interpreter::death_bits];
+  Deaths deaths;
 };
 
 constinit Interpreter the_interpreter;
@@ -21,7 +21,7 @@ std::atomic<uintptr_t> refused_module;  // The latest. It orders nothing.
 /// Stands in for the code type's tp_dealloc. Nothing in a code object tells it from an earlier one at its
 /// address, short of comparing its line table at every allocation.
 void on_code_death(void* code) {
-  the_interpreter.deaths_at(reinterpret_cast<uintptr_t>(code)).fetch_add(1, std::memory_order_relaxed);
+  the_interpreter.deaths->add(reinterpret_cast<uintptr_t>(code));
   the_interpreter.free_code(code);
 }
 
@@ -95,7 +95,7 @@ bool describe(const Exports& exports, Interpreter& python) {
     if (memory == nullptr) return false;
     auto* tables = static_cast<Tables*>(memory);
     python.pages = &tables->pages;
-    python.deaths = tables->deaths;
+    python.deaths = &tables->deaths;
   }
   // A copy in the executable outlasts its library, and may have been changed already.
   if (const auto hook = reinterpret_cast<uint64_t>(&on_code_death); type[dealloc_word] != hook) {
@@ -153,8 +153,7 @@ void forget_unloaded_interpreter() {
   if (python == nullptr || python->is_loaded()) return;
   found_interpreter.store(nullptr, std::memory_order_relaxed);
   python->pages->remove(0, SIZE_MAX);
-  for (size_t i = 0; i < size_t{1} << Interpreter::death_bits; ++i)
-    python->deaths[i].fetch_add(1, std::memory_order_relaxed);
+  python->deaths->add_everywhere();
   claimed_module.store(0);
 }
 

@@ -11,16 +11,32 @@
 
 namespace memlog::python {
 
-struct Interpreter {
-  /// Differs between code objects that have had the same address.
-  [[nodiscard]] uint32_t life_of(uintptr_t code) const {
-    return deaths_at(code).load(std::memory_order_relaxed);
+/// Counts the code objects that have died at each address, or at another that shares its counter. The
+/// allocator orders one's death before the birth of the next.
+class Deaths {
+ public:
+  [[nodiscard]] uint32_t before(uintptr_t code) const {
+    return counts_[index_of(code)].load(std::memory_order_relaxed);
   }
-  /// The allocator orders a code object's death before the birth of the next at its address.
-  [[nodiscard]] std::atomic<uint32_t>& deaths_at(uintptr_t code) const {
-    return deaths[code * 0x9e37'79b9'7f4a'7c15ULL >> (64 - death_bits)];
+  [[nodiscard]] uint64_t total() const { return total_.load(std::memory_order_relaxed); }
+  void add(uintptr_t code) {
+    counts_[index_of(code)].fetch_add(1, std::memory_order_relaxed);
+    total_.fetch_add(1, std::memory_order_relaxed);
+  }
+  void add_everywhere() {
+    for (std::atomic<uint32_t>& count : counts_) count.fetch_add(1, std::memory_order_relaxed);
+    total_.fetch_add(1, std::memory_order_relaxed);
   }
 
+ private:
+  static constexpr size_t counter_count = 8192;
+  static size_t index_of(uintptr_t code) { return code / 128 % counter_count; }
+
+  std::atomic<uint32_t> counts_[counter_count];
+  std::atomic<uint64_t> total_;
+};
+
+struct Interpreter {
   /// Once finalization has begun, a thread's state may be freed under it.
   [[nodiscard]] bool is_finalizing() const { return __atomic_load_n(finalizing, __ATOMIC_RELAXED) != 0; }
 
@@ -34,8 +50,6 @@ struct Interpreter {
     return os::module_range_at(reinterpret_cast<void*>(own_state)).start == module.start;
   }
 
-  static constexpr unsigned death_bits = 13;
-
   Layout layout;
   os::AddressRange module;
   /// If it isn't empty, thread_state() may itself allocate from here, and must not be called for that.
@@ -47,7 +61,7 @@ struct Interpreter {
   const uintptr_t* finalizing = nullptr;
   uintptr_t code_type = 0;
   void (*free_code)(void*) = nullptr;
-  std::atomic<uint32_t>* deaths = nullptr;
+  Deaths* deaths = nullptr;
   KnownPages* pages = nullptr;
 
  private:

@@ -9,7 +9,7 @@ constexpr Layout python_3_10{
     .chain = Chain::frame_objects,
     .finalizing = 16,
     .thread = {.id = 176, .cframe = 48, .frame = 24, .previous_cframe = 8},
-    .frame = {.size_bytes = 100, .previous = 24, .code = 32, .instruction = 96},
+    .frame = {.size_bytes = 104, .previous = 24, .code = 32, .instruction = 96},
     .code = {.file = 104, .name = 112, .lines = 120, .first_line = 40, .instructions = 128},
     .string = {.ascii_bytes = 48, .compact_bytes = 72}};
 

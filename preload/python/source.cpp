@@ -46,10 +46,10 @@ bool read_string(const Layout& layout, Objects objects, uintptr_t string, os::Pa
 /// Negative before the first.
 int64_t instruction_of(const Layout& layout, Objects objects, const Frame& frame) {
   if (layout.chain == Chain::frame_objects) return static_cast<int32_t>(frame.instruction);
-  uintptr_t first = frame.code + layout.code.instructions;
+  uintptr_t first = frame.code_object() + layout.code.instructions;
   if (layout.frame.copy_index != 0) {
     // The copies' addresses follow their count.
-    const uintptr_t copies = Objects::load<uintptr_t>(frame.code + layout.code.copies);
+    const uintptr_t copies = Objects::load<uintptr_t>(frame.code_object() + layout.code.copies);
     const uintptr_t index = Objects::load<uint32_t>(frame.address + layout.frame.copy_index);
     first = objects.pointer_at(copies + (1 + index) * sizeof(uintptr_t));
   }
@@ -60,22 +60,25 @@ int64_t instruction_of(const Layout& layout, Objects objects, const Frame& frame
 
 SourceReader::Result SourceReader::read(const Interpreter& python, Objects objects, const Frame& frame) {
   const Layout& layout = python.layout;
-  if (!objects.can_read(frame.code, layout.code.instructions) ||
-      Objects::load<uintptr_t>(frame.code + layout.header_bytes - sizeof(uintptr_t)) != python.code_type)
+  if (!objects.can_read(frame.code_object(), layout.code.instructions) ||
+      Objects::load<uintptr_t>(frame.code_object() + layout.header_bytes - sizeof(uintptr_t)) !=
+          python.code_type)
     return Result::unreadable;
 
   const int64_t instruction = instruction_of(layout, objects, frame);
   if (layout.chain != Chain::frame_objects) {
     constexpr uint8_t generator = 1;
-    if (instruction < Objects::load<int32_t>(frame.code + layout.code.first_traceable) &&
+    if (instruction < Objects::load<int32_t>(frame.code_object() + layout.code.first_traceable) &&
         Objects::load<uint8_t>(frame.address + layout.frame.owner) != generator)
       return Result::not_begun;
   }
-  line_ = Objects::load<uint32_t>(frame.code + layout.code.first_line);
+  line_ = Objects::load<uint32_t>(frame.code_object() + layout.code.first_line);
   const bool is_read =
-      read_string(layout, objects, Objects::load<uintptr_t>(frame.code + layout.code.name), function_) &&
-      read_string(layout, objects, Objects::load<uintptr_t>(frame.code + layout.code.file), file_) &&
-      (instruction < 0 || find_line(python, objects, frame.code, static_cast<uint64_t>(instruction)));
+      read_string(layout, objects, Objects::load<uintptr_t>(frame.code_object() + layout.code.name),
+                  function_) &&
+      read_string(layout, objects, Objects::load<uintptr_t>(frame.code_object() + layout.code.file), file_) &&
+      (instruction < 0 ||
+       find_line(python, objects, frame.code_object(), static_cast<uint64_t>(instruction)));
   return is_read ? Result::found : Result::unreadable;
 }
 
@@ -89,7 +92,8 @@ bool SourceReader::find_line(const Interpreter& python, Objects objects, uintptr
   if (size_bytes > longest_table_bytes || !objects.can_read_all(bytes, size_bytes)) return false;
 
   Search& search = searches_[(code * 0x9e37'79b9'7f4a'7c15ULL >> 32) % std::size(searches_)];
-  if (search.code != code || search.life != python.life_of(code)) search = {code, python.life_of(code), {}};
+  if (search.code != code || search.life != python.deaths->before(code))
+    search = {code, python.deaths->before(code), {}};
   line_ = search.cursor.line_of(instruction, {reinterpret_cast<const uint8_t*>(bytes), size_bytes},
                                 static_cast<int32_t>(line_), layout.chain != Chain::frame_objects);
   return true;

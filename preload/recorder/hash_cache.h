@@ -9,6 +9,11 @@
 
 namespace memlog {
 
+inline uint64_t mixed(uint64_t hash, uint64_t word) {
+  const auto product = static_cast<__uint128_t>(hash ^ word) * 0x9e37'79b9'7f4a'7c15ULL;
+  return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+}
+
 class HashCache {
  public:
   explicit HashCache(size_t most_bytes) : most_bytes_(most_bytes) {}

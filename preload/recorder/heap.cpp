@@ -10,10 +10,16 @@ namespace {
   const HeldStream stream;
   if (!stream) return block;
   stream->mark_if_due();
-  uint32_t stack = stream->definitions().native_stack_of(caller);
+  const uint32_t stack = stream->definitions().native_stack_of(caller);
   if constexpr (checks_stacks) check_stack(stream->definitions(), stack & Definitions::id_mask, caller);
-  if (stack > Definitions::id_mask) stack = stream->definitions().with_scripts(stack, caller);
-  stream->allocation(reinterpret_cast<uintptr_t>(block), size_bytes, stack, this_thread.scope);
+  const auto address = reinterpret_cast<uintptr_t>(block);
+  if (stack <= Definitions::id_mask) {
+    stream->allocation(address, size_bytes, stack, this_thread.scope);
+  } else {
+    stream->allocation(address, size_bytes, stream->definitions().with_scripts(stack, caller),
+                       this_thread.scope);
+    stream->expect_script_frames();
+  }
   return block;
 }
 

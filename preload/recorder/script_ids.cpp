@@ -30,22 +30,25 @@ template <class Start>
   if (scripts_ == nullptr && (scripts_ = ScriptStacks::create(writer_, depth_)) == nullptr) [[unlikely]]
     return native_id & id_mask;
 
-  const bool may_dangle = is_interrupted || python->is_finalizing();
-  const ScriptStacks::Thread thread{*python, python::Objects(may_dangle ? nullptr : python->pages), state};
-  const uint64_t frames =
-      stack_ids.folds(settings.folding) ? scripts_->folded_hash(thread) : scripts_->exact_hash(thread);
+  const ScriptThread thread{*python, state, is_interrupted || python->is_finalizing()};
+  const bool folds = stack_ids.folds(settings.folding);
+  const uint64_t frames = scripts_->path().hash_of(thread, folds);
   if (frames == 0) return native_id & id_mask;
   // With the set, since defining the whole stack may start another, in which the native id means something
   // else.
-  const uint64_t key = ScriptStacks::mixed(frames, static_cast<uint64_t>(set_) << 32 | native_id);
+  const uint64_t key = mixed(frames, static_cast<uint64_t>(set_) << 32 | native_id);
   if (const uint64_t known = scripts_->stacks().find(key)) [[likely]]
     return static_cast<uint32_t>(known);
+  // A stack that is cut must not stand for a shorter one that folds alike, and would show more callers.
+  const uint64_t key_if_cut = mixed(key, folds ? scripts_->path().size() : 0);
+  if (const uint64_t known = scripts_->stacks().find(key_if_cut)) return static_cast<uint32_t>(known);
 
   walker_.note_stack_pointers(scripts_->stack_pointers());
   const unwind::Frames native = walker_.walk(start);
   walker_.note_stack_pointers(nullptr);
-  const uint32_t id = id_of(scripts_->merged(native, thread), entry) & id_mask;
-  if (id != 0) scripts_->stacks().add(key, id);
+  const unwind::Frames merged = scripts_->merged(native, thread);
+  const uint32_t id = id_of(merged, entry) & id_mask;
+  if (id != 0) scripts_->stacks().add(merged.size() == depth_ ? key_if_cut : key, id);
   return id;
 }
 

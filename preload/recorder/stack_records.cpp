@@ -14,7 +14,9 @@ void StackRecords::write(uint32_t id, CallPath& path, bool is_folded, uint32_t e
   const uint32_t cut = path.cut_count();
   const uint32_t unchanged = std::min(path.take_unchanged(), previous_end_);
   bool shares = may_share_ && previous_begin_ <= cut && unchanged >= cut && unchanged > previous_begin_;
-  bool has_generated_code = false;
+  // V8's interpreter is generated code too, though it lies in a module.
+  bool has_generated_code =
+      perf_map_bytes_ == UINT64_MAX && unwind::has_left_tables.load(std::memory_order_relaxed);
   for (uint32_t place = shares ? unchanged : cut; place < path.size(); ++place) {
     if (path[place] < format::script_frame_bit && !announce_module_at(path[place] - 1))
       has_generated_code = true;

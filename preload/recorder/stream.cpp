@@ -38,6 +38,7 @@ void Stream::begin_thread(uint32_t serial, uint32_t tid) {
 
 void Stream::allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack, const Name* scope) {
   set_scope(scope);
+  quick_scope_ = scope;
   if (!format::fits_short_allocation(address, size_bytes, stack))
     return write_in_order(format::WideAllocation{address, size_bytes, stack});
   const ShortAllocation record{address, static_cast<uint32_t>(size_bytes), stack};
@@ -82,7 +83,7 @@ void Stream::record_thread_name() {
 
 void Stream::change_scope(const Name* scope) {
   writer_.set_scope(definitions_.name_of(scope));
-  scope_ = scope;
+  scope_ = quick_scope_ = scope;
 }
 
 }  // namespace memlog

@@ -21,7 +21,8 @@ class Stream {
   /// `scope` is a reference so that it takes no register until it is compared.
   [[gnu::always_inline]] bool try_allocation(uintptr_t address, uint64_t size_bytes, unwind::Caller caller,
                                              const Name* const& scope) {
-    if (!is_ready() || scope != scope_ || !format::fits_short_allocation(address, size_bytes, 0)) [[unlikely]]
+    if (!is_ready() || scope != quick_scope_ || !format::fits_short_allocation(address, size_bytes, 0))
+        [[unlikely]]
       return false;
     const uint32_t stack = definitions_.remembered_stack_of(caller);
     if (!format::fits_short_allocation(address, size_bytes, stack)) [[unlikely]]
@@ -36,6 +37,10 @@ class Stream {
     writer_.put(ShortFree{address});
     return true;
   }
+
+  /// Has try_allocation() fail at once, until the next allocation(). It would only find a stack that it can't
+  /// use, and leave it to be found again.
+  void expect_script_frames() { quick_scope_ = reinterpret_cast<const Name*>(this); }
 
   /// After mark_if_due().
   void allocation(uintptr_t address, uint64_t size_bytes, uint32_t stack, const Name* scope);
@@ -140,9 +145,10 @@ class Stream {
   // What every event reads lies together, up to the start of definitions_.
   uint64_t next_mark_ns_ = 0;  ///< On the monotonic clock.
   os::TickWatch tick_;
-  const Name* scope_ = nullptr;
+  const Name* quick_scope_ = nullptr;  ///< scope_, or no scope at all.
   log::Writer writer_;
   Definitions definitions_;
+  const Name* scope_ = nullptr;
   uint32_t thread_serial_ = 0;
   uint32_t tid_ = 0;
   os::Text<16> thread_name_;

@@ -19,6 +19,8 @@ constexpr uintptr_t record_bytes = 2 * sizeof(uintptr_t);
 [[gnu::noinline]] bool Walker::cross_by_frame_pointers(Place& place, FrameRule::Kind kind,
                                                        bool is_interrupted) {
   if (kind == FrameRule::generated && !follows_generated_code) return false;
+  if (!has_left_tables.load(std::memory_order_relaxed))
+    has_left_tables.store(true, std::memory_order_relaxed);
   uint32_t sure_count = frame_count_;
   for (uintptr_t fp = 0, caller = 0; kind != FrameRule::dead_end; is_interrupted = false) {
     const bool has_record = read(place.fp_slot, fp) && fp - place.sp < largest_frame_bytes;

@@ -1,6 +1,7 @@
 // Walks a stack by its unwind information. It takes no lock and never faults, so it is safe anywhere.
 #pragma once
 
+#include <atomic>
 #include <span>
 
 #include "format/layout.h"
@@ -16,6 +17,9 @@ using Frames = std::span<const uintptr_t>;
 
 /// If not, generated code is a stack's outermost frame. Set before the first walk.
 inline constinit bool follows_generated_code = true;
+
+/// Whether any walk has met code without unwind tables. It orders nothing.
+inline constinit std::atomic<bool> has_left_tables;
 
 /// Moves `registers` to the calling frame. False if there is none, or it can't be found.
 bool apply_row(const CfiRow& row, arch::Registers& registers, CheckedMemory& memory);

@@ -73,9 +73,16 @@ void write_frames(Screen& screen, const Report& report, const StackUsage& stack,
 
   // An interpreter has several frames of its own for each of a script's, and they would fill the list.
   const std::string* runtime = most_lines != SIZE_MAX ? runtime_of(report, {next, end}) : nullptr;
-  std::vector<uint32_t> shown{*next};
-  std::copy_if(next + 1, end, std::back_inserter(shown),
-               [&](uint32_t frame) { return runtime == nullptr || report.frames[frame].module != *runtime; });
+  const auto is_script = [&](uint32_t frame) { return !report.frames[frame].language.empty(); };
+  const auto past_scripts =
+      std::find_if(std::reverse_iterator(end), std::reverse_iterator(next), is_script).base();
+  std::vector<uint32_t> shown;
+  for (auto frame = next; frame != end; ++frame) {
+    const std::string& module = report.frames[*frame].module;
+    const bool is_runtimes = runtime != nullptr &&
+                             (module == *runtime || (frame >= past_scripts && module.starts_with("libc.so")));
+    if (!is_runtimes || frame - next < 2) shown.push_back(*frame);
+  }
 
   auto run = shown.begin();
   for (size_t lines = 0; run != shown.end() && lines < most_lines; ++lines) {
@@ -87,7 +94,7 @@ void write_frames(Screen& screen, const Report& report, const StackUsage& stack,
   if (left == 0) return;
   screen.line(spaces(indent) +
               screen.dim(fmt::format("{} {}{}", screen.glyphs().ellipsis, format_count_of(left, "more frame"),
-                                     run == shown.end() ? " in " + screen.safe(*runtime) : "")));
+                                     run == shown.end() ? " of the runtime" : "")));
 }
 
 }  // namespace memlog

@@ -34,6 +34,7 @@ bool Definitions::define(const format::ScriptFrame& record) {
 
 bool Definitions::define(const format::PerfMapSize& record) {
   perf_map_bytes_ = record.size_bytes;
+  scripts_.note_generated_code();
   resolved_steps_ = 0;
   return true;
 }

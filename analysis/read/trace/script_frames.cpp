@@ -65,7 +65,6 @@ LocationId ScriptFrames::script_location(uint64_t frame) {
 }
 
 LocationId ScriptFrames::generated_location(uint64_t address, std::optional<uint64_t> map_bytes) {
-  has_generated_code_ |= map_bytes.has_value();
   const std::string* name = map_bytes ? maps_.name_at(serial_, process_, address, *map_bytes) : nullptr;
   if (name == nullptr) return interner_.location({ModuleId::none, address});
   has_java_interpreter_ |= *name == "Interpreter";

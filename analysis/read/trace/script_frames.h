@@ -23,6 +23,7 @@ class ScriptFrames {
 
   void define(const format::ScriptFrame& record);
   void note_module(ModuleId module, std::string_view path);
+  void note_generated_code() { has_generated_code_ = true; }
   /// A stack is cut short after a frame in this module, which is none for generated code.
   void note_cut(ModuleId module) { cut_in_.insert(module); }
 
