@@ -9,7 +9,7 @@ Production::Production(const Format& format, const Query& query, LogSet& logs)
       query_(query),
       logs_(logs),
       symbolizer_(logs.catalog(), query.sysroot),
-      inquiry_(logs, symbolizer_, query) {
+      inquiry_(logs, symbolizer_, query, std::holds_alternative<Format::Transcriber>(format.writer)) {
   ask(format.ask(query));
 }
 

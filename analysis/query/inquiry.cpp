@@ -26,10 +26,11 @@ struct HeardEnough {};
 
 class Inquiry::State {
  public:
-  State(LogSet& logs, Symbolizer& symbolizer, const Query& query)
+  State(LogSet& logs, Symbolizer& symbolizer, const Query& query, bool will_replay)
       : logs_(logs),
         symbolizer_(symbolizer),
         query_(query),
+        past_(logs.outline().past, query, will_replay),
         attributor_(logs.catalog(), symbolizer, query_),
         snapshots_(logs.catalog(), symbolizer, attributor_, query_) {}
 
@@ -87,8 +88,9 @@ class Inquiry::State {
     const bool matches_own = filters.by == GroupBy::own && !filters.tags.empty();
     const FilterKey key{filters.processes, filters.threads, filters.tags, is_apart, matches_own};
     Filter& filter = filters_.try_emplace(key, logs_.catalog(), attributor_, filters).first->second;
-    return {question, question.query,           view.kind,     logs_.catalog(), symbolizer_, attributor_,
-            filter,   logs_.outline().interval, allows_sequel, snapshots_};
+    return {
+        question, question.query,           view.kind,     logs_.catalog(), symbolizer_,       attributor_,
+        filter,   logs_.outline().interval, allows_sequel, snapshots_,      past_.least_step()};
   }
 
   void start_round(size_t first_question, bool allows_sequels) {
@@ -102,7 +104,7 @@ class Inquiry::State {
     for (const Question* question : own_lead_.with_rivals(std::move(questions)))
       contexts.push_back(context_of(*question, allows_sequels));
     snapshots_.start_pass(contexts);
-    round_.emplace(logs_.catalog(), query_, std::move(contexts));
+    round_.emplace(logs_.catalog(), past_, std::move(contexts));
     round_->pass().set_snapshots(snapshots_);
     own_lead_.join(*round_, allows_sequels);
     for (OpenSequel& sequel : sequels_) round_->add(*sequel.listener, context_of(*sequel.question, true));
@@ -177,6 +179,7 @@ class Inquiry::State {
   LogSet& logs_;
   Symbolizer& symbolizer_;
   Query query_;
+  FoldedPast past_;
   Attributor attributor_;
   OwnLead own_lead_{attributor_};
   Snapshots snapshots_;
@@ -188,8 +191,8 @@ class Inquiry::State {
   bool needs_whole_catalog_ = false;
 };
 
-Inquiry::Inquiry(LogSet& logs, Symbolizer& symbolizer, const Query& query)
-    : state_(std::make_unique<State>(logs, symbolizer, query)) {}
+Inquiry::Inquiry(LogSet& logs, Symbolizer& symbolizer, const Query& query, bool will_replay)
+    : state_(std::make_unique<State>(logs, symbolizer, query, will_replay)) {}
 
 Inquiry::~Inquiry() = default;
 

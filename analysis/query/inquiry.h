@@ -13,7 +13,8 @@ namespace memlog {
 class Inquiry {
  public:
   /// Every question must have the window, the interval, the rules and the suppressions of `query`.
-  Inquiry(LogSet& logs, Symbolizer& symbolizer, const Query& query);
+  /// `will_replay`: every event of the window will be wanted.
+  Inquiry(LogSet& logs, Symbolizer& symbolizer, const Query& query, bool will_replay = false);
   ~Inquiry();
 
   /// The answer stays where it is, and a later pass fills in its report.

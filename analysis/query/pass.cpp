@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "model/heap_snapshot.h"
+#include "query/folded_past.h"
 #include "views/parts/birth.h"
 #include "views/parts/snapshots.h"
 
@@ -19,8 +20,10 @@ auto hears(MemoryKind kind) {
 
 }  // namespace
 
-Pass::Pass(const Catalog& catalog, const Query& query, bool keeps_survivors)
+Pass::Pass(const Catalog& catalog, const Query& query, const std::optional<PastOutline>& past,
+           bool keeps_survivors)
     : catalog_(catalog),
+      past_(past),
       keeps_survivors_(keeps_survivors),
       window_(query),
       heap_(catalog, {.keeps_ended_heaps = keeps_survivors, .matches_sizes = query.by == GroupBy::size}) {}
@@ -84,6 +87,11 @@ void Pass::tell_of(ThreadId thread, Hears hears, Message message) {
 }
 
 void Pass::on_time(Duration now) {
+  if (holds_back_profiles_ && now > past_->until) {
+    holds_back_profiles_ = false;
+    for (Audience& audience : audiences_)
+      tell(audience, hears_profile, [&](Listener& listener) { listener.on_window_open(now_); });
+  }
   while (const std::optional<Duration> end = window_.end_passed_by(std::max(now_, now))) {
     now_ = std::max(now_, *end);
     pass_window_end();
@@ -94,8 +102,13 @@ void Pass::on_time(Duration now) {
 
 void Pass::pass_window_end() {
   const bool opens = window_.is_ahead();
+  if (past_ && now_ <= past_->until) {
+    if (!opens || now_ > Duration{}) refuse_window(*past_, now_, opens);
+    holds_back_profiles_ = true;
+  }
+  const auto is_due = [&](const Hearing& hearing) { return !hearing.profile || !holds_back_profiles_; };
   for (Audience& audience : audiences_) {
-    tell(audience, any, [&](Listener& listener) {
+    tell(audience, is_due, [&](Listener& listener) {
       if (opens) listener.on_window_open(now_);
     });
   }
@@ -234,6 +247,29 @@ void Pass::on_cpu_sample(ThreadId thread, SiteId site, Duration cpu_time) {
   const auto keeps = [&](Filter& filter) { return filter.keeps_sample(thread, site); };
   tell_of(catalog_.threads[thread].process, keeps, hears_profile,
           [&](Listener& listener) { listener.on_cpu_sample(thread, site, cpu_time); });
+}
+
+void Pass::on_past(const PastFact& fact) {
+  const auto message = [&](Listener& listener) { listener.on_past(fact); };
+  const auto keeps = [&](Filter& filter) { return filter.keeps(fact.kind, fact.block); };
+  const ProcessId process = fact.block.process;
+  if (const auto* born = fact.as<past::Born>()) {
+    if (keeps_survivors_) heap_.set_birth(birth::encode(born->time, window_.is_open()));
+  } else if (fact.has_site()) {
+    // Only what was never freed outlasts the past.
+    if (window_.is_open() || fact.as<past::Remnant>() != nullptr)
+      tell_of(process, keeps, hears(fact.kind), message);
+  } else if (fact.as<past::Strays>() != nullptr) {
+    if (window_.is_open()) tell_of(process, any, hears(fact.kind), message);
+  } else if (const auto* folded = fact.as<past::Snapshots>(); folded != nullptr && snapshots_ != nullptr) {
+    snapshots_->add_folded(process, folded->count);
+  } else if (fact.as<past::RssOfProcess>() != nullptr) {
+    tell_of(process, any, any, message);
+  } else if (fact.as<past::Witness>() != nullptr) {
+    for (Audience& audience : audiences_) tell(audience, hears(fact.kind), message);
+  } else if (fact.as<past::RssUnknown>() != nullptr || fact.as<past::RssOfRun>() != nullptr) {
+    for (Audience& audience : audiences_) tell(audience, any, message);
+  }
 }
 
 }  // namespace memlog

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "query/window.h"
+#include "read/log_set.h"
 #include "replay/live_heap.h"
 #include "views/parts/filter.h"
 
@@ -25,7 +26,8 @@ class Pass final : private Listener {
 
   /// The window is the query's. With `keeps_survivors`, blocks get births and are followed to the run's end.
   /// Throws Error.
-  Pass(const Catalog& catalog, const Query& query, bool keeps_survivors);
+  Pass(const Catalog& catalog, const Query& query, const std::optional<PastOutline>& past,
+       bool keeps_survivors);
 
   /// Before the first event.
   void add(Listener& listener, Filter& filter, Hearing hearing);
@@ -80,6 +82,7 @@ class Pass final : private Listener {
   void on_span_begin(ThreadId thread, SiteId site, uint64_t instructions) override;
   void on_span_end(ThreadId thread, uint64_t instructions) override;
   void on_cpu_sample(ThreadId thread, SiteId site, Duration cpu_time) override;
+  void on_past(const PastFact& fact) override;
 
   /// Calls `message` on the seats that `hears` picks, unless the window has closed.
   template <class Hears, class Message>
@@ -95,6 +98,9 @@ class Pass final : private Listener {
   void update_birth();
 
   const Catalog& catalog_;
+  std::optional<PastOutline> past_;
+  /// A past has no spans or samples, so the window of those who hear them opens after it.
+  bool holds_back_profiles_ = false;
   bool keeps_survivors_;
   bool has_filters_ = false;
   Window window_;

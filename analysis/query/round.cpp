@@ -75,9 +75,10 @@ void warn_of_names(const ViewContext& question, Report& report) {
 
 }  // namespace
 
-Round::Round(const Catalog& catalog, const Query& query, std::vector<ViewContext> questions)
+Round::Round(const Catalog& catalog, const FoldedPast& past, std::vector<ViewContext> questions)
     : questions_(std::move(questions)),
-      pass_(catalog, query, std::ranges::any_of(questions_, needs_survivors)) {
+      past_(past),
+      pass_(catalog, past.query(), past.outline(), std::ranges::any_of(questions_, needs_survivors)) {
   for (const ViewContext& question : questions_) {
     for (const MemoryKind kind : memory_kinds) {
       const auto [totals, is_new] = totals_.try_emplace({&question.filter, kind}, question, kind);
@@ -122,6 +123,7 @@ Report Round::report(size_t index, const PassSummary& summary) {
   const bool has_opened = !pass_.window().is_ahead();
   if (!has_opened || !shows_memory(report.view)) totals.describe_memory(report);
   if (has_opened) builders_[index]->fill(pass_.heap(), totals, report);
+  past_.describe(question.query, report);
   list_snapshots(question, report);
   warn_of_anomalies(totals.overwrites(), report);
   warn_of_names(question, report);
@@ -149,6 +151,7 @@ void Round::describe_processes(const ViewContext& question, const Totals& totals
     process.allocator = info.allocator;
     process.ended = info.ended;
     process.forked = info.forked;
+    process.merged_count = info.merged_count;
     process.pid_namespace = info.pid_namespace;
     if (info.has_exit_status) process.exit_status = info.exit_status;
     if (info.signal != 0) process.signal = info.signal;
@@ -156,7 +159,8 @@ void Round::describe_processes(const ViewContext& question, const Totals& totals
     process.end = history.end.value_or(report.duration);
     process.threads = std::move(threads[index]);
     totals.describe_process(id, process);
-    if (const std::optional<uint64_t> rss_bytes = totals.last_rss_bytes_of(id)) {
+    if (const std::optional<uint64_t> rss_bytes = totals.last_rss_bytes_of(id);
+        rss_bytes && !past_.has_ended(process)) {
       const auto last_bytes = [&](MemoryKind kind) {
         return totals_.at({&question.filter, kind}).last_bytes_of(id);
       };

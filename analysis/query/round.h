@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "query/folded_past.h"
 #include "query/pass.h"
 #include "read/log_set.h"
 #include "views/parts/totals.h"
@@ -14,8 +15,8 @@ namespace memlog {
 /// Members throw Error.
 class Round {
  public:
-  /// The window is that of `query`.
-  Round(const Catalog& catalog, const Query& query, std::vector<ViewContext> questions);
+  /// The window is that of `past.query()`.
+  Round(const Catalog& catalog, const FoldedPast& past, std::vector<ViewContext> questions);
 
   /// Has the sequel of an earlier question hear this pass too, as that question's view did.
   void add(Sequel& sequel, const ViewContext& question);
@@ -37,6 +38,7 @@ class Round {
   Totals& totals_of(const ViewContext& question, MemoryKind kind);
 
   std::vector<ViewContext> questions_;
+  const FoldedPast& past_;
   Pass pass_;
   std::map<std::pair<const Filter*, MemoryKind>, Totals> totals_;
   std::vector<std::unique_ptr<ViewBuilder>> builders_;

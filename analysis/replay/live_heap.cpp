@@ -83,6 +83,8 @@ void LiveHeap::take_other(const Event& event, Listener& listener) {
     case EventKind::rss_watch: return listener.on_rss_watch(process.id, event.value != 0);
     case EventKind::pss: return listener.on_pss(process.id, event.address, event.value);
     case EventKind::snapshot: return listener.on_snapshot(catalog_.latest_snapshot, *this);
+    case EventKind::past_numbers:
+    case EventKind::past: return take_past(event, listener);
     case EventKind::mark: return listener.on_mark(event.thread, catalog_.sites[event.site].tag);
     case EventKind::pause: ++process.pauses; return listener.on_recording(process.id, false);
     case EventKind::resume: return listener.on_recording(process.id, true);

@@ -1,7 +1,8 @@
 // What is live at each moment of a run, in every process: heap blocks, pool objects and mappings. It matches
 // frees to blocks, and knows of no query.
 //
-// live_heap.cpp has time and processes, live_blocks.cpp the events of memory, and checkpoint.cpp the saving.
+// live_heap.cpp has time and processes, live_blocks.cpp the events of memory, and live_past.cpp those of a
+// folded past.
 #pragma once
 
 #include <array>
@@ -9,14 +10,13 @@
 #include <functional>
 #include <optional>
 #include <span>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "model/event.h"
 #include "replay/block_table.h"
 #include "replay/listener.h"
 #include "replay/mapping_table.h"
+#include "replay/past_fact.h"
 #include "replay/tag_balances.h"
 
 namespace memlog {
@@ -66,10 +66,16 @@ class LiveHeap {
   [[nodiscard]] ProcessHistory history(ProcessId process) const;
   [[nodiscard]] const RunContents& contents() const { return contents_; }
 
-  /// A checkpoint: all that the heap knows, in the catalog's ids.
-  [[nodiscard]] std::string save() const;
-  /// Makes a new heap go on from a checkpoint, with the events that came after it. Throws Error.
-  void resume(std::string_view checkpoint);
+  /// With `keeps_ended_heaps`: the past::Remnants of a process that ended in a folded past.
+  [[nodiscard]] std::span<const PastFact> remnants_of(ProcessId process) const;
+  /// Whether the block at this address would be temporary if it were freed now.
+  [[nodiscard]] bool is_latest(MemoryKind kind, ThreadId thread, uint64_t key) const;
+  /// Whether it has ended, and nothing has happened since, so that its blocks are still here.
+  [[nodiscard]] bool is_departing(ProcessId process) const {
+    return departing_ != nullptr && departing_->id == process;
+  }
+  /// The facts that give a new heap the same mappings.
+  void describe_mappings(const PastFactSink& sink) const;
 
  private:
   struct ProcessState {
@@ -82,6 +88,7 @@ class LiveHeap {
     ProcessHistory history{};
     bool is_ignored = false;
     uint64_t rss_bytes = 0;
+    std::vector<PastFact> remnants{};
   };
 
   /// A thread's latest allocation of one kind, which is temporary if it is freed while it is the latest.
@@ -107,6 +114,7 @@ class LiveHeap {
   const Event* take_blocks(const Event* event, const Event* end, Listener& listener);
   const Event* take_tags(const Event* event, const Event* end, Listener& listener);
   void take_mapping(const Event& event, Listener& listener);
+  void take_past(const Event& event, Listener& listener);
   void take_other(const Event& event, Listener& listener);
 
   BlockChange overwrite(MemoryKind kind, const Event& event);
@@ -130,6 +138,7 @@ class LiveHeap {
   /// It has ended, and its blocks are abandoned as soon as the run is seen to go on.
   ProcessState* departing_ = nullptr;
   RunContents contents_;
+  PastFactReader past_reader_;
   std::vector<BlockChange> changes_ =
       std::vector<BlockChange>(2 * most_changes);  // Each may overwrite a block.
 };

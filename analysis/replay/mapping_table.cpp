@@ -171,43 +171,43 @@ void MappingTable::for_each(
   }
 }
 
-void MappingTable::save(CheckpointWriter& out) const {
-  out.put(last_serial_, ranges_.size());
+void MappingTable::describe(const std::function<void(const past::Fact& part)>& on_part,
+                            const std::function<void(const Mapping& mapping)>& on_mapping) const {
   for (const auto& [start, range] : ranges_) {
-    out.put(start, range.end, range.backing.object, range.backing.offset, range.backing.is_reserved);
+    const Backing& backing = range.backing;
+    on_part(past::MappedRange{start, range.end, backing.object, backing.offset, backing.is_reserved});
   }
-  out.put(pieces_.size());
-  for (const auto& [place, piece] : pieces_) {
-    const Mapping& mapping = *piece.mapping;
-    out.put(place.first, place.second, piece.end, piece.range_count);
-    out.put(mapping.serial, mapping.size_bytes, mapping.site, mapping.thread);
+  std::multimap<uint64_t, const Pieces::value_type*> by_serial;
+  for (const auto& entry : pieces_) by_serial.emplace(entry.second.mapping->serial, &entry);
+  for (auto next = by_serial.begin(); next != by_serial.end();) {
+    const auto& [place, piece] = *next++->second;
+    on_part(past::MappedPiece{place.second, piece.end, piece.range_count, place.first});
+    if (next == by_serial.end() || next->first != piece.mapping->serial) on_mapping(*piece.mapping);
   }
 }
 
-void MappingTable::load(CheckpointReader& in, const Catalog& catalog) {
-  last_serial_ = in.get();
-  for (uint64_t left = in.get(), last_end = 0; left > 0; --left) {
-    const uint64_t start = in.get();
-    const Range range{in.get(), {in.get(), in.get(), in.get<bool>()}};
-    CheckpointReader::require(std::exchange(last_end, range.end) <= start && start < range.end);
-    ranges_[start] = range;
-  }
-  std::map<uint64_t, std::shared_ptr<Mapping>> by_serial;
-  Place last_end;
-  for (uint64_t left = in.get(); left > 0; --left) {
-    const Place place{in.get(), in.get()};
-    const uint64_t end = in.get();
-    const uint64_t range_count = in.get();
-    CheckpointReader::require(std::exchange(last_end, Place{place.first, end}) <= place &&
-                              place.second < end && range_count != 0);
-    const Mapping saved{in.get(), in.get_below(limits::max_size_bytes + 1),
-                        in.get_below<SiteId>(catalog.sites.size()),
-                        in.get_below<ThreadId>(catalog.threads.size())};
-    std::shared_ptr<Mapping>& mapping = by_serial[saved.serial];
-    if (!mapping) mapping = std::make_shared<Mapping>(saved);
-    mapping->live_bytes += end - place.second;
-    pieces_[place] = {end, range_count, mapping};
-  }
+void MappingTable::restore(const past::MappedRange& range) {
+  if (range.start >= range.end || (!ranges_.empty() && ranges_.rbegin()->second.end > range.start)) return;
+  ranges_[range.start] = {range.end, {range.object, range.offset, range.is_reserved != 0}};
+}
+
+void MappingTable::restore(const past::MappedPiece& piece) {
+  const auto next = pieces_.lower_bound({piece.object, piece.end});
+  const bool overlaps = next != pieces_.begin() && std::prev(next)->first.first == piece.object &&
+                        std::prev(next)->second.end > piece.start;
+  if (!restored_) restored_ = new_mapping({}, {});
+  if (overlaps || piece.start >= piece.end || piece.range_count == 0 ||
+      piece.end - piece.start > limits::max_size_bytes - restored_->live_bytes)
+    return;
+  restored_->live_bytes += piece.end - piece.start;
+  pieces_.emplace_hint(next, Place{piece.object, piece.start},
+                       Piece{piece.end, piece.range_count, restored_});
+}
+
+Mapping MappingTable::restore(const past::Mapped& mapped, SiteId site, ThreadId thread) {
+  const std::shared_ptr<Mapping> mapping = std::exchange(restored_, nullptr);
+  if (!mapping) return {};
+  return *mapping = {++last_serial_, mapped.size_bytes, site, thread, mapping->live_bytes};
 }
 
 }  // namespace memlog

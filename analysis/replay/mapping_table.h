@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "model/catalog.h"
-#include "replay/checkpoint.h"
+#include "model/past.h"
 
 namespace memlog {
 
@@ -63,8 +63,13 @@ class MappingTable {
   using RangeVisitor = std::function<void(AddressSpan span, const Mapping& mapping)>;
   void for_each_range(const RangeVisitor& visit) const;
 
-  void save(CheckpointWriter& out) const;
-  void load(CheckpointReader& in, const Catalog& catalog);
+  /// For a folded past: all the ranges, and then each mapping after its pieces.
+  void describe(const std::function<void(const past::Fact& part)>& on_part,
+                const std::function<void(const Mapping& mapping)>& on_mapping) const;
+  // These take that back in, and ignore what overlaps.
+  void restore(const past::MappedRange& range);
+  void restore(const past::MappedPiece& piece);
+  Mapping restore(const past::Mapped& mapped, SiteId site, ThreadId thread);
 
  private:
   struct Range {
@@ -93,6 +98,7 @@ class MappingTable {
   Ranges ranges_;
   Pieces pieces_;
   uint64_t last_serial_ = 0;
+  std::shared_ptr<Mapping> restored_;  ///< That of the latest pieces.
 };
 
 }  // namespace memlog

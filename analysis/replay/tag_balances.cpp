@@ -50,22 +50,4 @@ void TagBalances::for_each(ProcessId process, const std::function<void(const Blo
   }
 }
 
-void TagBalances::save(CheckpointWriter& out) const {
-  out.put(balances_.size());
-  for (const Balance& balance : balances_) {
-    const auto [site, thread, size_bytes] = balance.key;
-    out.put(site, thread, size_bytes, balance.cohorts.size());
-    for (const Cohort& cohort : balance.cohorts) out.put(cohort.bytes, cohort.blocks, cohort.birth);
-  }
-}
-
-void TagBalances::load(CheckpointReader& in, const Catalog& catalog) {
-  for (uint64_t left = in.get(); left > 0; --left) {
-    Balance& balance = find_or_open(Key{in.get_below<SiteId>(catalog.sites.size()),
-                                        in.get_below<ThreadId>(catalog.threads.size()), in.get()});
-    for (uint64_t cohorts = in.get(); cohorts > 0; --cohorts)
-      balance.add({in.get(), in.get(), in.get<uint32_t>()});
-  }
-}
-
 }  // namespace memlog

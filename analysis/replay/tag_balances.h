@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "replay/block.h"
-#include "replay/checkpoint.h"
 
 namespace memlog {
 
@@ -24,9 +23,6 @@ class TagBalances {
 
   /// Blocks that can't be told apart come as one, with their count and their mean size.
   void for_each(ProcessId process, const std::function<void(const Block&)>& visit) const;
-
-  void save(CheckpointWriter& out) const;
-  void load(CheckpointReader& in, const Catalog& catalog);
 
  private:
   struct Cohort {

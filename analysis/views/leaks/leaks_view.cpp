@@ -33,6 +33,8 @@ struct Survivor {
   bool in_window = false;
   unsigned eighth = 0;  ///< A bit, or none.
   Fate fate = Fate::reachable;
+  /// Only if it stands for several blocks, which `block` then sums and `age` is the oldest of.
+  const PastFact* remnant = nullptr;
 };
 
 class Tally {
@@ -47,7 +49,9 @@ class Tally {
     }
     if (survivor.fate != Fate::reachable) add_lost(survivor.fate, block.bytes);
     oldest_age_ = std::max(oldest_age_, survivor.age);
-    age_sum_ns_ += block.count * static_cast<double>(survivor.age.count());
+    age_sum_ns_ += survivor.remnant != nullptr
+                       ? survivor.remnant->block.count * survivor.remnant->as<past::Remnant>()->age_sum_ns
+                       : block.count * static_cast<double>(survivor.age.count());
     // Many short processes that each keep a block are not one that grows.
     if (std::exchange(process_, block.process) != block.process) eighths_ = 0;
     eighths_ |= survivor.eighth;
@@ -96,7 +100,8 @@ class Tally {
 /// A survivor from before the window is live, and is not among its allocations.
 void add_to(Variance& variance, const Survivor& survivor) {
   Variance one;
-  one.add(survivor.block, true);
+  one.add(survivor.remnant != nullptr ? survivor.remnant->block : survivor.block, true);
+  if (survivor.remnant != nullptr) one *= static_cast<double>(survivor.remnant->as<past::Remnant>()->copies);
   if (!survivor.in_window) one.open_window();
   variance += one;
 }
@@ -163,7 +168,8 @@ class LeaksBuilder {
       Verdicts* verdicts = judged != verdicts_.end() ? &judged->second : nullptr;
       if (verdicts != nullptr) verdicts->rewind();
       const bool ends_in_exec = catalog.processes[process].ended == Ending::exec;
-      heap_.for_each_block(process, MemoryKind::heap, [&](uint64_t /*address*/, const Block& block) {
+      const bool is_one_process = catalog.processes[process].merged_count == 0;
+      const auto visit = [&](const Block& block, const PastFact* remnant) {
         if (block.birth == birth::after_window || !context_.filter.keeps(MemoryKind::heap, block)) return;
         const auto [fate, type] = verdicts != nullptr ? verdicts->take(block) : Verdicts::Verdict{};
         if (fate == Fate::hidden || (ends_in_exec && fate == Fate::reachable) || is_suppressed(block.site))
@@ -173,12 +179,20 @@ class LeaksBuilder {
         survivor.fate = fate;
         survivor.age = std::max(end - survivor.born, Duration{});
         survivor.in_window = birth::is_in_window(block.birth);
-        if (survivor.in_window && block.bytes != 0 && eighth > Duration{}) {
+        if (remnant != nullptr) {
+          survivor.remnant = remnant;
+          survivor.born = remnant->as<past::Remnant>()->last_born;
+          survivor.age = remnant->as<past::Remnant>()->oldest_age;
+        }
+        if (survivor.in_window && block.bytes != 0 && eighth > Duration{} && is_one_process) {
           survivor.eighth =
               1U << std::clamp<int64_t>((survivor.born - watched_from) / eighth, 0, eighths - 1);
         }
         on_leak(survivor);
-      });
+      };
+      heap_.for_each_block(process, MemoryKind::heap,
+                           [&](uint64_t /*address*/, const Block& block) { visit(block, nullptr); });
+      for (const PastFact& remnant : heap_.remnants_of(process)) visit(all_copies(remnant), &remnant);
     }
   }
 
@@ -226,7 +240,10 @@ class LeaksBuilder {
     for (const auto& [process, verdicts] : verdicts_) verdicts.describe(reachability);
     merge_cycles(reachability.cycles);
     for (const ProcessId process : leakers_)
-      reachability.unjudged_processes += verdicts_.contains(process) ? 0 : 1;
+      reachability.unjudged_processes +=
+          verdicts_.contains(process) ? 0
+                                      : static_cast<uint32_t>(std::clamp<uint64_t>(
+                                            context_.catalog.processes[process].merged_count, 1, UINT32_MAX));
   }
 
   void name_callers() {

@@ -27,4 +27,17 @@ void Ledger::abandon(const Block& block, RowId row) {
   charts_.abandon(block);
 }
 
+void Ledger::enter(const PastFact& fact, RowId row) {
+  if (fact.has_site()) {
+    if (index_of(row) >= row_count_) add_rows(index_of(row) + 1);
+    Account& account = accounts_[index_of(row)];
+    if (is_estimate_) variances_[index_of(row)].take(fact, account.held_bytes(), account.peak_bytes());
+    account.take(fact, peak_);
+    if (const auto* ceilings = fact.as<past::Ceilings>()) ceilings_.add(index_of(row), fact.block, *ceilings);
+  }
+  const uint64_t peak_bytes = charts_.peak_bytes();
+  charts_.take(fact);
+  if (charts_.peak_bytes() > peak_bytes) peak_ = next(peak_);
+}
+
 }  // namespace memlog

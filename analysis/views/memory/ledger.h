@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "views/parts/charts.h"
+#include "views/parts/past_ceilings.h"
 #include "views/parts/variance.h"
 
 namespace memlog {
@@ -29,6 +30,11 @@ class Ledger : public virtual Listener {
     });
   }
   void abandon(const Block& block, RowId row);
+  /// The row matters only if the fact has a site.
+  void enter(const PastFact& fact, RowId row);
+  [[nodiscard]] bool may_exceed(size_t row, uint64_t peak_bytes) const {
+    return ceilings_.may_exceed(row, peak_bytes);
+  }
 
   [[nodiscard]] const ViewContext& context() const { return context_; }
   [[nodiscard]] Charts& charts() { return charts_; }
@@ -71,6 +77,7 @@ class Ledger : public virtual Listener {
   size_t row_count_ = 0;
   std::vector<Account> accounts_;
   std::vector<Variance> variances_;
+  PastCeilings ceilings_;
   Charts charts_;
   PeakSerial peak_{};
   bool is_estimate_ = false;

@@ -40,6 +40,17 @@ class MemoryView final : public Ledger, public ViewBuilder {
     abandon(block, row);
   }
 
+  void on_past(const PastFact& fact) override {
+    if (!fact.has_site()) return enter(fact, {});
+    const Block& block = fact.block;
+    const RowId row = index_.row_of(block);
+    named_callers_.add(fact);
+    if (lists_stacks_) account_of(row, block.site).take(fact, peak());
+    if (const auto* ceilings = fact.as<past::Ceilings>(); ceilings != nullptr && lists_stacks_)
+      stack_ceilings_.add(stacks_.index_of_stack(row, block.site), block, *ceilings);
+    enter(fact, row);
+  }
+
   void fill(const LiveHeap& /*heap*/, Totals& totals, Report& report) override {
     index_.forget_names();
     std::vector<Usage> usages;
@@ -47,11 +58,14 @@ class MemoryView final : public Ledger, public ViewBuilder {
     for (const Account& row : accounts()) usages.push_back(row.usage(peak()));
     rank(usages);
     list_rows(ranking_, usages, index_, report);
+    mark_least_peaks(ranking_.shown, report.rows);
+    mark_least_peaks(ranking_.folded, report.other_rows);
     named_callers_.fill(context().attributor, context().query.by, report);
     if (is_estimate()) fill_errors(ranking_, variances(), report);
     if (lists_stacks_) fill_stacks(report);
     if (charts().has_rows()) charts().draw(ranking_.shown, report);
     report.total.usage.peak_bytes = charts().peak_bytes();
+    report.total.peak_is_least = totals.peak_is_least();
     report.total.error = totals.error();
     report.sizes = totals.sizes();
     if (!ranking_.folded.empty()) set_least_peak_of_other(report);
@@ -107,10 +121,16 @@ class MemoryView final : public Ledger, public ViewBuilder {
     });
   }
 
+  void mark_least_peaks(const std::vector<RowId>& ids, std::vector<Row>& rows) const {
+    for (size_t i = 0; i < ids.size(); ++i)
+      rows[i].peak_is_least = may_exceed(index_of(ids[i]), rows[i].usage.peak_bytes);
+  }
+
   void fill_stacks(Report& report) {
     const auto describe = [&](uint32_t index) {
       StackUsage stack;
       stack.usage = stack_accounts_[index].usage(peak());
+      stack.peak_is_least = stack_ceilings_.may_exceed(index, stack.usage.peak_bytes);
       return stack;
     };
     stacks_.fill(ranking_, index_, describe, report);
@@ -130,7 +150,8 @@ class MemoryView final : public Ledger, public ViewBuilder {
     for (const auto* timeline : {&other.timeline, &other.event_timeline}) {
       for (const uint64_t bytes : *timeline) peak_bytes = std::max(peak_bytes, bytes);
     }
-    other.peak_is_least = peak_bytes < std::min(most_bytes, report.total.usage.peak_bytes);
+    other.peak_is_least = peak_bytes < std::min(most_bytes, report.total.usage.peak_bytes) ||
+                          std::ranges::any_of(report.other_rows, &Row::peak_is_least);
   }
 
   RowIndex index_;
@@ -138,6 +159,7 @@ class MemoryView final : public Ledger, public ViewBuilder {
   NamedCallers named_callers_;
   RowStacks stacks_;
   std::vector<Account> stack_accounts_;
+  PastCeilings stack_ceilings_;
   bool lists_stacks_;
   Ranking ranking_;
 };

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/shown_name.h"
+#include "replay/past_fact.h"
 #include "views/parts/shown_names.h"
 
 namespace memlog {
@@ -32,6 +33,12 @@ void NamedCallers::fill_shown_names(Attributor& attributor, GroupBy by, Report& 
     for (Row& row : *rows)
       row.shown_name = (row.usage.allocated_bytes != 0 ? in_window : earlier).of(row.name);
   }
+}
+
+void NamedCallers::add(const PastFact& fact) {
+  BlockChange all{fact.as<past::Remnant>() != nullptr ? all_copies(fact) : fact.block};
+  if (const auto* churn = fact.as<past::Churn>()) all.bytes = churn->allocated_bytes;
+  add(all);
 }
 
 void NamedCallers::fill(Attributor& attributor, GroupBy by, Report& report) const {

@@ -16,6 +16,7 @@ class NamedCallers {
     bytes_by_site_[index_of(change.site)] += change.allocated_bytes();
   }
 
+  void add(const PastFact& fact);
   /// What came before counts only for rows that allocate nothing from now on.
   void open_window();
 

@@ -24,6 +24,10 @@ class ShownRows final : public Ledger, public Sequel {
   }
   void on_abandon(MemoryKind /*kind*/, const Block& block) override { abandon(block, place_of(block)); }
 
+  void on_past(const PastFact& fact) override {
+    enter(fact, fact.has_site() ? place_of(fact.block) : RowId{});
+  }
+
   [[nodiscard]] bool has_heard_enough() const override {
     return charts().window_start() && charts().events() >= late_peak_.after_events;
   }
@@ -38,7 +42,7 @@ class ShownRows final : public Ledger, public Sequel {
     Row& other = report_.rows.back();
     other.usage.peak_bytes =
         std::max(late_peak_.bytes, other_ < accounts().size() ? accounts()[other_].peak_bytes() : 0);
-    other.peak_is_least = false;
+    other.peak_is_least = may_exceed(other_, other.usage.peak_bytes);
     if (other.error) other.error->peak_bytes = variances().at(other_).error().peak_bytes;
   }
 

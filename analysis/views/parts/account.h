@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "replay/block.h"
+#include "replay/past_fact.h"
 #include "views/parts/usage.h"
 
 namespace memlog {
@@ -29,6 +29,24 @@ class Account {
     note_peak(peak);
     held_bytes_ -= block.bytes;
     abandoned_bytes_ += block.bytes;
+  }
+
+  /// What a folded past says of one of its sites.
+  void take(const PastFact& fact, PeakSerial peak) {
+    if (const auto* level = fact.as<past::Level>()) {
+      note_peak(peak);
+      held_bytes_ += level->added_bytes;
+      peak_bytes_ = std::max(peak_bytes_, held_bytes_);
+    } else if (const auto* churn = fact.as<past::Churn>()) {
+      for (double& count : counts_) count += churn->count;
+      allocated_bytes_ += churn->allocated_bytes;
+      temporary_ += churn->temporary;
+    } else if (fact.as<past::Remnant>() != nullptr) {
+      const Block all = all_copies(fact);
+      counts_[0] += all.count;
+      allocated_bytes_ += all.bytes;
+      abandoned_bytes_ += all.bytes;
+    }
   }
 
   /// Counts start again; what is live stays.

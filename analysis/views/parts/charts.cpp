@@ -23,9 +23,12 @@ constexpr uint64_t affordable_scans = 30'000'000;
 
 enum Series : size_t { total_series, rss_series, first_row_series };
 
-uint64_t first_step_ns(const Query& query, Duration log_interval) {
-  const Duration step = query.interval.value_or(log_interval > Duration{} ? log_interval : usual_interval);
+uint64_t first_step_ns(const ViewContext& context) {
+  const Duration log_interval = context.log_interval;
+  Duration step = context.query.interval.value_or(log_interval > Duration{} ? log_interval : usual_interval);
   if (step <= Duration{}) throw Error("the timeline's interval must be more than 0");
+  if (const Duration least = context.least_step; least > Duration{} && step % least != Duration{})
+    step += least - step % least;
   return static_cast<uint64_t>(step.count());
 }
 
@@ -60,15 +63,16 @@ void check_timeline_size(Duration interval, uint64_t steps, size_t rows) {
 
 Charts::Charts(const ViewContext& context, const std::vector<Account>* rows, bool may_drop_rows)
     : rows_(rows),
-      by_time_(first_step_ns(context.query, context.log_interval)),
+      by_time_(first_step_ns(context)),
       interval_is_fixed_(context.query.interval.has_value()),
-      may_drop_rows_(may_drop_rows) {}
+      may_drop_rows_(may_drop_rows),
+      has_event_axis_(context.least_step == Duration{}) {}
 
 void Charts::open_window(Duration now) {
   window_start_ = peak_time_ = now_ = now;
   peak_bytes_ = unrecorded_high_bytes_ = held_bytes_;
   events_ = 0;
-  event_step_end_ = by_events_.step_end();
+  if (has_event_axis_) event_step_end_ = by_events_.step_end();
 }
 
 void Charts::set_time(Duration now) {
@@ -97,6 +101,22 @@ void Charts::take(uint64_t events, Swing swing) {
   fit(may_drop_rows_ ? 0 : rows().size());
   by_events_.move_to(events_, held_bytes_);
   event_step_end_ = by_events_.step_end();
+}
+
+void Charts::take(const PastFact& fact) {
+  if (const auto* witness = fact.as<past::Witness>()) {
+    witnessed_time_ = witness->is_last != 0 ? std::nullopt : std::optional(std::min(witness->time, now_));
+  }
+  const auto* level = fact.as<past::Level>();
+  if (level == nullptr) return;
+  const uint64_t held_bytes = held_bytes_ + level->added_bytes;
+  if (!witnessed_time_) return take(1, {held_bytes, held_bytes});
+  held_bytes_ = held_bytes;
+  by_time_.record_peak_at(static_cast<uint64_t>(witnessed_time_->count()), held_bytes);
+  if (held_bytes > peak_bytes_ || (held_bytes == peak_bytes_ && *witnessed_time_ < peak_time_)) {
+    peak_bytes_ = held_bytes;
+    peak_time_ = *witnessed_time_;
+  }
 }
 
 void Charts::record(Timeline& timeline) {

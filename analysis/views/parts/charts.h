@@ -50,10 +50,12 @@ class Charts {
     }
   }
   void abandon(const Block& block) { held_bytes_ -= block.bytes; }
+  void take(const PastFact& fact);
 
   [[nodiscard]] const std::optional<Duration>& window_start() const { return window_start_; }
   [[nodiscard]] Duration now() const { return now_; }
   [[nodiscard]] uint64_t events() const { return events_; }
+  [[nodiscard]] uint64_t held_bytes() const { return held_bytes_; }
   [[nodiscard]] uint64_t peak_bytes() const { return peak_bytes_; }
   [[nodiscard]] bool has_rows() const { return has_rows_; }
 
@@ -86,6 +88,7 @@ class Charts {
   uint64_t unrecorded_high_bytes_ = 0;
   uint64_t peak_bytes_ = 0;
   Duration peak_time_{};
+  std::optional<Duration> witnessed_time_;  ///< See past::Witness.
   RssSum rss_;
 
   Timeline by_time_;
@@ -93,7 +96,7 @@ class Charts {
   bool interval_is_fixed_;
   bool may_drop_rows_;
   bool has_rows_ = true;
-  bool has_event_axis_ = true;
+  bool has_event_axis_;
   uint64_t rows_scanned_ = 0;
 };
 

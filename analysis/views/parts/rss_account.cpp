@@ -148,7 +148,8 @@ void RssAccount::describe_run(Report& report) const {
   if (is_end_known) report.end_rss_bytes = sum_.bytes();
   // A run may be over before the launcher's first round.
   const bool was_brief = (!was_watched_ || peak_pss_bytes_ == peak_bytes_) && was_launched(catalog_);
-  if (pss_round_ != 0 || was_brief) report.peak_pss_bytes = std::min(peak_pss_bytes_, peak_bytes_);
+  if ((pss_round_ != 0 || was_brief) && !lacks_pss_)
+    report.peak_pss_bytes = std::min(peak_pss_bytes_, peak_bytes_);
 }
 
 std::optional<uint64_t> RssAccount::last_bytes_of(ProcessId process, Duration now) const {

@@ -1,6 +1,7 @@
 // What is known of RSS within a window, and what isn't: the peaks, and the stretches that nobody read.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "views/parts/rss_sum.h"
 
 namespace memlog {
+
+struct PastFact;
 
 /// Its members follow those of Listener.
 class RssAccount {
@@ -27,6 +30,10 @@ class RssAccount {
   [[nodiscard]] uint64_t peak_bytes_of(ProcessId process) const;
   /// At its end, or at the window's, which is `now`. Nothing if it was not read then.
   [[nodiscard]] std::optional<uint64_t> last_bytes_of(ProcessId process, Duration now) const;
+
+  // These two are in rss_past.cpp.
+  void describe_past(Duration now, const std::function<void(const PastFact&)>& sink) const;
+  void take_past(const PastFact& fact, bool has_all_processes);
 
  private:
   struct Readings {
@@ -58,6 +65,7 @@ class RssAccount {
   uint64_t peak_bytes_ = 0;
   bool is_peak_partial_ = false;
   bool was_watched_ = false;
+  bool lacks_pss_ = false;
   uint64_t pss_round_ = 0;
   uint64_t round_pss_bytes_ = 0;
   uint64_t peak_pss_bytes_ = 0;

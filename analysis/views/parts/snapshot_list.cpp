@@ -74,6 +74,17 @@ void note_gaps(uint32_t gaps, Report& report) {
         "The log lacks events. If some came before the snapshot, blocks may look lost that aren't.");
 }
 
+/// Empty if none was folded.
+std::string folded_note(const ViewContext& context, const Report& report) {
+  uint64_t count = 0;
+  for (const auto& [process, own_count] : context.snapshots.folded_counts())
+    count += context.filter.keeps_process(process) ? own_count : 0;
+  if (count == 0) return {};
+  return fmt::format("{} from before {} {} gone: --keep has folded that detail.",
+                     format_count_of(count, "snapshot", "snapshots"), format_duration(report.detail_from),
+                     count == 1 ? "is" : "are");
+}
+
 void add_notes(uint32_t gaps, Report& report) {
   std::vector<std::string>& notes = report.snapshot_notes;
   if (std::ranges::none_of(report.snapshots, &SnapshotEntry::shown)) {
@@ -116,10 +127,17 @@ void list_snapshots(const ViewContext& context, Report& report) {
     }
   }
   std::ranges::stable_sort(report.snapshots, {}, &SnapshotEntry::time);
+  const std::string folded = folded_note(context, report);
+  const Duration* at_time = context.query.at ? std::get_if<Duration>(&*context.query.at) : nullptr;
+  const bool may_be_folded = at_time != nullptr ? *at_time < report.detail_from : !choice.chooses_any();
+  if (context.query.at && !folded.empty() && may_be_folded)
+    throw Error("the log has no snapshot that --at can show. " + folded);
   // A question that a format has added may be of a process that lacks the snapshot.
   if (context.query.at && context.allows_sequel && !report.still_running && !choice.chooses_any())
     throw Error(missing_snapshot(context.query, report));
-  if (reads_snapshots(report.view)) add_notes(gaps, report);
+  if (!reads_snapshots(report.view)) return;
+  if (!folded.empty()) report.snapshot_notes.push_back(folded);
+  if (folded.empty() || !report.snapshots.empty()) add_notes(gaps, report);
 }
 
 }  // namespace memlog

@@ -20,6 +20,7 @@ SnapshotChoice::Role Snapshots::role_in(View view) {
 
 void Snapshots::start_pass(std::span<const ViewContext> questions) {
   choice_.start_pass();
+  folded_counts_.clear();
   for (const ViewContext& question : questions) {
     const View view = question.query.view;
     if (question.query.by != GroupBy::type || question.kind != MemoryKind::heap || !shows_memory(view))

@@ -1,6 +1,7 @@
 // What the views share of a run's snapshots: which of them to look at, and the graph of the one at hand.
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "graph/data_names.h"
@@ -21,6 +22,8 @@ class Snapshots {
   /// Before the listeners hear of the snapshot, and `leave` after.
   void enter(const HeapSnapshot& snapshot, const LiveHeap& heap, SnapshotChoice::Phase phase);
   void leave() { graph_.reset(); }
+  /// For those of which a folded past has only the number.
+  void add_folded(ProcessId process, uint64_t count) { folded_counts_[process] += count; }
   /// After a pass: whether it must be repeated, because views looked at the wrong snapshot or lacked types.
   bool revise();
 
@@ -33,6 +36,7 @@ class Snapshots {
   /// Before the pass, for a view that needs to tell the roots apart.
   void name_roots() { names_roots_ = true; }
 
+  [[nodiscard]] const std::map<ProcessId, uint64_t>& folded_counts() const { return folded_counts_; }
   SnapshotChoice& choice() { return choice_; }
   DataNames& names() { return names_; }
 
@@ -45,6 +49,7 @@ class Snapshots {
   DataNames names_;
   SiteTypes site_types_;
   std::shared_ptr<const ObjectGraph> graph_;
+  std::map<ProcessId, uint64_t> folded_counts_;
   bool names_roots_ = false;
   bool wants_types_ = false;
   bool wants_types_early_ = false;  ///< Some view picks a block's row when it is allocated.

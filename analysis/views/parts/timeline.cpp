@@ -22,6 +22,11 @@ void Timeline::record_change(size_t series, uint64_t value) {
 
 void Timeline::record_peak(uint64_t value) { peaks_.back() = std::max(peaks_.back(), value); }
 
+void Timeline::record_peak_at(uint64_t position, uint64_t value) {
+  uint64_t& peak = peaks_[std::min<uint64_t>(position / step_size_, peaks_.size() - 1)];
+  peak = std::max(peak, value);
+}
+
 void Timeline::widen(uint64_t position, uint64_t max_steps) {
   while (steps_up_to(position) > std::max<uint64_t>(max_steps, 1)) double_step();
 }

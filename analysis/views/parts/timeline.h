@@ -33,6 +33,8 @@ class Timeline {
   }
   /// A value that the total has had within the current step.
   void record_peak(uint64_t value);
+  /// One that it had at an earlier position.
+  void record_peak_at(uint64_t position, uint64_t value);
 
   /// Doubles the step until there are at most `max_steps`. Values at the ends of steps stay exact.
   void widen(uint64_t position, uint64_t max_steps);

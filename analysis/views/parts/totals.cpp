@@ -7,6 +7,7 @@ namespace memlog {
 Totals::Totals(const ViewContext& context, MemoryKind kind)
     : catalog_(context.catalog),
       kind_(kind),
+      has_all_processes_(context.query.processes.empty()),
       charts_(context),
       annotations_(context.catalog),
       rss_(context.catalog, context.log_interval) {}
@@ -83,6 +84,34 @@ void Totals::on_abandon(MemoryKind /*kind*/, const Block& block) {
   sum_of(block.process).held_bytes -= block.bytes;
 }
 
+void Totals::on_past(const PastFact& fact) {
+  rss_.take_past(fact, has_all_processes_);
+  if (const auto* strays = fact.as<past::Strays>()) {
+    unmatched_frees_ += strays->unmatched;
+    inherited_frees_ += strays->inherited;
+    overwrites_ += strays->overwrites;
+  }
+  variance_.take(fact, charts_.held_bytes(), charts_.peak_bytes());
+  charts_.take(fact);
+  if (!fact.has_site()) return;
+  if (account_) account_->take(fact, {});
+
+  ProcessSum& sum = sum_of(fact.block.process);
+  if (const auto* level = fact.as<past::Level>()) {
+    sum.held_bytes += level->added_bytes;
+    sum.peak_bytes = std::max(sum.peak_bytes, sum.held_bytes);
+  } else if (const auto* ceilings = fact.as<past::Ceilings>()) {
+    for (const size_t account : {size_t{0}, 1 + index_of(fact.block.process)})
+      ceilings_.add(account, fact.block, *ceilings);
+  } else {
+    const auto* churn = fact.as<past::Churn>();
+    const Block all =
+        churn != nullptr ? Block{churn->size_bytes, churn->allocated_bytes, churn->count} : all_copies(fact);
+    sizes_.add(all);
+    sum.allocations += all.count;
+  }
+}
+
 void Totals::on_stray_free(MemoryKind /*kind*/, ThreadId /*thread*/, StrayFree cause) {
   if (cause == StrayFree::unmatched) ++unmatched_frees_;
   if (cause == StrayFree::inherited) ++inherited_frees_;
@@ -135,12 +164,14 @@ void Totals::describe_process(ProcessId id, Process& process) const {
   if (!charts_.window_start() || index_of(id) >= processes_.size()) return;
   process.allocations = whole_count(processes_[index_of(id)].allocations);
   process.peak_bytes = processes_[index_of(id)].peak_bytes;
+  process.peak_is_least = ceilings_.may_exceed(1 + index_of(id), process.peak_bytes);
 }
 
 void Totals::describe_memory(Report& report) {
   if (charts_.window_start()) {
     report.total.usage = account_.value().usage({});
     report.total.usage.bytes_at_peak = charts_.peak_bytes();
+    report.total.peak_is_least = peak_is_least();
     report.total.error = error();
     report.sizes = sizes();
   }

@@ -9,6 +9,7 @@
 
 #include "views/parts/annotations.h"
 #include "views/parts/charts.h"
+#include "views/parts/past_ceilings.h"
 #include "views/parts/rss_account.h"
 #include "views/parts/size_classes.h"
 #include "views/parts/variance.h"
@@ -44,6 +45,7 @@ class Totals final : public Listener {
   void on_recording(ProcessId process, bool on) override;
   void on_process_start(ProcessId process) override;
   void on_process_end(ProcessId process) override;
+  void on_past(const PastFact& fact) override;
 
   /// What no view changes: the window, stray frees, what is known of RSS, marks and pauses.
   void describe_run(Report& report) const;
@@ -59,6 +61,7 @@ class Totals final : public Listener {
   /// Nothing unless sampling makes the figures estimates.
   [[nodiscard]] std::optional<SamplingError> error() const;
   [[nodiscard]] uint64_t peak_bytes() const { return charts_.window_start() ? charts_.peak_bytes() : 0; }
+  [[nodiscard]] bool peak_is_least() const { return ceilings_.may_exceed(0, peak_bytes()); }
   /// These two are of the process's end, or of the window's.
   [[nodiscard]] uint64_t last_bytes_of(ProcessId process) const;
   [[nodiscard]] std::optional<uint64_t> last_rss_bytes_of(ProcessId process) const {
@@ -82,6 +85,7 @@ class Totals final : public Listener {
 
   const Catalog& catalog_;
   MemoryKind kind_;
+  bool has_all_processes_;
   Charts charts_;
   Annotations annotations_;
   RssAccount rss_;
@@ -96,6 +100,7 @@ class Totals final : public Listener {
   uint64_t sample_bytes_ = 0;
   bool was_paused_ = false;
   Variance variance_;
+  PastCeilings ceilings_;  ///< The total's, and then each process's.
 };
 
 }  // namespace memlog

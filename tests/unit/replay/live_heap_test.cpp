@@ -1,4 +1,4 @@
-// The live heap by itself: its addresses, and its checkpoints.
+// The live heap by itself: its addresses and its pages.
 #include "replay/live_heap.h"
 
 #include <fmt/format.h>
@@ -19,77 +19,11 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-std::string text_of(MemoryKind kind, const Block& block) {
-  return fmt::format("{}: {} {} x{} site {} thread {} process {} born {}", index_of(kind), block.size_bytes,
-                     block.bytes, block.count, index_of(block.site), index_of(block.thread),
-                     index_of(block.process), block.birth);
-}
-
-/// What it hears that depends on what came before.
-class Notes final : public Listener {
- public:
-  void on_time(Duration now) override { lines_.push_back(fmt::format("time {}", now.count())); }
-  void on_changes(MemoryKind kind, BlockChanges changes) override {
-    for (const BlockChange& change : changes) {
-      lines_.push_back(fmt::format("{} {} latest {} temporary {}", index_of(change.action),
-                                   text_of(kind, change), change.was_latest, change.temporary));
-    }
-  }
-  void on_abandon(MemoryKind kind, const Block& block) override {
-    unordered_.push_back("abandon " + text_of(kind, block));
-  }
-  void on_stray_free(MemoryKind /*kind*/, ThreadId /*thread*/, StrayFree cause) override {
-    lines_.push_back(fmt::format("stray {}", index_of(cause)));
-  }
-  void on_rss(ProcessId /*process*/, uint64_t size_bytes) override {
-    lines_.push_back(fmt::format("rss {}", size_bytes));
-  }
-
-  /// With what the heap holds in the end.
-  Lines all(const LiveHeap& heap, const Catalog& catalog) && {
-    for (size_t index = 0; index < catalog.processes.size(); ++index) {
-      const auto process = static_cast<ProcessId>(index);
-      const ProcessHistory history = heap.history(process);
-      lines_.push_back(fmt::format("{} to {} {} {}", history.start.count(),
-                                   history.end.value_or(Duration(-1)).count(), history.allocates_by_tag,
-                                   history.frees_by_tag));
-      for (const MemoryKind kind : memory_kinds) {
-        heap.for_each_block(process, kind, [&](uint64_t address, const Block& block) {
-          unordered_.push_back(fmt::format("at {} {}", address, text_of(kind, block)));
-        });
-      }
-    }
-    lines_.push_back(
-        fmt::format("{} {} {}", heap.contents().pools, heap.contents().spans, heap.contents().cpu_samples));
-    std::ranges::sort(unordered_);
-    lines_.insert(lines_.end(), unordered_.begin(), unordered_.end());
-    return std::move(lines_);
-  }
-
- private:
-  Lines lines_;
-  Lines unordered_;
-};
-
 std::vector<Event> events_of(LogSet& logs) {
   std::vector<Event> events;
   logs.read(
       [&](std::span<const Event> batch, double) { events.insert(events.end(), batch.begin(), batch.end()); });
   return events;
-}
-
-/// With `resumes`, a new heap takes over from a checkpoint after every event.
-Lines notes_on(const Catalog& catalog, std::span<const Event> events, HeapOptions options, bool resumes) {
-  Notes notes;
-  std::optional<LiveHeap> heap(std::in_place, catalog, options);
-  for (size_t index = 0; index < events.size(); ++index) {
-    if (index % 100 == 0) heap->set_birth(static_cast<uint32_t>(index));
-    heap->feed(events.subspan(index, 1), notes);
-    if (!resumes) continue;
-    const std::string checkpoint = heap->save();
-    heap.emplace(catalog, options).resume(checkpoint);
-  }
-  return std::move(notes).all(*heap, catalog);
 }
 
 TEST(LiveHeap, KnowsTheAddressOfEachKindOfBlock) {
@@ -175,35 +109,7 @@ TEST(LiveHeap, HoldsEachPageThatCanBeTouchedOnce) {
     heap.for_each_block({}, MemoryKind::mapped,
                         [&](uint64_t /*address*/, const Block& block) { live_bytes += block.bytes; });
     EXPECT_EQ(live_bytes, pages.live_bytes()) << seed;
-    EXPECT_EQ(notes_on(logs.catalog(), events, {}, true), notes_on(logs.catalog(), events, {}, false))
-        << seed;
   }
-}
-
-TEST(Checkpoint, TakenAtAnyMomentChangesNothingThatFollows) {
-  for (const char* name : {"mixed1.log", "sampled1.log", "tags.nit"}) {
-    LogSet logs({source_path("tests/samples") / name});
-    const std::vector<Event> events = events_of(logs);
-    for (const HeapOptions options : {HeapOptions{}, HeapOptions{true, true}}) {
-      const Lines unbroken = notes_on(logs.catalog(), events, options, false);
-      EXPECT_GT(unbroken.size(), events.size() / 2);
-      EXPECT_EQ(notes_on(logs.catalog(), events, options, true), unbroken) << name;
-    }
-  }
-}
-
-TEST(Checkpoint, ThatIsCutOffOrOfOtherLogsIsRefused) {
-  LogSet logs({source_path("tests/samples/version1.log")});
-  const std::vector<Event> events = events_of(logs);
-  LiveHeap heap(logs.catalog());
-  Listener nobody;
-  heap.feed(events, nobody);
-  const std::string checkpoint = heap.save();
-  for (size_t size = 0; size < checkpoint.size(); ++size) {
-    EXPECT_THROW(LiveHeap(logs.catalog()).resume(checkpoint.substr(0, size)), Error) << size;
-  }
-  const Catalog other;
-  EXPECT_THROW(LiveHeap(other).resume(checkpoint), Error);
 }
 
 }  // namespace
