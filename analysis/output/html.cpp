@@ -10,21 +10,17 @@ namespace {
 // Defines page_html, main_css and main_js.
 #include "page_template.inc"
 
+consteval std::string_view page_between(std::string_view after, std::string_view before) {
+  const std::string_view rest = page_html.substr(page_html.find(after) + after.size());
+  return before.empty() ? rest : rest.substr(0, rest.find(before));
+}
+
 }  // namespace
 
 void write_html(const OutputJob& job, std::ostream& out) {
-  std::string_view rest = page_html;
-  const auto write_up_to = [&](std::string_view placeholder) {
-    const size_t at = rest.find(placeholder);
-    out << rest.substr(0, at);
-    rest.remove_prefix(at + placeholder.size());
-  };
-  write_up_to("@styles@");
-  out << main_css;
-  write_up_to("@data@");
+  out << page_between("", "@styles@") << main_css << page_between("@styles@", "@data@");
   html::write_page_data(job, out);
-  write_up_to("@scripts@");
-  out << main_js << rest;
+  out << page_between("@data@", "@scripts@") << main_js << page_between("@scripts@", "");
 }
 
 }  // namespace memlog

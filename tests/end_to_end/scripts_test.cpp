@@ -78,7 +78,7 @@ TEST_F(Python, FramesAreInEveryFormatThatHasStacks) {
   ASSERT_NE(first, frames.end());
   EXPECT_EQ(first->at("language"), "python");
   EXPECT_EQ(first->at("function"), "price");
-  EXPECT_EQ(first->at("file"), scratch / "shop.py");
+  EXPECT_EQ(first->at("file"), (scratch / "shop.py").string());
   EXPECT_EQ(first->at("line"), 3);
 
   EXPECT_THAT(printed({"--stacks=1"}),

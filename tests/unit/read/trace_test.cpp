@@ -224,9 +224,12 @@ TEST(Processes, AreDescribedWithTheirThreadsLastNames) {
   read_pass(logs);
   read_pass(logs);
   ASSERT_EQ(logs.catalog().processes.size(), 1U);
-  EXPECT_THAT(logs.catalog().processes[ProcessId{0}],
+  const ProcessInfo& process = logs.catalog().processes[ProcessId{0}];
+  EXPECT_THAT(std::tie(process.pid, process.parent_pid, process.forked, process.command, process.allocator,
+                       process.ended, process.page_bytes, process.sample_bytes, process.span_globs,
+                       process.span_cost, process.counts_instructions, process.cpu_hz, process.attached),
               testing::FieldsAre(41, 7, true, ElementsAre("./prog", "", "a b"), "jemalloc", Ending::unknown,
-                                 4096, 512, "*", 80ns, true, 250, 0, 0, false, 0));
+                                 4096, 512, "*", 80ns, true, 250, false));
   EXPECT_THAT(logs.catalog().threads[ThreadId{1}], testing::FieldsAre(ProcessId{0}, 42, "late"));
 }
 

@@ -38,7 +38,8 @@ void check_a_steady_round(View view) {
   Attributor attributor(logs.catalog(), symbolizer, query);
   Filter filter(logs.catalog(), attributor, query);
   Snapshots snapshots(logs.catalog(), symbolizer, attributor, query);
-  Round asked(logs.catalog(), query,
+  const FoldedPast past(std::nullopt, query, false);
+  Round asked(logs.catalog(), past,
               {{question,
                 query,
                 MemoryKind::heap,
