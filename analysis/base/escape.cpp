@@ -49,6 +49,13 @@ std::string with_controls_spelled_out(std::string_view text, char32_t largest_ke
   });
 }
 
+/// More backticks than `text` has in a row.
+std::string fence_for(std::string_view text, size_t least) {
+  std::string fence(least, '`');
+  while (text.find(fence) != std::string_view::npos) fence += '`';
+  return fence;
+}
+
 constexpr char32_t largest_code = 0x10ffff;
 
 }  // namespace
@@ -96,6 +103,40 @@ std::string xml_text(std::string_view text) {
       default: return false;
     }
   });
+}
+
+std::string markdown_text(std::string_view text) {
+  return rewritten(printable(text), [](char32_t code, std::string& out) {
+    // GitHub finds mentions, issues and addresses after it has undone escapes, but not across a comment.
+    if (out.ends_with('@') || out.ends_with('#') || (code == '/' && out.ends_with(':')) ||
+        (code == '.' && out.ends_with("www")))
+      out += "<!---->";
+    if (code < 0x80 &&
+        std::string_view("\\`*_[]<>|~&$#").find(static_cast<char>(code)) != std::string_view::npos)
+      out += '\\';
+    return false;
+  });
+}
+
+std::string markdown_code(std::string_view text) {
+  const std::string line = printable(text);
+  if (line.empty()) return line;
+  const std::string fence = fence_for(line, 1);
+  const bool is_padded = fence.size() > 1 || (line.starts_with(' ') && line.ends_with(' '));
+  return fmt::format("{0}{1}{2}{1}{0}", fence, is_padded ? " " : "", line);
+}
+
+std::string markdown_cell_code(std::string_view text) {
+  return rewritten(markdown_code(text), [](char32_t code, std::string& out) {
+    if (code == '|') out += '\\';
+    return false;
+  });
+}
+
+std::string markdown_block(const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) text += printable(line) + '\n';
+  return fmt::format("{0}text\n{1}{0}", fence_for(text, 3), text);
 }
 
 std::string csv_field(std::string_view text) {

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace memlog {
 
@@ -27,6 +28,14 @@ std::string json_string(std::string_view text);
 
 /// For XML or HTML, as content or as a quoted attribute.
 std::string xml_text(std::string_view text);
+
+/// Markdown that shows `text` as it is, on one line, in a table too. It mentions no person and no issue.
+std::string markdown_text(std::string_view text);
+/// The same as a code span. In a table, use markdown_cell_code.
+std::string markdown_code(std::string_view text);
+std::string markdown_cell_code(std::string_view text);
+/// A fenced block of code.
+std::string markdown_block(const std::vector<std::string>& lines);
 
 /// One line of an RFC 4180 field. What a spreadsheet would take for a formula gets a leading apostrophe.
 std::string csv_field(std::string_view text);

@@ -56,7 +56,7 @@ bool was_just_written(const fs::path& file) {
 
 struct LiveView {
   LiveView(const std::vector<fs::path>& paths, const Query& query)
-      : logs(paths), production(format_named("text"), query, logs) {}
+      : logs(paths), production(format_named("text"), query, logs, true) {}
 
   LogSet logs;
   Production production;
@@ -85,6 +85,7 @@ class LiveReport {
     const auto comparison = gate_.compare_with_baseline(job.report);
     job.comparison = comparison ? &*comparison : nullptr;
     job.terminal = terminal;
+    job.logs = options_.logs;
     std::ostringstream out;
     write_text(job, out);
     return out.str();

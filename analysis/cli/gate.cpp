@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/units.h"
 #include "compare/budget.h"
 #include "views/table.h"
 
@@ -27,6 +28,9 @@ void require_snapshots(const Report& leaks, bool strict) {
                           fmt::join(leaks.snapshot_notes, " ")));
 }
 
+/// The page leads from a row that changed to its stacks.
+bool follows_stacks(const Options& options) { return options.format->name == "html" && !options.follow; }
+
 /// Null if the report that is shown is of that view.
 const Report* ask_for(View view, Query query, Inquiry& inquiry) {
   if (query.view == view) return nullptr;
@@ -41,7 +45,7 @@ const Report* ask_for(View view, Query query, Inquiry& inquiry) {
 
 Gate::Gate(Options& options) : options_(options) {
   if (!options.baseline) return;
-  baseline_ = read_baseline(*options.baseline, options.query);
+  baseline_ = read_baseline(*options.baseline, options.query, follows_stacks(options));
   options.query.tag_edition = baseline_->tag_edition;
 }
 
@@ -58,42 +62,53 @@ void Gate::ask(Inquiry& inquiry) {
 
 std::optional<Comparison> Gate::compare_with_baseline(const Report& report) const {
   if (!baseline_) return std::nullopt;
-  return compare(*baseline_, snapshot_of(report, options_.query), options_.query.sort, options_.noise);
+  return compare(*baseline_, snapshot_of(report, options_.query, follows_stacks(options_)),
+                 options_.query.sort, options_.noise);
 }
 
-std::vector<std::string> Gate::breaches(const OutputJob& job) const {
+std::vector<Verdict> Gate::judge(const OutputJob& job) const {
   if (!options_.has_budget()) return {};
   Snapshot run = snapshot_of(job.report, job.query);
   for (const auto& log : options_.logs) run.source += (run.source.empty() ? "" : ", ") + log.string();
-  require_all_events(run);
-  if (options_.strict) require_whole_run(run);
-  const auto checked = [&](const Report* own) -> const Report& {
-    const Report& report = own != nullptr ? *own : job.report;
-    if (options_.strict && report.filter_unmatched)
-      throw Error("a filter matched nothing, so a strict budget can't be judged");
-    return report;
+  const auto require_measured = [&](const Snapshot& snapshot) {
+    require_all_events(snapshot);
+    if (options_.strict) require_whole_run(snapshot);
   };
 
-  std::vector<std::string> found;
-  const auto add = [&](const std::vector<std::string>& more) {
-    found.insert(found.end(), more.begin(), more.end());
+  std::vector<Verdict> verdicts;
+  const auto add = [&](Verdict unjudged, const Report* own, const auto& judge_report) {
+    try {
+      require_measured(run);
+      const Report& report = own != nullptr ? *own : job.report;
+      if (options_.strict && report.filter_unmatched)
+        throw Error("a filter matched nothing, so a strict budget can't be judged");
+      verdicts.push_back(judge_report(report));
+    } catch (const Error& refusal) {
+      unjudged.refusal = refusal.what();
+      verdicts.push_back(std::move(unjudged));
+    }
   };
-  if (options_.max_peak_bytes) add(peak_breaches(checked(for_peak_), *options_.max_peak_bytes));
-  if (options_.max_leaked_bytes) {
-    add(leak_breaches(checked(for_leaks_), *options_.max_leaked_bytes));
+  if (const auto max_bytes = options_.max_peak_bytes) {
+    add({"--max-peak", format_bytes(*max_bytes)}, for_peak_,
+        [&](const Report& heap) { return judge_peak(heap, *max_bytes); });
   }
-  if (options_.max_unreachable_bytes) {
-    const Report& leaks = checked(for_unreachable_);
-    require_snapshots(leaks, options_.strict);
-    add(unreachable_breaches(leaks, *options_.max_unreachable_bytes));
+  if (const auto max_bytes = options_.max_leaked_bytes) {
+    add({"--max-leaked", format_bytes(*max_bytes)}, for_leaks_,
+        [&](const Report& leaks) { return judge_leaked(leaks, *max_bytes); });
   }
-  if (options_.max_growth_percent && baseline_) {
-    require_all_events(*baseline_);
-    if (options_.strict) require_whole_run(*baseline_);
-    checked(&job.report);
-    add(growth_breaches(*job.comparison, *options_.max_growth_percent));
+  if (const auto max_bytes = options_.max_unreachable_bytes) {
+    add({"--max-unreachable", format_bytes(*max_bytes)}, for_unreachable_, [&](const Report& leaks) {
+      require_snapshots(leaks, options_.strict);
+      return judge_unreachable(leaks, *max_bytes);
+    });
   }
-  return found;
+  if (const auto max_percent = options_.max_growth_percent; max_percent && baseline_) {
+    add({"--max-growth", fmt::format("{}%", *max_percent)}, nullptr, [&](const Report& /*shown*/) {
+      require_measured(*baseline_);
+      return judge_growth(*job.comparison, *max_percent);
+    });
+  }
+  return verdicts;
 }
 
 std::vector<std::string> Gate::warnings() const {

@@ -7,6 +7,7 @@
 
 #include "cli/options.h"
 #include "compare/snapshot.h"
+#include "compare/verdict.h"
 #include "query/inquiry.h"
 
 namespace memlog::cli {
@@ -26,8 +27,8 @@ class Gate {
   /// Nothing without a baseline.
   [[nodiscard]] std::optional<Comparison> compare_with_baseline(const Report& report) const;
 
-  /// A sentence for each breach. Throws Error if there is a budget and the figures can't be trusted.
-  [[nodiscard]] std::vector<std::string> breaches(const OutputJob& job) const;
+  /// One for each budget.
+  [[nodiscard]] std::vector<Verdict> judge(const OutputJob& job) const;
   /// What the budgets could not see, if the report that is shown doesn't say so.
   [[nodiscard]] std::vector<std::string> warnings() const;
 

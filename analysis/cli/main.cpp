@@ -41,8 +41,8 @@ void say_warnings(const OutputJob& job) {
 /// Someone who packs a part of a run to send it on must hear that the file holds all of it.
 void warn_of_unused_filters(const Options& options) {
   const Query& query = options.query;
-  const bool selects =
-      query.from || query.to || !query.tags.empty() || !query.processes.empty() || !query.threads.empty();
+  const bool selects = query.from || query.to || query.since || !query.tags.empty() ||
+                       !query.processes.empty() || !query.threads.empty();
   if (selects && std::holds_alternative<Format::Converter>(options.format->writer)) {
     say("warning: a packed log holds the whole run; give the window and the filters when you report on it");
   }
@@ -73,6 +73,8 @@ ExitStatus report(Options options) {
   const auto comparison = gate.compare_with_baseline(answer);
   job.comparison = comparison ? &*comparison : nullptr;
   job.terminal = options.terminal_for(destination.descriptor());
+  job.verdicts = gate.judge(job);
+  job.logs = options.logs;
 
   // The text report has the warnings in it, but missing data must be heard of even if that is piped away.
   const bool is_text = options.format->name == "text";
@@ -86,10 +88,12 @@ ExitStatus report(Options options) {
   // This format has no place for a comment.
   if (options.format->name == "folded" && has_folded_stacks(answer)) say(std::string(folding_note));
 
-  const std::vector<std::string> breaches = gate.breaches(job);
+  for (const Verdict& verdict : job.verdicts) {
+    if (!verdict.refusal.empty()) throw Error(verdict.refusal);
+  }
   for (const std::string& warning : gate.warnings()) say("warning: " + warning);
-  for (const std::string& breach : breaches) say(breach);
-  return breaches.empty() ? exit_report : exit_over_budget;
+  for (const Verdict& verdict : job.verdicts) std::ranges::for_each(verdict.breaches, say);
+  return worst_of(job.verdicts) == Verdict::Outcome::kept ? exit_report : exit_over_budget;
 }
 
 ExitStatus run(int argc, const char* const* argv) {

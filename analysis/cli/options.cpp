@@ -225,8 +225,11 @@ class Parser {
   void add_filter_flags() {
     Query& query = options_.query;
     group_ = "Filters";
-    add("--from", "TIME|MARK", "Start the window here", set(query.from, parse_moment));
+    add("--from", "TIME|MARK",
+        "Start the window here: also peak, a share such as 50%, or a time before the end such as -10s",
+        set(query.from, parse_moment));
     add("--to", "TIME|MARK", "End the window here", set(query.to, parse_moment));
+    add("--since", "TIME|MARK", "Only the blocks allocated from here on", set(query.since, parse_moment));
     add("--at", "NAME|TIME",
         "The snapshot shown: by name, by number, or the nearest to a time (default: each process's last)",
         set(query.at, [](std::string_view flag, const std::string& value) {
@@ -283,16 +286,20 @@ class Parser {
     // CLI11 gives a flag without a value the value "true".
     if (!stacks_.empty())
       query.stacks_per_row = stacks_ == "true" ? default_stacks : parse_count("--stacks", stacks_);
+    const std::string_view format = options_.format->name;
+    const bool is_for_people =
+        format == "text" || format == "html" || format == "markdown" || format == "junit";
     // A person who asks whether something is lost wants to see what.
-    if (options_.max_unreachable_bytes && app_.count("--view") == 0 && !options_.baseline &&
-        options_.format->name == "text")
+    if (options_.max_unreachable_bytes && app_.count("--view") == 0 && !options_.baseline && is_for_people)
       query.view = View::leaks;
     if (query.view == View::holders && app_.count("--sort") == 0) query.sort = SortBy::live;
+    if (query.view == View::churn && app_.count("--sort") == 0) query.sort = SortBy::churn;
+    if (query.sort == SortBy::churn && query.view != View::churn)
+      throw Error("--sort churn needs --view churn");
     if (kind_of(query.view).needs_survivors) {
       if (app_.count("--sort") == 0) query.sort = SortBy::live;
       if (stacks_.empty()) query.stacks_per_row = 1;
     }
-    const bool is_for_people = options_.format->name == "text" || options_.format->name == "html";
     query.may_lead_with_own = is_for_people && app_.count("--by") == 0 && !options_.baseline;
     if (options_.max_growth_percent && !options_.baseline) {
       throw Error("--max-growth needs --baseline, an earlier log or JSON report to compare with");

@@ -217,21 +217,21 @@ class JsonBaseline {
 
 }  // namespace
 
-Snapshot read_baseline(const std::filesystem::path& path, const Query& query) {
+Snapshot read_baseline(const std::filesystem::path& path, const Query& query, bool wants_stacks) {
   Snapshot snapshot;
   if (const auto text = json_text_of(path)) {
     snapshot = JsonBaseline(path).parse(*text, query);
   } else {
     Query figures_only = query;
-    figures_only.top = 1;
-    figures_only.stacks_per_row = 0;
+    figures_only.top = wants_stacks ? 0 : 1;
+    figures_only.stacks_per_row = wants_stacks ? Query::all_stacks : 0;
     figures_only.interval.reset();
     LogSet logs({path});
     Symbolizer symbolizer(logs.catalog(), query.sysroot);
     snapshot =
         snapshot_of(answer(logs, symbolizer,
                            {.query = figures_only, .most_replayed_events = 0, .needs_timelines = false}),
-                    query);
+                    query, wants_stacks);
     snapshot.files = logs.outline().files;
   }
   snapshot.source = path;

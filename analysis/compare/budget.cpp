@@ -13,7 +13,7 @@ namespace memlog {
 namespace {
 
 bool grew_too_much(const Change& change, const Measure& measure, NoiseFloor noise, double max_percent) {
-  const uint64_t before = change.before.*measure.member;
+  const uint64_t before = change.before.*measure.member + change.taken.*measure.member;
   const uint64_t after = change.after.*measure.member;
   if (after <= before || after - before <= noise.of(change, measure)) return false;
   return static_cast<double>(after - before) * 100 > static_cast<double>(before) * max_percent;
@@ -65,22 +65,31 @@ std::string largest_holders(const Report& report, const BytesOf& bytes_of) {
 }
 
 /// `what` is the figure's name, with `{}` for the figure.
-std::vector<std::string> breaches_of(const Report& report, uint64_t bytes, std::string what,
-                                     std::string_view flag, uint64_t max_bytes, const BytesOf& held,
-                                     std::string_view verb = "held") {
-  if (bytes <= max_bytes) return {};
+Verdict judge_bytes(const Report& report, uint64_t bytes, std::string what, const char* flag,
+                    uint64_t max_bytes, const BytesOf& held, std::string_view verb = "held") {
   const Certainty certainty = certainty_of(report);
   if (certainty.lacks_frees) what = "{} allocated, in a log that records no frees,";
-  return {fmt::format("{} is past {} {}; most {} by {}",
-                      fmt::format(fmt::runtime(what), certainty.about(bytes_beside(bytes, max_bytes))), flag,
-                      bytes_beside(max_bytes, bytes), certainty.lacks_frees ? "allocated" : verb,
-                      largest_holders(report, held))};
+  const auto spell = [&](uint64_t value, uint64_t other) {
+    return value == other ? format_bytes(value) : bytes_beside(value, other);
+  };
+  Verdict verdict{flag, spell(max_bytes, bytes),
+                  fmt::format(fmt::runtime(what), certainty.about(spell(bytes, max_bytes)))};
+  if (bytes > max_bytes) {
+    verdict.breaches = {fmt::format("{} is past {} {}; most {} by {}", verdict.judged, flag, verdict.limit,
+                                    certainty.lacks_frees ? "allocated" : verb,
+                                    largest_holders(report, held))};
+  }
+  if (verdict.judged.ends_with(',')) verdict.judged.pop_back();
+  if (report.suppressed_blocks != 0)
+    verdict.judged +=
+        fmt::format(", besides {} that is suppressed", certainty.bytes(report.suppressed_bytes));
+  return verdict;
 }
 
 }  // namespace
 
-std::vector<std::string> growth_breaches(const Comparison& comparison, double max_percent) {
-  std::vector<std::string> breaches;
+Verdict judge_growth(const Comparison& comparison, double max_percent) {
+  Verdict verdict{"--max-growth", fmt::format("{}%", max_percent)};
   const auto judge = [&](const Change& change) {
     std::vector<std::string> growths;
     for (const Measure& measure : measures) {
@@ -91,28 +100,34 @@ std::vector<std::string> growth_breaches(const Comparison& comparison, double ma
       }
     }
     if (growths.empty()) return;
-    breaches.push_back(fmt::format("{} grew past --max-growth {}%: {}", shown_name_of(change), max_percent,
-                                   fmt::join(growths, ", ")));
+    verdict.rows.push_back(change.name);
+    verdict.breaches.push_back(fmt::format("{} grew past --max-growth {}%: {}", shown_name_of(change),
+                                           max_percent, fmt::join(growths, ", ")));
   };
   judge(comparison.total);
   std::ranges::for_each(comparison.rows, judge);
-  return breaches;
+  const uint64_t rows = comparison.rows.size() + comparison.unchanged_rows;
+  verdict.judged = fmt::format(
+      "{} of the total and of {}",
+      comparison.is_of_holders ? "the retained bytes" : "the peak, the bytes allocated and the allocations",
+      format_count_of(rows, "row"));
+  return verdict;
 }
 
-std::vector<std::string> peak_breaches(const Report& report, uint64_t max_bytes) {
+Verdict judge_peak(const Report& report, uint64_t max_bytes) {
   const char* what = certainty_of(report).has_gaps ? "the recorded peak of {}" : "the peak of {}";
-  return breaches_of(report, report.total.usage.peak_bytes, what, "--max-peak", max_bytes,
+  return judge_bytes(report, report.total.usage.peak_bytes, what, "--max-peak", max_bytes,
                      &Usage::bytes_at_peak);
 }
 
-std::vector<std::string> leak_breaches(const Report& report, uint64_t max_bytes) {
-  return breaches_of(report, report.total.usage.live_bytes, "{} " + live_label(report), "--max-leaked",
+Verdict judge_leaked(const Report& report, uint64_t max_bytes) {
+  return judge_bytes(report, report.total.usage.live_bytes, "{} " + live_label(report), "--max-leaked",
                      max_bytes, &Usage::live_bytes);
 }
 
-std::vector<std::string> unreachable_breaches(const Report& report, uint64_t max_bytes) {
+Verdict judge_unreachable(const Report& report, uint64_t max_bytes) {
   const auto lost_bytes = [](const Usage& usage) { return usage.unreachable.bytes; };
-  return breaches_of(report, lost_bytes(report.total.usage), "{} unreachable", "--max-unreachable", max_bytes,
+  return judge_bytes(report, lost_bytes(report.total.usage), "{} unreachable", "--max-unreachable", max_bytes,
                      lost_bytes, "lost");
 }
 

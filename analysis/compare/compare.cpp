@@ -6,8 +6,11 @@
 #include <map>
 
 #include "base/names.h"
+#include "base/shown_name.h"
 #include "compare/matching.h"
+#include "compare/moves.h"
 #include "compare/snapshot.h"
+#include "compare/stack_changes.h"
 #include "memlog/analysis/error.h"
 #include "views/table.h"
 
@@ -15,14 +18,6 @@ namespace memlog {
 namespace {
 
 using Entry = Snapshot::Entry;
-
-Figures joint_error(const Figures& a, const Figures& b) {
-  Figures joint;
-  for (const Measure& measure : measures) {
-    joint.*measure.member = static_cast<uint64_t>(std::hypot(a.*measure.member, b.*measure.member));
-  }
-  return joint;
-}
 
 void add(Entry& sum, const Entry& entry) {
   for (const Measure& measure : measures) sum.figures.*measure.member += entry.figures.*measure.member;
@@ -50,10 +45,11 @@ Snapshot with_lasting_names(Snapshot snapshot) {
     Entry& sum = sums[has_ids ? without_id(row.name) : row.name];
     add(sum, row);
     sum.shown_name = row.shown_name;
+    sum.stacks.insert(sum.stacks.end(), row.stacks.begin(), row.stacks.end());
   }
   snapshot.rows.clear();
   for (const auto& [name, sum] : sums)
-    snapshot.rows.push_back({name, sum.figures, sum.error, sum.shown_name});
+    snapshot.rows.push_back({name, sum.figures, sum.error, sum.shown_name, sum.stacks});
   return snapshot;
 }
 
@@ -72,21 +68,33 @@ Change change_of_unlisted(const Entry& sum, const Entry& after) {
   return change;
 }
 
-std::vector<Change> changes_of_rows(const Snapshot& before, const Snapshot& after) {
+/// Whether rows are named for code, which may be renamed or moved.
+bool names_code(const Snapshot& snapshot) {
+  return snapshot.by != GroupBy::size && snapshot.by != GroupBy::thread && snapshot.by != GroupBy::process;
+}
+
+std::vector<Change> changes_of_rows(const Snapshot& before, const Snapshot& after, NoiseFloor noise) {
+  std::vector<Match> matches = match_rows(before, after);
+  if (after.by == GroupBy::line) match_shifted_lines(matches);
+  if (names_code(after)) match_renamed(matches, noise);
   std::vector<Change> changes;
   Entry rest{"other", {}, {}};
-  for (const auto [old_row, new_row] : match_rows(before, after)) {
+  for (const auto [old_row, new_row, is_renamed] : matches) {
     if (new_row == nullptr) {
       changes.push_back(change_between(*old_row, {}, Presence::removed));
     } else if (old_row != nullptr) {
       changes.push_back(change_between(*old_row, *new_row, Presence::both));
+      if (is_renamed) changes.back().former_name = shown_name_of(*old_row);
     } else if (before.unlisted) {
       changes.push_back(change_of_unlisted(*before.unlisted, *new_row));
       add(rest, *new_row);
     } else {
       changes.push_back(change_between({}, *new_row, Presence::added));
     }
+    if (changes.back().before != changes.back().after)
+      changes.back().stacks = stack_changes(old_row, new_row);
   }
+  if (names_code(after)) mark_transfers(changes, noise);
   if (before.unlisted) {
     // Peaks don't add up, so the sum is judged on the other figures.
     rest.figures.peak_bytes = before.unlisted->figures.peak_bytes;
@@ -189,7 +197,12 @@ Comparison compare(const Snapshot& before, const Snapshot& after, SortBy sort, N
   comparison.warnings = warnings_about(before, after);
   comparison.total = change_between(before.total, after.total, Presence::both);
   comparison.total.name = "total";
-  comparison.rows = changes_of_rows(with_lasting_names(before), with_lasting_names(after));
+  comparison.rows = changes_of_rows(with_lasting_names(before), with_lasting_names(after), noise);
+  comparison.knows_stacks = before.has_stacks;
+  for (const Change& change : comparison.rows) {
+    if (!change.former_name.empty())
+      comparison.renamed.emplace_back(change.former_name, shown_name_of(change));
+  }
   comparison.unchanged_rows =
       std::erase_if(comparison.rows, [](const Change& change) { return change.before == change.after; });
   const auto widen_error = [&](Change& change) {

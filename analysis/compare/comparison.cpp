@@ -3,9 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 namespace memlog {
+
+Figures joint_error(const Figures& a, const Figures& b) {
+  Figures joint;
+  for (const Measure& measure : measures) {
+    joint.*measure.member = static_cast<uint64_t>(std::hypot(a.*measure.member, b.*measure.member));
+  }
+  return joint;
+}
 
 bool Comparison::knows(const Measure& measure) const {
   if (before.is_untraced || after.is_untraced) return false;

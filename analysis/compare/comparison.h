@@ -37,6 +37,9 @@ inline constexpr std::array measures{
     Measure{&Figures::live_bytes, "live_bytes", "never freed", true},
 };
 
+/// Of a difference or a sum, given one standard error of each side.
+Figures joint_error(const Figures& a, const Figures& b);
+
 enum class Presence : uint8_t {
   both,
   added,     ///< Not in the baseline: `before` is zero.
@@ -49,6 +52,13 @@ constexpr std::string_view name_of(Presence presence) {
   return names[static_cast<size_t>(presence)];
 }
 
+/// One stack of a row, known by its functions, since lines move between builds.
+struct StackChange {
+  std::vector<Frame> frames;  ///< Innermost first, and of this run if it has the stack.
+  Figures before;
+  Figures after;
+};
+
 struct Change {
   std::string name;
   Presence presence = Presence::both;
@@ -56,7 +66,12 @@ struct Change {
   Figures after;
   /// One standard error of the difference, where sampling makes either side an estimate.
   Figures error;
-  std::string shown_name{};  ///< As in a Row.
+  std::string shown_name{};   ///< As in a Row.
+  std::string former_name{};  ///< That of the row that went, if this one came in its place with like figures.
+  std::string took_from{};    ///< A row that lost what this one gained, as when code moves between functions.
+  Figures taken{};            ///< A budget allows it this much more.
+  /// Only for the page: those that changed most, or without Comparison::knows_stacks the largest.
+  std::vector<StackChange> stacks{};
 
   [[nodiscard]] int64_t difference(const Measure& measure) const {
     return static_cast<int64_t>(after.*measure.member - before.*measure.member);
@@ -80,6 +95,8 @@ struct Comparison {
   Change total;
   std::vector<Change> rows;  ///< Every row whose figures differ, largest change first.
   uint64_t unchanged_rows = 0;
+  std::vector<std::pair<std::string, std::string>> renamed;  ///< Former and present names.
+  bool knows_stacks = false;                                 ///< The baseline has them.
   NoiseFloor noise;
   std::vector<std::string> warnings;
   Certainty before;

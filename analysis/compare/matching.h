@@ -11,6 +11,7 @@ namespace memlog {
 struct Match {
   const Snapshot::Entry* before = nullptr;
   const Snapshot::Entry* after = nullptr;
+  bool is_renamed = false;
 };
 
 /// Rows match by name, except that `module+0xSTART` means nothing once the module has been rebuilt: such

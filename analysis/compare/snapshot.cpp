@@ -10,13 +10,16 @@
 namespace memlog {
 namespace {
 
+Figures figures_of(const Usage& usage) {
+  return {usage.peak_bytes, usage.allocated_bytes, usage.allocations, usage.live_bytes};
+}
+
 Snapshot::Entry entry_of(const Row& row) {
-  const Usage& usage = row.usage;
   const SamplingError error = row.error.value_or(SamplingError{});
   const auto whole = [](double value) { return static_cast<uint64_t>(std::llround(value)); };
   // Names are spelled as JSON spells them, so that a row meets itself in either kind of baseline.
   return {valid_utf8(row.name),
-          {usage.peak_bytes, usage.allocated_bytes, usage.allocations, usage.live_bytes},
+          figures_of(row.usage),
           {whole(error.peak_bytes), whole(error.allocated_bytes), whole(error.allocations),
            whole(error.live_bytes)},
           row.shown_name};
@@ -29,7 +32,7 @@ std::string text_of(const Moment& moment) {
 
 }  // namespace
 
-Snapshot snapshot_of(const Report& report, const Query& query) {
+Snapshot snapshot_of(const Report& report, const Query& query, bool with_stacks) {
   Snapshot snapshot;
   snapshot.view = report.view;
   snapshot.by = report.by;
@@ -45,8 +48,13 @@ Snapshot snapshot_of(const Report& report, const Query& query) {
   snapshot.has_reachability = report.reachability.has_value();
   snapshot.unreachable_bytes = report.total.usage.unreachable.bytes;
   snapshot.total = entry_of(report.total);
+  snapshot.has_stacks = with_stacks;
+  const auto frames = with_stacks ? std::make_shared<const std::vector<Frame>>(report.frames) : nullptr;
   for (const Row& row : report.rows) {
-    if (!row.is_other) snapshot.rows.push_back(entry_of(row));
+    if (row.is_other) continue;
+    Snapshot::Entry& entry = snapshot.rows.emplace_back(entry_of(row));
+    for (size_t i = 0; with_stacks && i < row.stacks.size(); ++i)
+      entry.stacks.push_back({figures_of(row.stacks[i].usage), row.stacks[i].frames, frames});
   }
   for (const Row& row : report.other_rows) snapshot.rows.push_back(entry_of(row));
   return snapshot;
@@ -59,6 +67,7 @@ std::vector<std::string> selection_of(const Query& query) {
   };
   if (query.from) add("from", text_of(*query.from));
   if (query.to) add("to", text_of(*query.to));
+  if (query.since) add("since", text_of(*query.since));
   if (query.at) add("at", text_of(*query.at));
   for (const std::string& tag : query.tags) add("tag", tag);
   for (const std::string& process : query.processes) add("process", process);

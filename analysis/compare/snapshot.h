@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <memory>
 #include "compare/comparison.h"
 #include "memlog/analysis/report.h"
 
@@ -14,11 +15,17 @@ namespace memlog {
 inline constexpr int json_schema = 1;
 
 struct Snapshot {
+  struct Stack {
+    Figures figures;
+    std::vector<uint32_t> frames;                     ///< Innermost first.
+    std::shared_ptr<const std::vector<Frame>> table;  ///< What those index.
+  };
   struct Entry {
     std::string name;
     Figures figures;
     Figures error;  ///< One standard error, under sampling.
     std::string shown_name{};
+    std::vector<Stack> stacks{};
   };
 
   std::string source;                        ///< Its path, for messages.
@@ -36,19 +43,21 @@ struct Snapshot {
   std::vector<ModuleBuild> modules;
   bool has_reachability = false;  ///< Some snapshot has told who points at whom.
   uint64_t unreachable_bytes = 0;
+  bool has_stacks = false;
 
   Entry total;
   std::vector<Entry> rows;
   std::optional<Entry> unlisted;  ///< The sum of any rows that are not known one by one.
 };
 
-Snapshot snapshot_of(const Report& report, const Query& query);
+/// `with_stacks` only if the report lists all of them.
+Snapshot snapshot_of(const Report& report, const Query& query, bool with_stacks = false);
 
 /// The query's window, filters and rules, as flags. Reports with different ones don't compare well.
 std::vector<std::string> selection_of(const Query& query);
 
 /// Reads a JSON report, or asks `query` of a log or a folder of logs. Throws Error.
-Snapshot read_baseline(const std::filesystem::path& path, const Query& query);
+Snapshot read_baseline(const std::filesystem::path& path, const Query& query, bool wants_stacks = false);
 
 /// Both must have one view and grouping. Throws Error.
 Comparison compare(const Snapshot& before, const Snapshot& after, SortBy sort, NoiseFloor noise);

@@ -69,6 +69,17 @@ void write_resident(const Report& report, std::ostream& out) {
   }
 }
 
+void write_churn(const Report& report, std::ostream& out) {
+  out << name_of(report.by) << ",allocations,short_lived,growth_steps,copied_bytes\n";
+  for (const Row& row : report.rows) {
+    const ChurnUsage& churn = row.usage.churn;
+    out << fmt::format("{},{},{}\n", csv_field(row.name), row.usage.allocations,
+                       report.knows_churn ? fmt::format("{},{},{}", churn.short_lived, churn.growth_steps,
+                                                        churn.copied_bytes)
+                                          : ",,");
+  }
+}
+
 void write_changes(const Report& report, const Comparison& comparison, std::ostream& out) {
   out << (comparison.is_of_holders ? "holder" : name_of(report.by)) << ",presence";
   for (const Measure& measure : measures) out << fmt::format(",{0}_before,{0}_after", measure.field);
@@ -95,6 +106,8 @@ void write_csv(const OutputJob& job, std::ostream& out) {
     write_holders(job.report, out);
   } else if (job.report.view == View::resident) {
     write_resident(job.report, out);
+  } else if (job.report.view == View::churn) {
+    write_churn(job.report, out);
   } else {
     write_timelines(job.report, out);
   }

@@ -23,6 +23,7 @@ std::string frame_text(std::string_view name) {
 uint64_t weight_of(const Usage& usage, const Report& report) {
   if (report.view == View::resident) return usage.resident.resident_bytes + usage.resident.pinned_bytes;
   switch (report.sort) {
+    case SortBy::churn: return usage.churn.short_lived + usage.churn.growth_steps;
     // Stacks peak at different times, so only their shares of the total's peak add up.
     case SortBy::peak:
     case SortBy::at_peak: return shows_survivors(report.view) ? usage.live_bytes : usage.bytes_at_peak;

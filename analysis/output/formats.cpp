@@ -14,6 +14,8 @@ using Transcriber = Format::Transcriber;
 
 std::vector<Question> ask_for_report(const Query& query) { return {{query}}; }
 
+std::vector<Question> ask_for_json(const Query& query) { return {{.query = query, .wants_findings = true}}; }
+
 std::vector<Question> ask_for_timelines(const Query& query) {
   return {{.query = query, .most_replayed_events = 0}};
 }
@@ -43,10 +45,12 @@ std::vector<Question> ask_for_catalog(const Query& query) {
 // A file has the format of the last row that matches it, so `*.trace.json` comes after `*.json`.
 constexpr std::array table{
     Format{"text", "*.txt, *.text, *.out", ask_for_text, write_text},
-    Format{"json", "*.json", ask_for_report, write_json},
+    Format{"json", "*.json", ask_for_json, write_json},
     Format{"csv", "*.csv", ask_for_timelines, write_csv},
     Format{"svg", "*.svg", ask_for_report, write_svg},
     Format{"html", "*.html, *.htm", html::ask_of_run, write_html, false, html::ask_of_processes},
+    Format{"markdown", "*.md, *.markdown", ask_for_markdown, write_markdown},
+    Format{"junit", "*.xml", ask_for_text, write_junit},
     Format{"chrome", "*.trace.json, trace.json, *.chrome.json, *.chrome, *.trace", ask_for_chrome,
            Transcriber{transcribe_chrome, View::spans}},
     Format{"pprof", "*.pb.gz, *.pprof, *.pprof.gz, *.prof", ask_for_every_stack, write_pprof, true},

@@ -47,6 +47,7 @@ const Format* format_of_file(const std::filesystem::path& path);
 
 // The parts of the table's rows. Those that write throw Error.
 std::vector<Question> ask_for_text(const Query& query);
+std::vector<Question> ask_for_markdown(const Query& query);
 std::vector<Question> ask_for_chrome(const Query& query);
 std::vector<Question> ask_for_memplot(const Query& query);
 std::vector<Question> ask_for_heapsnapshot(const Query& query);

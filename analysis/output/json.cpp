@@ -21,6 +21,8 @@ class JsonReport {
   void write() {
     json_.object([&] {
       write_run();
+      if (report_.view == View::heap) list("findings", report_.findings);
+      if (!job_.verdicts.empty()) list("budgets", job_.verdicts);
       json_.key("total").object([&] { write_total(); });
       json_.field("peak_heap_bytes", report_.peak_heap_bytes);
       json_.field("peak_mapped_bytes", report_.peak_mapped_bytes);
@@ -67,6 +69,7 @@ class JsonReport {
     json_.field("from_ms", report_.from);
     json_.field("to_ms", report_.to);
     json_.field("interval_ms", report_.interval);
+    json_.field("detail_from_ms", report_.detail_from);
     list("processes", report_.processes);
     list("modules", report_.modules);
     list("marks", report_.marks);
@@ -84,13 +87,37 @@ class JsonReport {
     if (process.exit_status) json_.field("exit_status", *process.exit_status);
     if (process.signal) json_.field("signal", *process.signal);
     json_.field("forked", process.forked);
+    json_.field("attached", process.attached);
+    if (process.merged_count != 0) json_.field("merged_count", process.merged_count);
     json_.field("start_ms", process.start);
     json_.field("end_ms", process.end);
     json_.field("allocations", process.allocations);
     json_.field("peak_bytes", process.peak_bytes);
+    if (process.peak_is_least) json_.field("peak_is_least", true);
     json_.field("peak_rss_bytes", process.peak_rss_bytes);
     if (process.last_reading) json_.field("end_rss_bytes", process.last_reading->rss_bytes);
     list("threads", process.threads);
+  }
+
+  void write(const Finding& finding) {
+    json_.field("kind", name_of(finding.kind));
+    json_.field("row", finding.row);
+    json_.field("bytes", finding.bytes);
+    json_.field("text", finding.text);
+    if (finding.line != 0) {
+      json_.field("file", finding.file);
+      json_.field("line", finding.line);
+    }
+    json_.field("view", name_of(finding.view));
+    if (finding.stretch) write(*finding.stretch);
+  }
+
+  void write(const Verdict& verdict) {
+    json_.field("flag", verdict.flag);
+    json_.field("limit", verdict.limit);
+    json_.field("outcome", name_of(verdict.outcome()));
+    json_.field("judged", verdict.refusal.empty() ? verdict.judged : verdict.refusal);
+    json_.field("breaches", verdict.breaches);
   }
 
   void write(const Stretch& stretch) {
@@ -133,10 +160,16 @@ class JsonReport {
     json_.field("temporary", usage.temporary);
     write_snapshot_fields(json_, report_, usage);
     if (report_.residency) write_json_fields(json_, usage.resident);
+    if (!report_.knows_churn) return;
+    json_.field("short_lived", usage.churn.short_lived);
+    json_.field("growth_steps", usage.churn.growth_steps);
+    json_.field("copied_bytes", usage.churn.copied_bytes);
+    json_.field("grown_bytes", usage.churn.grown_bytes);
   }
 
   void write_figures_of(const Row& row) {
     write(row.usage);
+    if (row.peak_is_least) json_.field("peak_is_least", true);
     if (row.error) {
       json_.key("error").object([&] {
         json_.field("allocations", std::round(row.error->allocations));
@@ -179,6 +212,7 @@ class JsonReport {
       write(stack.usage);
     }
     if (stack.oldest_age) json_.field("oldest_age_ms", *stack.oldest_age);
+    if (stack.peak_is_least) json_.field("peak_is_least", true);
     if (stack.folded) json_.field("folded", true);
     json_.key("frames").array([&] {
       for (const uint32_t frame : stack.frames) json_.object([&] { write(report_.frames[frame]); });
@@ -265,6 +299,8 @@ class JsonReport {
   void write(const Change& change) {
     json_.field("name", change.name);
     json_.field("presence", name_of(change.presence));
+    if (!change.former_name.empty()) json_.field("former_name", change.former_name);
+    if (!change.took_from.empty()) json_.field("took_from", change.took_from);
     json_.key("before").object([&] { write(change.before); });
     json_.key("after").object([&] { write(change.after); });
     if (change.error != Figures{}) json_.key("error").object([&] { write(change.error); });

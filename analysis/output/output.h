@@ -5,6 +5,9 @@
 #include <ostream>
 #include <vector>
 
+#include <filesystem>
+#include <string>
+#include "compare/verdict.h"
 #include "memlog/analysis/error.h"
 #include "views/question.h"
 
@@ -29,7 +32,9 @@ struct OutputJob {
   Terminal terminal{};
   std::vector<const Answer*> answers{};  ///< To all the format's questions, in order.
   uint64_t log_bytes = 0;
-  uint64_t start_realtime_ns = 0;  ///< 0 if the logs don't say.
+  uint64_t start_realtime_ns = 0;             ///< 0 if the logs don't say.
+  std::vector<Verdict> verdicts{};            ///< One for each budget.
+  std::vector<std::filesystem::path> logs{};  ///< As the user named them.
 };
 
 void write_text(const OutputJob& job, std::ostream& out);
@@ -40,5 +45,10 @@ void write_svg(const OutputJob& job, std::ostream& out);
 void write_pprof(const OutputJob& job, std::ostream& out);
 void write_folded(const OutputJob& job, std::ostream& out);
 void write_massif(const OutputJob& job, std::ostream& out);
+void write_markdown(const OutputJob& job, std::ostream& out);
+void write_junit(const OutputJob& job, std::ostream& out);
+
+/// The text report without colour, for a format that quotes it.
+std::vector<std::string> plain_text_lines(const OutputJob& job);
 
 }  // namespace memlog

@@ -4,12 +4,21 @@
 
 namespace memlog {
 
-Production::Production(const Format& format, const Query& query, LogSet& logs)
+namespace {
+
+Inquiry::Use use_for(const Format& format, bool follows) {
+  using enum Inquiry::Use;
+  return follows ? follow : std::holds_alternative<Format::Transcriber>(format.writer) ? replay : answers;
+}
+
+}  // namespace
+
+Production::Production(const Format& format, const Query& query, LogSet& logs, bool follows)
     : format_(format),
       query_(query),
       logs_(logs),
       symbolizer_(logs.catalog(), query.sysroot),
-      inquiry_(logs, symbolizer_, query, std::holds_alternative<Format::Transcriber>(format.writer)) {
+      inquiry_(logs, symbolizer_, query, use_for(format, follows)) {
   ask(format.ask(query));
 }
 

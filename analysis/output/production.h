@@ -12,8 +12,8 @@ namespace memlog {
 /// Members throw Error.
 class Production {
  public:
-  /// Asks the format's questions. Nothing is read yet.
-  Production(const Format& format, const Query& query, LogSet& logs);
+  /// Asks the format's questions. `follows`: it is for `refresh`.
+  Production(const Format& format, const Query& query, LogSet& logs, bool follows = false);
 
   /// For others' questions, which then share the format's passes.
   [[nodiscard]] Inquiry& inquiry() { return inquiry_; }

@@ -1,17 +1,9 @@
 #include "output/resident_output.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
-#include <map>
-#include <optional>
-#include <utility>
 
-#include "base/certainty.h"
-#include "base/units.h"
 #include "output/json_writer.h"
-#include "symbols/symbolizer.h"
 #include "views/resident/parts.h"
 
 namespace memlog {
@@ -37,43 +29,6 @@ void write_list(JsonWriter& json, std::string_view name, const std::vector<Item>
 
 bool knows_pinned(const Report& report) {
   return report.residency && std::ranges::any_of(report.residency->processes, &ResidentProcess::knows_blocks);
-}
-
-std::string rss_excess(const Report& report, const Query& query) {
-  // Code and libraries alone keep up to about this much resident.
-  constexpr uint64_t least_excess_bytes = 32 << 20;
-  const Certainty certainty = certainty_of(report, View::heap);
-  const bool sees_heap = query.tags.empty() && query.threads.empty() && !report.was_paused &&
-                         !report.lost_events && !report.heap_untraced;
-  if (report.view != View::heap || !sees_heap) return "";
-
-  // A fork has its parent's memory too. It is no more than the parent's peak, which a window hides.
-  std::map<std::pair<uint32_t, uint32_t>, uint64_t> most_bytes_by_pid;
-  const Process* worst = nullptr;
-  uint64_t worst_bytes = least_excess_bytes;
-  for (const Process& process : report.processes) {
-    const auto parent = most_bytes_by_pid.find({process.pid_namespace, process.parent});
-    if (process.attached || (process.forked && (parent == most_bytes_by_pid.end() || query.from))) continue;
-    const uint64_t inherited_bytes = process.forked ? parent->second : 0;
-    most_bytes_by_pid[{process.pid_namespace, process.pid}] =
-        std::max(inherited_bytes, process.peak_rss_bytes);
-    if (!process.last_reading || process.ended == Ending::exec) continue;
-    const auto [rss_bytes, heap_bytes, mapped_bytes] = *process.last_reading;
-    const uint64_t known_bytes =
-        std::min(heap_bytes, rss_bytes) + std::min(mapped_bytes, rss_bytes) + inherited_bytes;
-    if (known_bytes > rss_bytes / 2 || rss_bytes - known_bytes < worst_bytes) continue;
-    worst = &process;
-    worst_bytes = rss_bytes - known_bytes;
-  }
-  if (worst == nullptr) return "";
-  const std::string whose =
-      report.processes.size() == 1 || worst->command.empty()
-          ? "RSS"
-          : fmt::format("The RSS of {} ({})", file_name_of(worst->command.front()), worst->pid);
-  return fmt::format("{} {} {}, far above {} heap's {}.", whose, report.still_running ? "is" : "ends at",
-                     format_bytes(worst->last_reading->rss_bytes),
-                     report.processes.size() == 1 ? "the" : "its",
-                     certainty.about(format_bytes(worst->last_reading->heap_bytes)));
 }
 
 void write_json_fields(JsonWriter& json, const ResidentUsage& usage) {

@@ -3,14 +3,16 @@
 
 #include <algorithm>
 
+#include <sstream>
 #include "base/certainty.h"
+#include "base/names.h"
 #include "base/units.h"
 #include "compare/comparison.h"
 #include "output/formats.h"
-#include "output/resident_output.h"
 #include "output/text/sections.h"
 #include "output/text/snapshots.h"
 #include "output/wording.h"
+#include "query/findings.h"
 #include "views/table.h"
 
 namespace memlog {
@@ -26,7 +28,7 @@ int lines_for_chart(const Screen& screen, const Report& report) {
   constexpr int other_lines = 12;
   constexpr size_t most_rows_on_a_screen = 11;
   if (screen.terminal().lines == 0 || report.rows.size() > most_rows_on_a_screen) return usual_chart_height;
-  const int own_lines = report.outside_share ? 2 : 0;
+  const int own_lines = (report.outside_share ? 2 : 0) + 3 * static_cast<int>(report.findings.size());
   return screen.terminal().lines - other_lines - own_lines - static_cast<int>(report.rows.size());
 }
 
@@ -51,10 +53,21 @@ void write_pools(Screen& screen, const Answer& answer) {
   write_rows(screen, pools, answer.question.query);
 }
 
+void write_findings(Screen& screen, const OutputJob& job) {
+  screen.gap();
+  for (const Finding& finding : job.report.findings) {
+    const std::string label = summary_label(
+        screen, finding.kind == Finding::Kind::fragmentation ? "resident" : name_of(finding.kind));
+    screen.paragraph(label, screen.bold(screen.safe(finding.text)));
+    screen.paragraph(summary_label(screen, ""), screen.dim(screen.safe(command_for(finding, job))));
+  }
+}
+
 void write_memory(Screen& screen, const OutputJob& job) {
   const Report& report = job.report;
   const int room = lines_for_chart(screen, report);
   if (room < least_chart_height && job.query.stacks_per_row == 0) screen.omit_gaps();
+  write_findings(screen, job);
   write_totals(screen, job);
   // An even height puts a label halfway up.
   write_chart(screen, report, std::clamp(room, least_chart_height, usual_chart_height) / 2 * 2);
@@ -68,10 +81,12 @@ void write_memory(Screen& screen, const OutputJob& job) {
 
 void write_hints(Screen& screen, const Report& report, const Query& query) {
   if (report.view != View::heap) return;
-  if (const std::string excess = rss_excess(report, query); !excess.empty()) {
-    screen.paragraph("", screen.safe(excess) + (report.snapshots.empty()
-                                                    ? " To see why, run it with memlog --view resident."
-                                                    : " To see why: --view resident."));
+  const auto is_told = [](const Finding& finding) { return finding.kind == Finding::Kind::fragmentation; };
+  if (const std::optional<Finding> excess = rss_excess(report, query);
+      excess && std::ranges::none_of(report.findings, is_told)) {
+    screen.paragraph("", screen.safe(excess->text) + (excess->needs_snapshot
+                                                          ? " To see why, run it with memlog --view resident."
+                                                          : " To see why: --view resident."));
   }
   if (is_mostly_mapped(report)) {
     screen.paragraph("", fmt::format("{} mapped by the program itself ({}): see --view mapped.",
@@ -85,6 +100,19 @@ void write_hints(Screen& screen, const Report& report, const Query& query) {
   if (report.has_cpu_samples) screen.paragraph("", "The log has CPU samples: see --view cpu.");
 }
 
+/// Breaches and refusals go to stderr. This shows the figures, which need not be among those above.
+void write_verdicts(Screen& screen, const std::vector<Verdict>& verdicts) {
+  screen.gap();
+  for (const Verdict& verdict : verdicts) {
+    const std::string_view outcome = name_of(verdict.outcome());
+    screen.paragraph(summary_label(screen, "budget"),
+                     fmt::format("{} {} is {}{}", verdict.flag, verdict.limit,
+                                 verdict.outcome() == Verdict::Outcome::kept ? std::string(outcome)
+                                                                             : screen.alarming(outcome),
+                                 verdict.judged.empty() ? "" : ". Judged: " + verdict.judged));
+  }
+}
+
 void write_warnings(Screen& screen, const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) {
     screen.paragraph(screen.alarming("warning:") + ' ', screen.safe(warning));
@@ -95,11 +123,14 @@ void write_warnings(Screen& screen, const std::vector<std::string>& warnings) {
 
 /// A report on the heap also shows the pools, if there are any.
 std::vector<Question> ask_for_text(const Query& query) {
-  std::vector<Question> questions{{query, Question::brief_replay_events}};
+  std::vector<Question> questions{{.query = query,
+                                   .most_replayed_events = Question::brief_replay_events,
+                                   .is_for_people = true,
+                                   .wants_findings = true}};
   if (query.view == View::heap) questions.emplace_back(Question(questions.front())).query.view = View::pools;
-  questions.front().chains_name_types = query.by != GroupBy::type;
   // One function often loses blocks on several lines, and each of them needs mending.
   if (query.view == View::leaks && query.stacks_per_row == 1) questions.front().query.stacks_per_row = 3;
+  if (query.view == View::churn && query.stacks_per_row == 0) questions.front().query.stacks_per_row = 3;
   return questions;
 }
 
@@ -116,15 +147,28 @@ void write_text(const OutputJob& job, std::ostream& out) {
     write_holders(screen, job);
   } else if (job.report.view == View::resident) {
     write_resident(screen, job.report, job.query);
+  } else if (job.report.view == View::churn) {
+    write_churn(screen, job);
   } else if (job.report.view == View::leaks && job.report.reachability) {
     write_lost(screen, job);
   } else {
     write_memory(screen, job);
   }
+  write_verdicts(screen, job.verdicts);
   screen.gap();
   if (job.comparison == nullptr) write_hints(screen, job.report, job.query);
   write_warnings(screen, job.report.warnings);
   if (job.comparison != nullptr) write_warnings(screen, job.comparison->warnings);
+}
+
+std::vector<std::string> plain_text_lines(const OutputJob& job) {
+  OutputJob plain = job;
+  plain.terminal = {};
+  std::stringstream text;
+  write_text(plain, text);
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(text, line);) lines.push_back(line);
+  return lines;
 }
 
 }  // namespace memlog

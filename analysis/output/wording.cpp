@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include <fmt/format.h>
+#include <cmath>
 #include "base/certainty.h"
+#include "base/names.h"
+#include "base/units.h"
 #include "views/table.h"
 
 namespace memlog {
@@ -83,6 +87,48 @@ std::vector<std::string> warnings_and_notes(const Report& report) {
   if (shows_snapshot(report.view) || !report.snapshots.empty())
     warnings.insert(warnings.end(), report.snapshot_notes.begin(), report.snapshot_notes.end());
   return warnings;
+}
+
+std::string command_for(const Finding& finding, const OutputJob& job) {
+  const std::string view = fmt::format(" --view {}", name_of(finding.view));
+  if (finding.needs_snapshot) return fmt::format("memlog{} COMMAND", view);
+  std::string line = "memlog-report";
+  const auto add = [&](const char* flag, const std::string& value) {
+    line += fmt::format(" {} {}", flag, shell_word(value));
+  };
+  const auto moment = [](Duration time) { return fmt::format("{:.10g}ms", to_milliseconds(time)); };
+  for (const std::filesystem::path& log : job.logs) {
+    if (job.logs.size() > 1 || log != "memory.log") line += ' ' + shell_word(log);
+  }
+  if (finding.view != View::heap) line += view;
+  const Query& query = job.query;
+  if (job.report.by != GroupBy::tag) add("--by", std::string(name_of(job.report.by)));
+  if (finding.stretch) {
+    add("--from", moment(finding.stretch->from));
+    if (finding.stretch->to < job.report.duration) add("--to", moment(finding.stretch->to));
+    line += " --sort growth --stacks";
+  }
+  for (const auto& [flag, values] :
+       {std::pair("--tag", &query.tags), std::pair("--process", &query.processes),
+        std::pair("--thread", &query.threads), std::pair("--rule", &query.rule_lines)}) {
+    for (const std::string& value : *values) add(flag, value);
+  }
+  for (const std::filesystem::path& file : query.rule_files) add("--rules", file);
+  for (const std::filesystem::path& file : query.suppression_files) add("--suppressions", file);
+  if (!query.sysroot.empty()) add("--sysroot", query.sysroot);
+  return line;
+}
+
+/// Each run of steps starts from one block that replaced none.
+std::string regrowth_text(const Usage& usage) {
+  const ChurnUsage& churn = usage.churn;
+  const uint64_t runs = usage.allocations - std::min(usage.allocations, churn.growth_steps);
+  if (runs == 0 || churn.growth_steps < 2 * runs) return "";
+  const double steps = std::round(static_cast<double>(churn.growth_steps) / static_cast<double>(runs));
+  std::string size = format_bytes(churn.grown_bytes);
+  if (const size_t zeros = size.find(".00 "); zeros != std::string::npos) size.erase(zeros, 3);
+  return fmt::format("{} steps to {}{}", format_count(static_cast<uint64_t>(steps)), size,
+                     runs > 1 ? " a call" : "");
 }
 
 bool has_folded_stacks(const Report& report) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "memlog/analysis/report.h"
+#include "output/output.h"
 
 namespace memlog {
 
@@ -35,6 +36,12 @@ std::string why_no_samples(const Report& report);
 
 /// For a format that has no other place for what the snapshots can't tell. The leaks view does without any.
 std::vector<std::string> warnings_and_notes(const Report& report);
+
+/// The command that shows more of a finding.
+std::string command_for(const Finding& finding, const OutputJob& job);
+
+/// `10 steps to 4 KiB a call`, or nothing for blocks that seldom grow.
+std::string regrowth_text(const Usage& usage);
 
 /// Says what it means that a stack is folded.
 inline constexpr std::string_view folding_note =

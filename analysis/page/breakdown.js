@@ -1,17 +1,30 @@
-// A table of rows and their flame graph, tied together: picking a row shows its stacks, and it alone.
-import { page } from "./data.js";
-import { el, refill } from "./dom.js";
+// A table of rows and their flame graph, tied together: picking a row shows its stacks, and it alone. Both weigh
+// stacks by one measure, which in a window is growth.
+import { page, recordsOf } from "./data.js";
+import { el, fill, refill } from "./dom.js";
 import { Flame } from "./flame.js";
-import { boxesOf } from "./flame_tree.js";
+import { boxesOf, boxesOfGains } from "./flame_tree.js";
+import { place, remember } from "./place.js";
 import { stackList } from "./stacks.js";
 import { Table } from "./table.js";
 import { card, choice, nameLabel, note, swatch } from "./widgets.js";
 
 /**
- * @import { FlameData, StacksData, Weight, Weights } from "./data.js"
+ * @import { Course, FlameData, StacksData, Weight, Weights } from "./data.js"
  * @import { Child } from "./dom.js"
  * @import { Format } from "./format.js"
  * @import { Column } from "./table.js"
+ */
+
+/**
+ * @typedef {{title: string, weight: Weight, format: Format}} Measure
+ *
+ * @typedef {object} Growth
+ * @property {"Growth"} title
+ * @property {"growth"} weight
+ * @property {Format} format
+ * @property {(course: Course) => number | undefined} of
+ * @property {number[]} byRow
  */
 
 /**
@@ -22,7 +35,8 @@ import { card, choice, nameLabel, note, swatch } from "./widgets.js";
  * @property {Item} [total]
  * @property {string} nameTitle
  * @property {string} sortKey
- * @property {{title: string, weight: Weight, format: Format}[]} measures What stacks can be weighed by.
+ * @property {Measure[]} measures What stacks can be weighed by.
+ * @property {boolean} [leadsWithGrowers] Stacks that grow steadily are listed first.
  * @property {(row: Item) => Child} [badge]
  * @property {() => void} [onPick]
  */
@@ -33,39 +47,44 @@ export class Breakdown {
   picked;
   /** @type {Column<Item>[]} */
   #columns = [];
-  #measure = 0;
+  /** @type {Growth | undefined} */
+  #growth;
   #flame = new Flame();
   #flameTitle = el("span");
   #flameChoice = el("div");
+  #flameScope = el("span");
+  #charted;
   #options;
 
   /** @param {BreakdownOptions<Item>} options */
   constructor(options) {
     this.#options = options;
-    const { nameTitle, sortKey } = options;
+    const { view, rows, nameTitle, sortKey } = options;
+    this.picked = rows.find(({ name }) => name === place().row);
+    this.#charted = recordsOf(view.stacks.charted);
     /** @type {Table<Item>} */
     this.table = new Table({ nameTitle, sortKey, drawName: (row) => this.#nameButton(row) });
-    /** Said when the table's window doesn't apply to the graph. */
-    this.flameScope = el("span");
-    const help = note(
-      this.flameScope,
-      "Callers are above their callees. Click a box to zoom, and the top one to go back.",
-    );
     this.flameCard = card(
       "flame",
       this.#flameTitle,
       [this.#flameChoice, this.#flame.search],
-      help,
+      note(
+        this.#flameScope,
+        "Callers are above their callees. Click a box to zoom, and the top one to go back.",
+      ),
       this.#flame.element,
-      Boolean(options.view.flame.nodes.folded) && note("↻ marks a folded call. ", page.folding_note),
+      Boolean(view.flame.nodes.folded) && note("↻ marks a folded call. ", page.folding_note),
     );
-    this.#drawFlame();
   }
 
-  /** @param {Column<Item>[]} columns */
-  showColumns(columns) {
+  /**
+   * @param {Column<Item>[]} columns
+   * @param {Growth} [growth] In the window that the columns are of.
+   */
+  showColumns(columns, growth) {
     this.#columns = columns;
-    this.#drawTable();
+    this.#growth = growth;
+    this.#draw();
   }
 
   /**
@@ -73,14 +92,31 @@ export class Breakdown {
    * @param {Item | undefined} row
    */
   pick(row) {
-    const picked = row === this.picked ? undefined : row;
-    this.picked = picked;
-    const { measures, onPick } = this.#options;
-    const hasSome = (/** @type {{weight: Weight}} */ { weight }) => !picked || Boolean(picked[weight]);
-    if (!hasSome(measures[this.#measure])) this.#measure = Math.max(0, measures.findIndex(hasSome));
-    this.#drawTable();
-    this.#drawFlame();
-    onPick?.();
+    this.picked = row === this.picked ? undefined : row;
+    remember({ row: this.picked?.name });
+    this.#draw();
+    this.#options.onPick?.();
+  }
+
+  /** @param {Weight | "growth"} weight */
+  weighBy(weight) {
+    remember({ measure: weight });
+    this.#draw();
+  }
+
+  get #measures() {
+    return [...(this.#growth ? [this.#growth] : []), ...this.#options.measures];
+  }
+
+  /** Until the reader chooses one, it is the first that the picked row has any of. */
+  get #measure() {
+    const { picked } = this;
+    const measures = this.#measures;
+    return (
+      measures.find(({ weight }) => weight === place().measure) ??
+      measures.find(({ weight }) => weight === "growth" || !picked || picked[weight]) ??
+      measures[0]
+    );
   }
 
   /** @param {Item} row */
@@ -96,19 +132,51 @@ export class Breakdown {
 
   /** @param {string} label */
   #measureChoice(label) {
-    const titles = this.#options.measures.map(({ title }) => title);
-    if (titles.length < 2) return undefined;
-    return choice(label, titles, this.#measure, (measure) => {
-      this.#measure = measure;
-      this.#drawTable();
-      this.#drawFlame();
+    const measures = this.#measures;
+    if (measures.length < 2) return undefined;
+    const titles = measures.map(({ title }) => title);
+    return choice(label, titles, measures.indexOf(this.#measure), (index) =>
+      this.weighBy(measures[index].weight),
+    );
+  }
+
+  /** @param {Growth} growth */
+  #gains(growth) {
+    return this.#charted.map((stack) => ({ ...stack, value: growth.of(stack) ?? 0 }));
+  }
+
+  /** @param {Item} row */
+  #stacksOf(row) {
+    const { view, leadsWithGrowers } = this.#options;
+    const measure = this.#measure;
+    const { format } = measure;
+    if (measure.weight === "growth") {
+      const stacks = this.#gains(measure).filter((stack) => stack.row === row.index);
+      return stackList(view.stacks, row.name, stacks, { whole: measure.byRow[row.index], format });
+    }
+    const growers = this.#charted.filter((stack) => stack.row === row.index && stack.grows_steadily);
+    const stacks = recordsOf(view.stacks.listed)
+      .filter((stack) => stack.row === row.index)
+      .map((stack) => ({
+        ...stack,
+        value: stack[measure.weight] ?? 0,
+        grows_steadily: Number(growers.some(({ node }) => node === stack.node)),
+      }));
+    const most = view.stacks.sure_ranks[row.index];
+    return stackList(view.stacks, row.name, stacks, {
+      whole: row[measure.weight] ?? 0,
+      format,
+      most,
+      leadsWithGrowers,
     });
   }
 
-  #drawTable() {
-    const { view, rows, total, measures } = this.#options;
-    const { weight, format } = measures[this.#measure];
+  #draw() {
+    const { view, rows, total } = this.#options;
     const { picked } = this;
+    const measure = this.#measure;
+    const isGrowth = measure.weight === "growth";
+    const scope = this.#growth && !isGrowth ? "This measure covers the whole timeline, not the window. " : "";
     const head = el(
       "div",
       { class: "card-head" },
@@ -116,15 +184,15 @@ export class Breakdown {
       this.#measureChoice("Rank stacks by"),
     );
     const detail =
-      picked && el("div", { id: "stacks" }, head, stackList(view.stacks, picked, weight, format));
+      picked && el("div", { id: "stacks" }, head, scope !== "" && note(scope), this.#stacksOf(picked));
     this.table.show({ items: rows, columns: this.#columns, total, picked, detail });
-  }
 
-  #drawFlame() {
-    const { view, rows, measures } = this.#options;
-    const { weight, format } = measures[this.#measure];
-    this.#flameTitle.textContent = this.picked ? `Flame graph of ${this.picked.name}` : "Flame graph";
+    this.#flameTitle.textContent = picked ? `Flame graph of ${picked.name}` : "Flame graph";
+    fill(this.#flameScope, isGrowth ? "These are the stacks that gained in the window. " : scope);
     refill(this.#flameChoice, this.#measureChoice("Flame graph of"));
-    this.#flame.show(boxesOf(view.flame, rows, weight, this.picked?.index), format);
+    const root = isGrowth
+      ? boxesOfGains(view.stacks, this.#gains(measure), rows, measure.byRow, picked?.index)
+      : boxesOf(view.flame, rows, measure.weight, picked?.index);
+    this.#flame.show(root, measure.format);
   }
 }

@@ -13,11 +13,14 @@ import {
   signed,
 } from "./format.js";
 import { pluralOfBy } from "./memory_summary.js";
+import { place, remember } from "./place.js";
+import { stackItem } from "./stacks.js";
 import { Table } from "./table.js";
 import { card, choice, headline, nameLabel, note, tiles, warningList } from "./widgets.js";
 
 /**
- * @import { ChangeData, Columns, ComparedMeasure, Comparison } from "./data.js"
+ * @import { ChangeData, Columns, ComparedMeasure, Comparison, StackChange } from "./data.js"
+ * @import { Place } from "./place.js"
  * @import { Column } from "./table.js"
  */
 
@@ -48,21 +51,42 @@ export function comparisonPanel(comparison) {
   if (measures.length === 0)
     return el("div", {}, warningList(notes), headline("What changed since ", baseline, " is unknown."));
 
-  const drawName = (/** @type {Change} */ { name, presence }) =>
-    el(
-      "span",
-      { class: "row-name" },
+  const details = new Map(comparison.details.map((detail) => [page.strings[detail.name], detail]));
+  const chosen = () =>
+    measures.find(({ field }) => field === place().measure) ??
+    measures.find(({ rows }) => rows.name.length > 0) ??
+    measures[0];
+  const move = (/** @type {Place} */ changes) => {
+    remember(changes);
+    draw();
+  };
+  const drawName = (/** @type {Change} */ { name, presence }) => {
+    const isPicked = name === place().row;
+    const click = () => move({ row: isPicked ? undefined : name });
+    return el(
+      "button",
+      { class: "row-name", "aria-expanded": isPicked, "data-key": `row ${name}`, click },
       nameLabel(name),
-      presence !== "" && el("span", { class: "badge" }, presence),
+      presence !== "" && el("span", { class: "badge calm" }, presence),
+      details.get(name)?.broke_budget && el("span", { class: "badge" }, "over budget"),
     );
+  };
   const table = new Table({ nameTitle: capitalized(page.question.by), sortKey: "", drawName, batch: 25 });
-  const draw = (/** @type {number} */ index) =>
+  const draw = () => {
+    const measure = chosen();
+    const items = changesOf(measure.rows).sort((a, b) => Math.abs(b.difference) - Math.abs(a.difference));
+    const picked = items.find(({ name }) => name === place().row);
+    const detail =
+      picked && changedStacks(comparison, measure, picked.name, details.get(picked.name)?.stacks ?? []);
     table.show({
-      items: changesOf(measures[index].rows).sort((a, b) => Math.abs(b.difference) - Math.abs(a.difference)),
-      total: changesOf(measures[index].total)[0],
-      columns: changeColumns(comparison, measures[index]),
+      items,
+      total: changesOf(measure.total)[0],
+      columns: changeColumns(comparison, measure),
+      picked,
+      detail,
     });
-  draw(0);
+  };
+  draw();
 
   const changed = formatCountOf(comparison.changed_rows, page.question.by, pluralOfBy());
   const rest = formatCount(comparison.unchanged_rows + comparison.unsure_rows);
@@ -75,13 +99,28 @@ export function comparisonPanel(comparison) {
     "div",
     {},
     warningList(notes),
-    headline(...storyOf(comparison, measures[0]), " since ", baseline, "."),
+    headline(
+      ...storyOf(comparison, measures.find(({ total }) => total.is_change[0]) ?? measures[0]),
+      " since ",
+      baseline,
+      ".",
+    ),
     tiles(measures.map((measure) => tileOf(comparison, measure))),
     card(
       "rows",
       "What changed",
-      [choice("Compare", titles, 0, draw), table.search],
-      note(counts, cut),
+      [
+        choice("Compare", titles, measures.indexOf(chosen()), (index) =>
+          move({ measure: measures[index].field }),
+        ),
+        table.search,
+      ],
+      note(
+        counts,
+        cut,
+        comparison.renamed !== "" && ` ${comparison.renamed}.`,
+        " Click a name for its stacks.",
+      ),
       table.element,
     ),
   );
@@ -89,14 +128,63 @@ export function comparisonPanel(comparison) {
 
 /**
  * @param {Comparison} comparison
- * @param {ComparedMeasure} measure One of bytes.
+ * @param {ComparedMeasure} measure
+ * @param {string} rowName
+ * @param {StackChange[]} stacks
+ */
+function changedStacks(comparison, measure, rowName, stacks) {
+  const { before, after, change } = formatsOf(comparison, measure, formatShortCount);
+  const { field } = measure;
+  const items = stacks
+    .map((stack) => ({ ...stack, value: stack.after[field] - stack.before[field] }))
+    .filter(({ value }) => value !== 0)
+    .sort((a, b) => Math.abs(b.value) - Math.abs(a.value))
+    .map((stack) => {
+      const frames = recordsOf(stack.frames).map((frame) => ({
+        name: page.strings[frame.function],
+        place: page.strings[frame.place],
+      }));
+      const figures = comparison.knows_stacks
+        ? [
+            el("b", {}, change(stack.value)),
+            note(`${before(stack.before[field])} → ${after(stack.after[field])}`),
+          ]
+        : [el("b", {}, after(stack.value))];
+      return stackItem(stack.value, frames, rowName, figures);
+    });
+  return el(
+    "div",
+    { id: "stacks" },
+    el(
+      "div",
+      { class: "card-head" },
+      el("h3", {}, comparison.knows_stacks ? "Stacks that changed" : "Heaviest stacks now"),
+    ),
+    !comparison.knows_stacks && note("A JSON baseline has no stacks to compare. A log or a packed log has."),
+    items.length > 0 ? el("ol", { class: "stacks" }, ...items) : note("The page has no stacks for it."),
+  );
+}
+
+/**
+ * @param {Comparison} comparison
+ * @param {ComparedMeasure} measure
  */
 function storyOf(comparison, measure) {
   const [{ difference }] = changesOf(measure.total);
   const isOfRecorded = comparison.has_gaps && (difference !== 0 || comparison.no_change === "unchanged");
-  const subject = `The ${isOfRecorded ? "recorded " : ""}${measure.field === "peak_bytes" ? "peak" : "total allocated"}`;
+  const figures = {
+    peak_bytes: "peak",
+    allocated_bytes: "total allocated",
+    allocations: "count of allocations",
+  };
+  const figure = new Map(Object.entries(figures)).get(measure.field) ?? `total ${measure.label}`;
+  const subject = `${capitalized(comparison.memory)}: the ${isOfRecorded ? "recorded " : ""}${figure}`;
   if (difference === 0) return [`${subject} is ${comparison.no_change}`];
-  const amount = el("b", {}, about(formatBytes, isEstimate(comparison))(Math.abs(difference)));
+  const amount = el(
+    "b",
+    {},
+    about(measure.is_bytes ? formatBytes : formatCount, isEstimate(comparison))(Math.abs(difference)),
+  );
   return [`${subject} has ${difference > 0 ? "grown" : "fallen"} by `, amount];
 }
 

@@ -1,6 +1,6 @@
 // CPU samples, by function or by tag.
 import { Breakdown } from "./breakdown.js";
-import { rowsOf } from "./data.js";
+import { page, rowsOf } from "./data.js";
 import { el, refill } from "./dom.js";
 import { capitalized, formatCount, formatCountOf, formatDuration, formatShare } from "./format.js";
 import { card, choice, headline, note, PALETTE_SIZE, tiles, viewNotes } from "./widgets.js";
@@ -13,7 +13,12 @@ export function cpuPanel(views) {
   const groupings = views.map((view) => `By ${view.by}`);
   const draw = (/** @type {number} */ index) =>
     refill(panel, ...cpuContent(views[index], choice("Group samples", groupings, index, draw)));
-  draw(0);
+  draw(
+    Math.max(
+      0,
+      views.findIndex(({ by }) => page.question.view === "cpu" && by === page.question.by),
+    ),
+  );
   return panel;
 }
 

@@ -1,4 +1,4 @@
-// The report's data, as ../html/page_data.cpp writes it. A number that stands for text indexes `strings`.
+// The report's data, as ../output/html/page_data.cpp writes it. A number that stands for text indexes `strings`.
 
 /**
  * A table, with an array for each field. Truth is 0 or 1.
@@ -23,15 +23,21 @@
  * @property {string} command
  * @property {string} allocator
  * @property {Process[]} processes
+ * @property {Finding[]} findings
+ * @property {{budget: string, outcome: string, text: string}[]} budgets
  * @property {Comparison} [comparison]
  * @property {string[]} strings
  *
  * @typedef {{view: string, by: string, sort: string, is_window: boolean, from_ms: number, to_ms: number,
- *   tags: string[], processes: string[], threads: string[]}} Question
+ *   has_since: boolean, tags: string[], processes: string[], threads: string[]}} Question
+ *
+ * @typedef {{kind: "growing" | "unreachable" | "retained" | "fragmentation" | "churn", row: string,
+ *   text: string, view: string, command: string, from_ms?: number, to_ms?: number}} Finding
  *
  * @typedef {"heap" | "leaks" | "mapped" | "pools"} MemoryKind
  * @typedef {{pid?: number, heap: MemoryView, leaks?: MemoryView, mapped?: MemoryView, pools?: MemoryView,
- *   spans?: SpansView, cpu?: CpuView[]}} Subject
+ *   holders?: HoldersView, resident?: ResidentView, churn?: ChurnView, spans?: SpansView,
+ *   cpu?: CpuView[]}} Subject
  *
  * @typedef {{pid: number, pid_namespace: number, parent: number, command: number, ended: string,
  *   ending: string, end_is_known: boolean, start_ms: number, end_ms: number, allocations: number,
@@ -49,10 +55,18 @@
  *
  * @typedef {Columns<{gap: number, change: number}>} Changes A series; `gap` is in steps since the last change.
  *
- * @typedef {object} MemoryView
+ * @typedef {object} ViewFacts
  * @property {string[]} notes
  * @property {Certainty} certainty
  * @property {string} by What a row is, which need not be what the question says.
+ *
+ * @typedef {{name: string, number: number, time_ms: number, at_exit: boolean, shown: boolean}} Snapshot
+ * @typedef {{snapshots: Snapshot[], snapshot_count: number, shown_count: number,
+ *   snapshot_notes: string[]}} SnapshotFacts
+ *
+ * @typedef {ViewFacts & SnapshotFacts & MemoryFigures} MemoryView
+ * @typedef {object} MemoryFigures
+ * @property {Reachability} [reachability]
  * @property {number} [outside_share] Why that is an own function: the share of the peak in tags outside them.
  * @property {number} from_ms
  * @property {number} to_ms
@@ -81,14 +95,45 @@
  *
  * @typedef {{up_to_bytes: number, allocations: number, allocated_bytes: number}} SizeClass
  *
- * @typedef {"bytes_at_peak" | "live_bytes" | "allocated_bytes" | "blocks" | "running"} Weight
+ * @typedef {"bytes_at_peak" | "live_bytes" | "allocated_bytes" | "blocks" | "running" | "unreachable_bytes"
+ *   | "unreachable_blocks" | "pinned_bytes" | "resident_bytes" | "untouched_bytes" | "short_lived"
+ *   | "growth_steps" | "copied_bytes"} Weight
  * @typedef {Partial<Record<Weight, number>>} Weights What stacks can be weighed by.
  *
- * @typedef {{name: number, is_other: number, peak_bytes: number, bytes_at_peak: number, live_bytes: number,
- *   live_blocks: number, allocated_bytes: number, blocks: number, temporary: number, start_bytes: number,
- *   growth_bytes: number, timeline: Changes, event_timeline?: Changes, peak_error?: number,
- *   live_error?: number, allocated_error?: number, blocks_error?: number, oldest_age_ms?: number,
- *   grows_steadily?: number, peak_is_least: number}} RowData
+ * @typedef {{start_bytes: number, timeline: Changes, event_timeline?: Changes, at_marks?: Changes,
+ *   grows_steadily: number}} Course What a row or a stack held, over time.
+ *
+ * @typedef {Course & {name: number, is_other: number, peak_bytes: number, bytes_at_peak: number,
+ *   live_bytes: number, live_blocks: number, allocated_bytes: number, blocks: number, temporary: number,
+ *   growth_bytes: number, peak_error?: number, live_error?: number, allocated_error?: number,
+ *   blocks_error?: number, oldest_age_ms?: number, peak_is_least: number, unreachable_bytes?: number,
+ *   unreachable_blocks?: number, direct_bytes?: number, direct_blocks?: number, cycle_bytes?: number}} RowData
+ *
+ * @typedef {{cycles: number, bytes: number, member_kinds: number,
+ *   members: {type: string, tag: string, line: string, blocks: number}[]}} Cycle
+ * @typedef {{is_least: boolean, cycle_kinds: number, cycles: Cycle[]}} Reachability
+ *
+ * @typedef {{name: number, remark: string, depth: number, bytes: number, blocks: number, is_other: number,
+ *   is_shared: number}} HeldData
+ * @typedef {{name: string, before_bytes: number, after_bytes: number}} GrowthRow
+ * @typedef {{from: Snapshot, to: Snapshot, row_count: number, rows: GrowthRow[]}} Growth
+ * @typedef {ViewFacts & SnapshotFacts & {is_known: boolean, bytes: number, is_cut: boolean,
+ *   links: Columns<HeldData>, growth?: Growth}} HoldersView
+ *
+ * @typedef {{name: string, meaning: string, bytes: number, is_known: boolean,
+ *   places: {name: string, bytes: number}[]}} Part
+ * @typedef {{name: string, rss_bytes: number, knows_blocks: boolean, parts: number[]}} ResidentProcess
+ * @typedef {{rss_bytes: number, knows_pinned: boolean, parts: Part[], processes: ResidentProcess[],
+ *   advice: string[], limits: string[]}} Residency
+ * @typedef {{name: number, is_other: number, pinned_bytes: number, resident_bytes: number,
+ *   untouched_bytes: number, blocks: number}} ResidentRowData
+ * @typedef {ViewFacts & SnapshotFacts & {residency?: Residency, total: Columns<ResidentRowData>,
+ *   rows: Columns<ResidentRowData>, flame: FlameData, stacks: StacksData}} ResidentView
+ *
+ * @typedef {{name: number, is_other: number, short_lived: number, growth_steps: number, copied_bytes: number,
+ *   blocks: number}} ChurnRowData
+ * @typedef {ViewFacts & {is_known: boolean, total: Columns<ChurnRowData>, rows: Columns<ChurnRowData>,
+ *   regrowth: string[], flame: FlameData, stacks: StacksData}} ChurnView
  *
  * @typedef {object} FlameData Node 0 is the root, and isn't listed. A gap is a distance between nodes.
  * @property {Columns<{parent_gap: number, function: number, folded?: number}>} nodes
@@ -100,6 +145,7 @@
  *   inlined: number, wrapper: number, folded: number}>} frames
  * @property {number[]} sure_ranks For each row, how many of its heaviest stacks are sure to be listed.
  * @property {Columns<{row: number, node: number, folded: number} & Weights>} listed
+ * @property {Columns<{row: number, node: number} & Course>} charted The larger ones.
  *
  * @typedef {{name: number, depth: number, calls: number, unfinished_calls: number, total_ms: number,
  *   self_ms: number, allocations: number, self_allocations: number, allocated_bytes: number,
@@ -115,10 +161,13 @@
  *   error: number, is_change: number}} ChangeData
  * @typedef {{field: string, label: string, is_bytes: boolean, total: Columns<ChangeData>,
  *   rows: Columns<ChangeData>}} ComparedMeasure
+ * @typedef {{before: Record<string, number>, after: Record<string, number>,
+ *   frames: Columns<{function: number, place: number}>}} StackChange
  * @typedef {Pick<Certainty, "is_estimate" | "zero">} ComparedRun
  * @typedef {{baseline: string, notes: string[], changed_rows: number, listed_rows: number, unsure_rows: number,
  *   unchanged_rows: number, before: ComparedRun, after: ComparedRun, no_change: string, has_gaps: boolean,
- *   measures: ComparedMeasure[]}} Comparison
+ *   memory: string, renamed: string, knows_stacks: boolean, measures: ComparedMeasure[],
+ *   details: {name: number, broke_budget: boolean, stacks: StackChange[]}[]}} Comparison
  */
 
 /** @type {PageData} */

@@ -1,6 +1,6 @@
 // A flame graph, callers above their callees, that zooms by pointer and by keyboard.
 import { announce, el, fill } from "./dom.js";
-import { formatShare } from "./format.js";
+import { formatCountOf, formatShare } from "./format.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { cssColour, nameLabel, note, searchBox } from "./widgets.js";
 
@@ -23,6 +23,12 @@ export class Flame {
   #format = String;
   /** @type {((name: string) => boolean) | undefined} */
   #matches;
+  /**
+   * The boxes that match, and those that lead to one, which may be too narrow to draw.
+   * @type {Map<Box, "matched" | "leading">}
+   */
+  #found = new Map();
+  #tally = el("p", { class: "note tally", "aria-live": "polite" });
   /** @type {Map<Box, HTMLElement>} */
   #elements = new Map();
   /** @type {WeakMap<EventTarget, Box>} */
@@ -43,9 +49,10 @@ export class Flame {
   });
 
   constructor() {
-    this.element = el("div", {}, this.#graph, this.#status);
+    this.element = el("div", {}, this.#tally, this.#graph, this.#status);
     this.search = searchBox("Highlight", (matches) => {
       this.#matches = matches;
+      this.#search();
       this.#highlight();
     });
   }
@@ -57,6 +64,7 @@ export class Flame {
   show(root, format) {
     this.#root = root;
     this.#format = format;
+    this.#search();
     this.#zoom(root);
   }
 
@@ -129,9 +137,42 @@ export class Flame {
     return element;
   }
 
+  /** A match inside another is part of it, and counts once in the sum. */
+  #search() {
+    const matches = this.#matches;
+    this.#found.clear();
+    if (!matches) return fill(this.#tally);
+    /** @type {Box[]} */
+    const outermost = [];
+    let count = 0;
+    const pending = this.#root.children.map((box) => ({ box, isInside: false }));
+    for (let next = pending.pop(); next; next = pending.pop()) {
+      const { box, isInside } = next;
+      const isMatch = !box.isCut && matches(box.name);
+      for (const child of box.children) pending.push({ box: child, isInside: isInside || isMatch });
+      if (!isMatch) continue;
+      count++;
+      if (!isInside) outermost.push(box);
+      this.#found.set(box, "matched");
+      for (let caller = box.parent; caller && !this.#found.has(caller); caller = caller.parent)
+        this.#found.set(caller, "leading");
+    }
+    if (count === 0) return fill(this.#tally, "Nothing matches.");
+    const sum = outermost.reduce((value, box) => value + box.value, 0);
+    const widest = outermost.reduce((a, b) => (b.value > a.value ? b : a));
+    fill(
+      this.#tally,
+      `${formatCountOf(count, "match", "matches")}: `,
+      el("b", { "data-value": sum }, this.#format(sum)),
+      `, ${formatShare(sum, this.#root.value)} of the graph. `,
+      el("button", { class: "link", click: () => this.#zoom(widest) }, "Zoom to the widest"),
+    );
+  }
+
   #highlight() {
     for (const [box, element] of this.#elements) {
-      element.classList.toggle("unmatched", this.#matches ? !this.#matches(box.name) : false);
+      element.classList.toggle("unmatched", this.#found.size > 0 && !this.#found.has(box));
+      element.classList.toggle("matched", this.#found.get(box) === "matched");
     }
   }
 

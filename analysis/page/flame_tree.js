@@ -1,8 +1,9 @@
 // Turns the page's call tree into the boxes of one flame graph.
 import { page } from "./data.js";
+import { framesOf } from "./stacks.js";
 import { PALETTE_SIZE } from "./widgets.js";
 
-/** @import { FlameData, Weight } from "./data.js" */
+/** @import { FlameData, StacksData, Weight } from "./data.js" */
 
 /**
  * @typedef {object} Box
@@ -79,5 +80,37 @@ export function boxesOf({ nodes, shares }, rows, weight, onlyRow) {
     if (colour >= 0) boxes[node].colour = colour;
     if (cut[node] > 0) addBox(boxes[node], { name: "smaller calls", value: cut[node], isCut: true });
   }
+  return root;
+}
+
+/**
+ * The same for a window, from the stacks that have timelines.
+ * @param {StacksData} data
+ * @param {{row: number, node: number, value: number}[]} stacks
+ * @param {{name: string, colour?: number}[]} rows
+ * @param {number[]} rowValues
+ * @param {number | undefined} onlyRow
+ */
+export function boxesOfGains(data, stacks, rows, rowValues, onlyRow) {
+  /** @type {Box} */
+  const root = { name: onlyRow === undefined ? "all" : rows[onlyRow].name, value: 0, children: [] };
+  const rests = [...rowValues];
+  for (const { row, node, value } of stacks) {
+    rests[row] -= value;
+    if (value <= 0 || (onlyRow ?? row) !== row) continue;
+    const { colour } = rows[row];
+    let box = root;
+    root.value += value;
+    for (const { name } of framesOf(data, node).reverse()) {
+      box = box.children.find((child) => child.name === name) ?? addBox(box, { name, value: 0, colour });
+      box.value += value;
+      if (box.colour !== colour) box.colour = undefined;
+    }
+  }
+  rests.forEach((value, row) => {
+    if (value <= 0 || (onlyRow ?? row) !== row) return;
+    root.value += value;
+    addBox(root, { name: `${rows[row].name}, smaller stacks`, value, isCut: true });
+  });
   return root;
 }

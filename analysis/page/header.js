@@ -12,6 +12,7 @@ export function runHeader() {
     page.process_count > 1 && formatCountOf(page.process_count, "process", "processes"),
     page.allocator,
     question.is_window && `only ${formatDuration(question.from_ms)} to ${formatDuration(question.to_ms)}`,
+    question.has_since && "only the newer blocks (--since)",
     question.tags.length > 0 && `only tags ${question.tags.join(", ")}`,
     question.processes.length > 0 && `only processes ${question.processes.join(", ")}`,
     question.threads.length > 0 && `only threads ${question.threads.join(", ")}`,

@@ -12,6 +12,7 @@ import {
 } from "./format.js";
 import { liveTitle } from "./memory_summary.js";
 import { highest } from "./steps.js";
+import { unreachableColumns } from "./unreachable.js";
 import { cssColour } from "./widgets.js";
 
 /**
@@ -43,7 +44,8 @@ export function runColumns({ kind, view, total }, steps) {
   if (kind === "leaks") {
     return [
       shape,
-      { ...live, bar: true },
+      ...(view.reachability ? unreachableColumns() : []),
+      { ...live, bar: !view.reachability },
       {
         key: "share",
         title: "Share",

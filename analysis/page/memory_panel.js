@@ -2,12 +2,23 @@
 import { Breakdown } from "./breakdown.js";
 import { page, rowsOf } from "./data.js";
 import { el, fill, refill } from "./dom.js";
-import { capitalized, estimated, formatBytes, formatCount, formatCountOf, qualified } from "./format.js";
+import {
+  about,
+  capitalized,
+  estimated,
+  formatBytes,
+  formatCount,
+  formatCountOf,
+  qualified,
+  signed,
+} from "./format.js";
 import { sizeHistogram } from "./histogram.js";
 import { runColumns, windowColumns } from "./memory_columns.js";
 import { hasRows, liveTitle, memorySummary, pluralOfBy } from "./memory_summary.js";
+import { place, remember } from "./place.js";
 import { highest, Steps } from "./steps.js";
 import { Timeline } from "./timeline.js";
+import { cyclesCard, unreachableBadge } from "./unreachable.js";
 import { card, choice, nameLabel, note, PALETTE_SIZE, swatch } from "./widgets.js";
 
 /**
@@ -21,14 +32,13 @@ import { card, choice, nameLabel, note, PALETTE_SIZE, swatch } from "./widgets.j
  * @param {MemoryKind} kind
  * @param {MemoryView} view
  * @param {number | undefined} pid
- * @param {(tab: string) => void} openTab
  */
-export function memoryPanel(kind, view, pid, openTab) {
+export function memoryPanel(kind, view, pid) {
   const memory = { kind, view, total: rowsOf(view.total)[0], rows: rowsOf(view.rows) };
   // An empty chart would pass for a measurement.
   if (!hasRows(memory) && (kind === "leaks" || view.rss_timeline.change.length === 0))
-    return { element: el("div", {}, ...memorySummary(memory, openTab)) };
-  return new MemoryPanel(memory, pid, openTab);
+    return el("div", {}, ...memorySummary(memory));
+  return new MemoryPanel(memory, pid);
 }
 
 class MemoryPanel {
@@ -38,7 +48,7 @@ class MemoryPanel {
   #timelineHelp = note();
   #tableTitle = el("span");
   #windowNote = el("div", { id: "window", "aria-live": "polite" });
-  #timeline = new Timeline((window) => this.#showWindow(window));
+  #timeline = new Timeline((window) => this.#select(window));
   /** @type {Memory} */
   #memory;
   #steps;
@@ -48,13 +58,17 @@ class MemoryPanel {
   /**
    * @param {Memory} memory
    * @param {number | undefined} pid
-   * @param {(tab: string) => void} openTab
    */
-  constructor(memory, pid, openTab) {
+  constructor(memory, pid) {
     const { kind, view, total, rows } = memory;
     this.#memory = memory;
     this.#pid = pid;
-    this.#steps = new Steps(view, total, rows.length > 0 && view.events_per_step > 0);
+    this.#steps = new Steps(
+      view,
+      total,
+      rows.length > 0 && view.events_per_step > 0 && place().axis !== "time",
+      lifeOf(pid),
+    );
     colourLargest(rows, this.#steps);
     this.#breakdown = new Breakdown({
       view,
@@ -63,13 +77,16 @@ class MemoryPanel {
       nameTitle: capitalized(view.by),
       sortKey: this.#firstSortKey(),
       measures: measuresOf(this.#memory),
-      badge: (row) => Boolean(row.grows_steadily) && el("span", { class: "badge" }, "grows steadily"),
+      leadsWithGrowers: kind === "leaks" && !view.reachability,
+      badge: (row) =>
+        unreachableBadge(row) ??
+        (Boolean(row.grows_steadily) && el("span", { class: "badge" }, "grows steadily")),
       onPick: () => this.#drawTimeline(),
     });
 
     if (rows.length === 0) {
       const rssCard = card("timeline", "Resident memory", [], this.#timeline.element, this.#legend);
-      this.element = el("div", {}, ...memorySummary(memory, openTab), rssCard);
+      this.element = el("div", {}, ...memorySummary(memory), rssCard);
       return;
     }
     const { table, flameCard } = this.#breakdown;
@@ -79,12 +96,16 @@ class MemoryPanel {
         : view.certainty.lacks_frees
           ? "Bytes allocated so far"
           : "Live bytes";
-    const axisChoice = choice("Draw along", ["Events", "Time"], 0, (index) => this.#drawAlong(index === 0));
-    const histogramNote = note(`Each class starts above the one before. All ${pluralOfBy(view)} together.`);
+    const axisChoice = choice("Draw along", ["Events", "Time"], this.#steps.alongEvents ? 0 : 1, (index) =>
+      this.#drawAlong(index === 0),
+    );
+    const histogramNote = note(
+      `Each class starts above the one before. All ${pluralOfBy(view)} together, over the whole timeline.`,
+    );
     this.element = el(
       "div",
       {},
-      ...memorySummary(this.#memory, openTab),
+      ...memorySummary(memory, (weight) => this.#showStacks(weight)),
       card(
         "timeline",
         title,
@@ -94,6 +115,7 @@ class MemoryPanel {
         this.#timelineHelp,
       ),
       card("rows", this.#tableTitle, [table.search], this.#windowNote, table.element),
+      view.reachability && cyclesCard(view.reachability),
       flameCard,
       view.sizes.up_to_bytes.length > 0 &&
         card("sizes", "Block sizes", [], histogramNote, sizeHistogram(view)),
@@ -102,20 +124,50 @@ class MemoryPanel {
 
   /** The timeline needs its width, so this comes after `element` is on the page. */
   draw() {
+    const { axis, from, to } = place();
+    const steps = this.#steps;
+    const [first, last] = [from, to].map((position) => steps.boundaryNear(Number(position)));
+    const hasWindow = axis === this.#axis && from !== undefined && first < last;
+    this.#showWindow(hasWindow ? { from: first, to: last } : undefined);
     this.#drawTimeline();
-    this.#showWindow(undefined);
+  }
+
+  get #axis() {
+    return this.#steps.alongEvents ? "events" : "time";
   }
 
   #firstSortKey() {
-    if (this.#memory.view.certainty.lacks_frees && page.question.sort !== "count") return "allocated";
-    return this.#memory.kind === "leaks" ? "live" : page.question.sort;
+    const { kind, view } = this.#memory;
+    if (view.certainty.lacks_frees && page.question.sort !== "count") return "allocated";
+    // What is lost comes in its order of urgency.
+    if (view.reachability) return "";
+    return kind === "leaks" ? "live" : page.question.sort;
+  }
+
+  /** @param {Weight} weight */
+  #showStacks(weight) {
+    this.#breakdown.weighBy(weight);
+    this.#breakdown.flameCard.scrollIntoView({ block: "start" });
   }
 
   /** @param {boolean} alongEvents */
   #drawAlong(alongEvents) {
-    this.#steps = new Steps(this.#memory.view, this.#memory.total, alongEvents);
+    this.#steps = new Steps(this.#memory.view, this.#memory.total, alongEvents, lifeOf(this.#pid));
+    remember({ axis: this.#axis, from: undefined, to: undefined });
     this.#showWindow(undefined);
     this.#drawTimeline();
+  }
+
+  /** @param {Window | undefined} window */
+  #select(window) {
+    if (!window && !this.#window) return;
+    const [from, to] = window
+      ? [window.from, window.to].map((boundary) => String(this.#steps.positionOf(boundary)))
+      : [];
+    const isAdjustment =
+      window !== undefined && (window.from === this.#window?.from || window.to === this.#window?.to);
+    remember({ axis: this.#axis, from, to, ...(isAdjustment ? {} : { measure: undefined }) }, isAdjustment);
+    this.#showWindow(window);
   }
 
   #drawTimeline() {
@@ -126,7 +178,14 @@ class MemoryPanel {
     const bands = picked ? [bandOf(picked, steps)] : all;
     const label = `${kind === "leaks" || view.certainty.lacks_frees ? "Total" : "Peak"} ${estimated(formatBytes, view.certainty.is_estimate)(total.peak_bytes)}`;
     const peak = picked ? undefined : { bytes: total.peak_bytes, label };
-    this.#timeline.show({ view, steps, bands, total: steps.seriesOf(total), peak }, this.#window);
+    const spike =
+      picked && picked.peak_bytes > 2 * highest(bands[0].series)
+        ? {
+            bytes: picked.peak_bytes,
+            label: `It held ${estimated(formatBytes, view.certainty.is_estimate)(picked.peak_bytes)}, briefly, within a step`,
+          }
+        : undefined;
+    this.#timeline.show({ view, steps, bands, total: steps.seriesOf(total), peak, spike }, this.#window);
     this.#drawLegend(all);
 
     const someMarks = `${formatCount(view.marks.length)} of ${formatCountOf(view.mark_count, "mark")} are drawn. `;
@@ -167,6 +226,7 @@ class MemoryPanel {
       !picked && steps.peaks.some((bytes, i) => bytes > total[i]) && key("spikes", "spikes within a step"),
       steps.rss &&
         key("rss", steps.rss.subarray(1).some(Number.isNaN) ? "RSS, with gaps where it was not read" : "RSS"),
+      !steps.alongEvents && this.#memory.view.snapshots.length > 0 && key("snapshot", "snapshots"),
       steps.pauses.length > 0 &&
         key("paused", page.process_count > 1 && !this.#pid ? "a process is paused" : "paused"),
       picked && el("button", { class: "link", click: showAll }, `Show all ${pluralOfBy(this.#memory.view)}`),
@@ -176,32 +236,41 @@ class MemoryPanel {
   /** @param {Window | undefined} window */
   #showWindow(window) {
     const steps = this.#steps;
-    const { table, flameScope } = this.#breakdown;
+    const { view, rows } = this.#memory;
+    const { table } = this.#breakdown;
     if (Boolean(window) !== Boolean(this.#window)) table.sortBy(window ? "growth" : this.#firstSortKey());
     this.#window = window;
     const span = window ? ` from ${steps.nameOf(window.from)} to ${steps.nameOf(window.to)}` : "";
     this.#tableTitle.textContent = capitalized(pluralOfBy(this.#memory.view)) + span;
-    flameScope.textContent = window ? "Stacks and sizes cover the whole timeline, not the window. " : "";
     fill(
       this.#windowNote,
       window ? this.#describe(window) : note("Click a name to see it alone, with its stacks."),
     );
+    const asksGrowth = page.question.is_window && page.question.sort === "growth";
+    const stretch = window ?? (asksGrowth ? { from: 0, to: steps.count } : undefined);
     this.#breakdown.showColumns(
       window ? windowColumns(this.#memory, steps, window) : runColumns(this.#memory, steps),
+      stretch && {
+        title: "Growth",
+        weight: "growth",
+        format: about(signed(formatBytes), view.certainty.is_estimate),
+        of: (course) => steps.growthOf(course, stretch),
+        byRow: rows.map((row) => steps.growthOf(row, stretch) ?? 0),
+      },
     );
   }
 
   /** @param {Window} window */
-  #describe({ from, to }) {
+  #describe(window) {
     const { kind, view, total } = this.#memory;
     const steps = this.#steps;
-    const peak = Math.max(steps.seriesOf(total)[from], highest(steps.peaks, from + 1, to));
-    const time = (/** @type {number} */ boundary) => `${Number(steps.positionOf(boundary).toFixed(6))}ms`;
+    const { from, to } = window;
+    const { bytes: peak, isLeast } = steps.peakIn(total, window);
+    const moments = steps.flagsOf(window);
     const flags = [
       kind !== "heap" && `--view ${kind}`,
       this.#pid !== undefined && `--process ${this.#pid}`,
-      `--from ${time(from)}`,
-      (to < steps.count || page.question.is_window) && `--to ${time(to)}`,
+      moments,
     ].filter(Boolean);
     const clear = () => {
       this.#timeline.select(undefined);
@@ -216,14 +285,26 @@ class MemoryPanel {
           ? "The recorded total peaked at "
           : "The total peaked at ",
       el("b", { "data-value": peak }, qualified(formatBytes, view.certainty)(peak)),
-      ` in this window. Rows are known at every step of ${steps.length}, not within one. `,
+      `${isLeast ? " or more" : ""} in this window. `,
+      `Rows and stacks are exact at ${steps.knowsMarks ? "marks and at " : ""}every step of ${steps.length}. `,
       kind !== "leaks" && page.process_count > 1 && "A process's blocks leave when it ends. ",
-      ...(steps.alongEvents
-        ? []
-        : ["For their own figures and stacks in it, add ", el("code", {}, flags.join(" ")), ". "]),
+      ...(moments ? ["For all their figures in it, add ", el("code", {}, flags.join(" ")), ". "] : []),
       el("button", { class: "link", click: clear }, "Clear the window"),
     );
   }
+}
+
+/**
+ * @param {number | undefined} pid
+ * @returns {[number, number] | undefined}
+ */
+function lifeOf(pid) {
+  const programs = page.processes.filter((process) => process.pid === pid);
+  if (programs.length === 0) return undefined;
+  return [
+    Math.min(...programs.map(({ start_ms }) => start_ms)),
+    Math.max(...programs.map(({ end_ms }) => end_ms)),
+  ];
 }
 
 /**
@@ -272,10 +353,13 @@ function measuresOf({ kind, view }) {
   const bytes = estimated(formatBytes, view.certainty.is_estimate);
   const blocks = estimated((count) => formatCountOf(count, "block"), view.certainty.is_estimate);
   if (kind === "leaks") {
-    return [
-      { title: "Bytes", weight: "live_bytes", format: bytes },
+    /** @type {ReturnType<typeof measuresOf>} */
+    const all = [
+      { title: "Unreachable", weight: "unreachable_bytes", format: bytes },
+      { title: view.reachability ? liveTitle(view) : "Bytes", weight: "live_bytes", format: bytes },
       { title: "Blocks", weight: "blocks", format: blocks },
     ];
+    return all.slice(view.total.unreachable_bytes?.[0] ? 0 : 1);
   }
   /** @type {ReturnType<typeof measuresOf>} */
   const measures = [

@@ -11,18 +11,29 @@ import {
   formatDuration,
   formatShare,
   qualified,
+  shortenedName,
 } from "./format.js";
+import { goTo } from "./place.js";
+import { snapshotNote } from "./snapshots.js";
+import { unreachableStory, unreachableTiles } from "./unreachable.js";
 import { headline, tiles, viewNotes } from "./widgets.js";
 
 /**
- * @import { MemoryKind, MemoryView, Row } from "./data.js"
+ * @import { MemoryKind, MemoryView, Row, Weight } from "./data.js"
  * @import { Format } from "./format.js"
  * @import { Tile } from "./widgets.js"
  */
 
 /** @typedef {{kind: MemoryKind, view: MemoryView, total: Row, rows: Row[]}} Memory */
 
-export const MEMORY_NAMES = { heap: "Heap", leaks: "Leaks", mapped: "Mapped", pools: "Pools" };
+/** @type {Map<string, Weight>} By a tile's key. */
+const WEIGHTS = new Map([
+  ["peak", "bytes_at_peak"],
+  ["live", "live_bytes"],
+  ["allocated", "allocated_bytes"],
+  ["count", "blocks"],
+  ["unreachable", "unreachable_bytes"],
+]);
 const NOUNS = { heap: "the heap", leaks: "the heap", mapped: "mapped memory", pools: "pool objects" };
 
 /**
@@ -32,6 +43,8 @@ const NOUNS = { heap: "the heap", leaks: "the heap", mapped: "mapped memory", po
  */
 export function tabFigure(kind, { certainty, total }) {
   if (certainty.lacks_frees) return undefined;
+  const [lost] = total.unreachable_bytes ?? [];
+  if (lost !== undefined) return `${formatBytes(lost)} lost`;
   const [bytes] = kind === "leaks" ? total.live_bytes : total.peak_bytes;
   return qualified(formatBytes, certainty)(bytes);
 }
@@ -46,16 +59,23 @@ export function hasRows({ kind, view, rows }) {
 
 /**
  * @param {Memory} memory
- * @param {(tab: string) => void} openTab
+ * @param {(weight: Weight) => void} [showStacks]
  */
-export function memorySummary(memory, openTab) {
+export function memorySummary(memory, showStacks) {
   const { kind, view } = memory;
-  const advice = kind === "heap" && view.is_mostly_mapped ? mappedAdvice(view, openTab) : [];
+  const advice = kind === "heap" && view.is_mostly_mapped ? mappedAdvice(view) : [];
+  const figures =
+    kind === "leaks" ? leaksTiles(memory) : [...usageTiles(memory), ...otherMemoryTiles(memory)];
+  for (const tile of figures) {
+    const weight = tile && tile.value > 0 && WEIGHTS.get(tile.key);
+    if (weight && showStacks) tile.follow = () => showStacks(weight);
+  }
   return [
     viewNotes(view),
     headline(...storyOf(memory), ...advice),
+    kind === "leaks" && snapshotNote(view),
     ownNote(view),
-    tiles(kind === "leaks" ? leaksTiles(memory) : [...usageTiles(memory), ...otherMemoryTiles(memory)]),
+    tiles(figures),
   ];
 }
 
@@ -73,12 +93,9 @@ function ownNote({ outside_share: share, certainty }) {
   );
 }
 
-/**
- * @param {MemoryView} view
- * @param {(tab: string) => void} openTab
- */
-function mappedAdvice(view, openTab) {
-  const link = el("button", { class: "link", click: () => openTab("mapped") }, "mapped memory");
+/** @param {MemoryView} view */
+function mappedAdvice(view) {
+  const link = el("button", { class: "link", click: () => goTo({ tab: "mapped" }) }, "mapped memory");
   const bytes = formatBytes(view.peak_mapped_bytes);
   return [view.certainty.zero ? ` ${bytes} was recorded in ` : ` More, ${bytes}, is in `, link, "."];
 }
@@ -90,6 +107,11 @@ function storyOf(memory) {
   const bold = (/** @type {number} */ bytes) => el("b", {}, about(formatBytes, is_estimate)(bytes));
   if (is_untraced) return ["The heap was not traced, so what it held is unknown."];
   if (lacks_frees && kind === "leaks") return ["Without frees in the log, leaks are unknown."];
+  if (view.reachability && total.live_blocks > 0)
+    return [
+      ...unreachableStory(total, view.reachability),
+      ...largestShare(memory, "unreachable_bytes", "allocated"),
+    ];
   if (kind === "leaks" ? total.live_blocks === 0 : total.peak_bytes === 0) return [emptyStoryOf(memory)];
   if (lacks_frees) {
     return [
@@ -117,8 +139,8 @@ function storyOf(memory) {
 /** @param {Memory} memory */
 function emptyStoryOf({ kind, view, total }) {
   const { zero } = view.certainty;
-  const { tags, processes, threads, is_window } = page.question;
-  const isFiltered = tags.length + processes.length + threads.length > 0;
+  const { tags, processes, threads, is_window, has_since } = page.question;
+  const isFiltered = tags.length + processes.length + threads.length > 0 || has_since;
   const limits = [isFiltered && "filters", is_window && "window"].filter(Boolean).join(" and the ");
   const where = limits && ` within the ${limits}`;
   const what = kind === "leaks" ? "Blocks left unfreed" : capitalized(NOUNS[kind]);
@@ -130,15 +152,16 @@ function emptyStoryOf({ kind, view, total }) {
 
 /**
  * @param {Memory} memory
- * @param {"bytes_at_peak" | "live_bytes" | "allocated_bytes"} figure
+ * @param {"bytes_at_peak" | "live_bytes" | "allocated_bytes" | "unreachable_bytes"} figure
  * @param {string} verb
  */
 function largestShare({ view, rows, total }, figure, verb) {
-  const named = rows.filter((row) => !row.isOther && row[figure] > 0);
+  const valueOf = (/** @type {Row} */ row) => row[figure] ?? 0;
+  const named = rows.filter((row) => !row.isOther && valueOf(row) > 0);
   if (named.length === 0) return [];
-  const largest = named.reduce((a, b) => (b[figure] > a[figure] ? b : a));
-  const share = about((bytes) => formatShare(bytes, total[figure]), view.certainty.is_estimate);
-  return [" ", el("b", { class: "name" }, largest.name), ` ${verb} ${share(largest[figure])} of it.`];
+  const largest = named.reduce((a, b) => (valueOf(b) > valueOf(a) ? b : a));
+  const share = about((bytes) => formatShare(bytes, valueOf(total)), view.certainty.is_estimate);
+  return [" ", el("b", { class: "name" }, largest.name), ` ${verb} ${share(valueOf(largest))} of it.`];
 }
 
 /**
@@ -181,7 +204,10 @@ function usageTiles({ view, total }) {
   ];
 }
 
-/** @param {Memory} memory */
+/**
+ * @param {Memory} memory
+ * @returns {(Tile | false)[]}
+ */
 function otherMemoryTiles({ kind, view }) {
   const { peak_mapped_bytes: mapped, peak_rss_bytes: rss, peak_rss_text: rssText } = view;
   const whose = view.certainty.has_gaps ? "as far as recorded" : "by the program itself";
@@ -193,17 +219,30 @@ function otherMemoryTiles({ kind, view }) {
         value: mapped,
         text: formatBytes(mapped),
         detail: whose,
+        follow: () => goTo({ tab: "mapped" }),
       },
     rssText !== "" && { key: "rss", label: "Peak RSS", value: rss, text: rssText, detail: "resident memory" },
   ];
 }
 
-/** @param {Memory} memory */
+/**
+ * @param {Memory} memory
+ * @returns {(Tile | false)[]}
+ */
 function leaksTiles({ view, total, rows }) {
   if (view.certainty.is_untraced || view.certainty.lacks_frees) return [];
   const tile = tileMaker(view);
-  const growing = rows.filter((row) => row.grows_steadily).length;
+  const growers = rows.filter((row) => row.grows_steadily);
+  const growing = growers.length;
+  const links = growers.slice(0, 3).map(({ name }) => {
+    const click = () => {
+      goTo({ row: name, measure: "live_bytes" });
+      document.querySelector(".picked")?.scrollIntoView({ block: "center" });
+    };
+    return el("button", { class: "link", title: name, click }, shortenedName(name, 24));
+  });
   return [
+    ...(view.reachability ? unreachableTiles(total) : []),
     tile("live", liveTitle(view), total.live_bytes, formatBytes, "", total.live_error),
     tile("count", "Blocks", total.live_blocks, formatCount),
     {
@@ -212,6 +251,7 @@ function leaksTiles({ view, total, rows }) {
       value: growing,
       // A short run can't show it.
       text: growing === 0 ? "none seen" : formatCountOf(growing, view.by, pluralOfBy(view)),
+      detail: el("span", { class: "links" }, ...links),
     },
     view.suppressed_bytes > 0 &&
       tile("suppressed", "Suppressed", view.suppressed_bytes, formatBytes, "left out of this view"),

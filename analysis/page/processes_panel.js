@@ -8,27 +8,70 @@ import {
   formatDuration,
   formatShortCount,
   qualified,
+  shortened,
 } from "./format.js";
+import { goTo } from "./place.js";
 import { Table } from "./table.js";
 import { card, headline, note } from "./widgets.js";
 
 /** @import { Process } from "./data.js" */
 
-/** @param {(pid: number) => void} openProcess */
-export function processesPanel(openProcess) {
+/**
+ * A process that execs goes by its last program. Processes that run the same one are told apart by the
+ * arguments that the others lack.
+ * @param {number} pid
+ */
+export function processLabel(pid) {
+  const programs = page.processes.filter((process) => process.pid === pid);
+  const namespaces = new Set(programs.map((process) => process.pid_namespace)).size;
+  const last = programs.at(-1);
+  if (namespaces > 1 || !last) return `${pid}: in ${namespaces} namespaces, together`;
+  return `${pid}: ${shortened(briefCommand(last), 48)} (${formatBytes(Math.max(...programs.map(({ peak_bytes }) => peak_bytes)))})`;
+}
+
+/** @type {Map<string, string[][]>} The arguments of each program's runs. */
+const runsByProgram = new Map();
+
+/** @param {Process} process */
+function wordsOf({ command }) {
+  return page.strings[command]
+    .split(" ")
+    .map((word) => (word.startsWith("-") ? word : word.replace(/^.*\/(?=.)/, "")));
+}
+
+/** @param {Process} process */
+function briefCommand(process) {
+  if (runsByProgram.size === 0) {
+    for (const [program, ...words] of page.processes.map(wordsOf))
+      runsByProgram.set(program, [...(runsByProgram.get(program) ?? []).slice(-20), words]);
+  }
+  const [program, ...words] = wordsOf(process);
+  const runs = runsByProgram.get(program) ?? [];
+  const telling = words.filter((word) => runs.some((run) => !run.includes(word)));
+  return [program, ...(telling.length > 0 && telling.length < words.length ? ["…", ...telling] : words)].join(
+    " ",
+  );
+}
+
+export function processesPanel() {
   const items = page.processes.map((process) => ({
     ...process,
     name: `${process.pid} ${page.strings[process.command]}`,
   }));
   const pidsWithViews = new Set(page.subjects.map(({ pid }) => pid));
-  const drawName = (/** @type {(typeof items)[number]} */ { pid, command, ended, ending }) => {
+  const drawName = (/** @type {(typeof items)[number]} */ process) => {
+    const { pid, ended, ending } = process;
     const content = [
       el("small", {}, String(pid)),
-      el("span", {}, page.strings[command]),
+      el("span", {}, briefCommand(process)),
       (ended === "exec" || ending !== "") && el("span", { class: "badge" }, ending || ended),
     ];
     if (!pidsWithViews.has(pid)) return el("span", { class: "row-name" }, ...content);
-    return el("button", { class: "row-name link", click: () => openProcess(pid) }, ...content);
+    return el(
+      "button",
+      { class: "row-name link", click: () => goTo({ process: String(pid), tab: "heap" }) },
+      ...content,
+    );
   };
   const { certainty } = page.subjects[0].heap;
   const table = new Table({ nameTitle: "Process", sortKey: "peak", drawName, batch: 25 });

@@ -1,52 +1,73 @@
 // One row's heaviest stacks, with file and line.
-import { page, recordsOf } from "./data.js";
+import { page } from "./data.js";
 import { el, refill } from "./dom.js";
 import { formatCountOf, formatShare } from "./format.js";
 import { note } from "./widgets.js";
 
 /**
- * @import { StacksData, Weight, Weights } from "./data.js"
+ * @import { StacksData } from "./data.js"
+ * @import { Child } from "./dom.js"
  * @import { Format } from "./format.js"
  */
 
+/** @typedef {{name: string, place: string, remarks?: string, isWrapper?: boolean}} ShownFrame */
+
 const FRAMES_AT_FIRST = 5;
+const MOST_STACKS = 8;
 
 /**
- * @param {StacksData} stacks
- * @param {{index: number, name: string} & Weights} row
- * @param {Weight} weight Which of the weights ranks them.
- * @param {Format} format
+ * A row that shrank leads with the stacks that shrank most.
+ * @param {StacksData} data
+ * @param {string} rowName
+ * @param {{node: number, value: number, folded?: number, grows_steadily: number}[]} stacks
+ * @param {object} options
+ * @param {number} options.whole The row's value.
+ * @param {Format} options.format
+ * @param {number} [options.most] How many of the heaviest are sure to be among them.
+ * @param {boolean} [options.leadsWithGrowers]
  */
-export function stackList(stacks, row, weight, format) {
-  const ranks = stacks.sure_ranks[row.index];
-  const heaviest = recordsOf(stacks.listed)
-    .filter((stack) => stack.row === row.index)
-    .map((stack) => ({ ...stack, value: stack[weight] ?? 0 }))
-    .filter(({ value }) => value > 0)
-    .sort((a, b) => b.value - a.value)
-    .slice(0, ranks);
-  const whole = row[weight] ?? 0;
-  if (whole === 0) return note(`No stacks to rank: ${format(0)}.`);
-  if (ranks === 0) return note("The page has no room for its stacks. --tag gives it a page of its own.");
-  if (heaviest.length === 0) return note("The log has no stacks for it.");
+export function stackList(data, rowName, stacks, { whole, format, most = MOST_STACKS, leadsWithGrowers }) {
+  const heaviest = stacks
+    .filter(({ value }) => value !== 0)
+    .sort((a, b) => (whole < 0 ? a.value - b.value : b.value - a.value))
+    .filter((stack, rank) => rank < most || stack.grows_steadily);
+  if (leadsWithGrowers) heaviest.sort((a, b) => b.grows_steadily - a.grows_steadily);
+  if (heaviest.length === 0) {
+    if (whole === 0) return note(`No stacks to rank: ${format(0)}.`);
+    if (data.nodes.frame.length === 0) return note("The log has no stacks for it.");
+    return note("The page has no room for its stacks. --tag gives it a page of its own.");
+  }
 
-  const items = heaviest.map(({ node, value, folded }) =>
-    el(
-      "li",
-      { class: "stack", "data-value": value },
-      el(
-        "div",
-        { class: "weight" },
-        el("b", {}, format(value)),
-        note(formatShare(value, whole)),
-        Boolean(folded) && el("span", { class: "badge", title: page.folding_note }, "folded"),
-      ),
-      frameList(framesOf(stacks, node), row.name),
-    ),
+  const items = heaviest.map(({ node, value, folded, grows_steadily }) =>
+    stackItem(value, framesOf(data, node), rowName, [
+      el("b", {}, format(value)),
+      value > 0 && value <= whole && note(formatShare(value, whole)),
+      Boolean(grows_steadily) && el("span", { class: "badge" }, "growing"),
+      Boolean(folded) && el("span", { class: "badge", title: page.folding_note }, "folded"),
+    ]),
   );
   const rest = heaviest.reduce((left, { value }) => left - value, whole);
-  const restNote = rest > 0 && note(`Its other stacks have ${format(rest)}.`);
-  return el("div", {}, el("ol", { class: "stacks" }, ...items), restNote);
+  return el(
+    "div",
+    {},
+    el("ol", { class: "stacks" }, ...items),
+    rest !== 0 && note(`Its other stacks have ${format(rest)}.`),
+  );
+}
+
+/**
+ * @param {number} value
+ * @param {ShownFrame[]} frames
+ * @param {string} rowName
+ * @param {Child[]} figures
+ */
+export function stackItem(value, frames, rowName, figures) {
+  return el(
+    "li",
+    { class: "stack", "data-value": value },
+    el("div", { class: "weight" }, ...figures),
+    frameList(frames, rowName),
+  );
 }
 
 /**
@@ -54,7 +75,7 @@ export function stackList(stacks, row, weight, format) {
  * @param {StacksData} stacks
  * @param {number} innermost
  */
-function framesOf({ nodes, frames }, innermost) {
+export function framesOf({ nodes, frames }, innermost) {
   const result = [];
   for (let node = innermost; node > 0; node -= nodes.caller_gap[node - 1]) {
     const at = nodes.frame[node - 1];
@@ -76,7 +97,7 @@ function framesOf({ nodes, frames }, innermost) {
 
 /**
  * Starts at the function that the row is named for, or else past the wrappers, and unfolds on request.
- * @param {ReturnType<typeof framesOf>} frames
+ * @param {ShownFrame[]} frames
  * @param {string} rowName
  */
 function frameList(frames, rowName) {
@@ -91,7 +112,7 @@ function frameList(frames, rowName) {
       el(
         "div",
         { class: isWrapper ? "frame wrapper" : "frame" },
-        el("span", { class: "function" }, name, remarks !== "" && el("small", {}, ` ${remarks}`)),
+        el("span", { class: "function" }, name, Boolean(remarks) && el("small", {}, ` ${remarks}`)),
         el("span", { class: "place", title: place }, place.split("/").slice(-2).join("/")),
       ),
     );

@@ -12,6 +12,9 @@ import { nameLabel, swatch } from "./widgets.js";
  * @import { Frame, Layer, Plot } from "./timeline_chart.js"
  */
 
+/** A pointer this near to a mark means the mark. */
+const MARK_PULL_PIXELS = 10;
+
 export class Timeline {
   #svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
   #brush = d3.brushX().keyModifiers(false);
@@ -98,7 +101,7 @@ export class Timeline {
     this.element.focus({ preventScroll: true });
     if (!selection) return this.select(undefined);
     const { plot, frame } = this.#drawn;
-    const [from, to] = selection.map((/** @type {number} */ x) => plot.steps.boundaryNear(frame.x.invert(x)));
+    const [from, to] = selection.map((/** @type {number} */ x) => boundaryAt(plot, frame, x));
     this.#anchor = Math.min(from, plot.steps.count - 1);
     this.#cursor = Math.max(to, this.#anchor + 1);
     this.select({ from: this.#anchor, to: this.#cursor });
@@ -109,7 +112,7 @@ export class Timeline {
     if (!this.#drawn) return;
     const { plot, frame } = this.#drawn;
     const x = event.clientX - this.#svg.getBoundingClientRect().left;
-    this.#showCursor(plot.steps.boundaryNear(frame.x.invert(x)), event.clientY);
+    this.#showCursor(boundaryAt(plot, frame, x), event.clientY);
   }
 
   /** @param {KeyboardEvent} event */
@@ -156,6 +159,15 @@ export class Timeline {
 
 /**
  * @param {Plot} plot
+ * @param {Frame} frame
+ * @param {number} x
+ */
+function boundaryAt({ steps }, frame, x) {
+  return steps.boundaryNear(frame.x.invert(x), frame.x.invert(x + MARK_PULL_PIXELS) - frame.x.invert(x));
+}
+
+/**
+ * @param {Plot} plot
  * @param {number} boundary
  */
 function readoutAt({ view, steps, bands, total }, boundary) {
@@ -173,7 +185,9 @@ function readoutAt({ view, steps, bands, total }, boundary) {
     );
 
   const rss = steps.rss?.[boundary];
-  const marks = steps.marks.filter((mark) => steps.boundaryNear(mark.position) === boundary).slice(0, 5);
+  const isHere = (/** @type {{position: number}} */ { position }) =>
+    steps.boundaryNear(position) === boundary;
+  const marks = steps.knowsMarks ? [] : steps.marks.filter(isHere).slice(0, 5);
   return el(
     "div",
     { "data-boundary": boundary },

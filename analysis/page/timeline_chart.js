@@ -20,6 +20,7 @@ import { cssColour } from "./widgets.js";
  * @property {Band[]} bands From the bottom up.
  * @property {Float64Array} total
  * @property {{bytes: number, label: string}} [peak] The total's. Left out while one row is shown alone.
+ * @property {{bytes: number, label: string}} [spike] That row's peak, if it came and went within a step.
  *
  * @typedef {Selection<SVGGElement, unknown, null, undefined>} Layer
  * @typedef {ScaleLinear<number, number>} Scale
@@ -36,8 +37,8 @@ const CHARACTER_WIDTH = 7;
  * @returns {Frame}
  */
 export function drawTimeline(element, width, plot) {
-  const { steps, bands, peak } = plot;
-  const most = Math.max(1, peak?.bytes ?? highest(bands[0].series));
+  const { view, steps, bands, peak, spike } = plot;
+  const most = Math.max(1, (peak ?? spike)?.bytes ?? highest(bands[0].series));
   const rssMost = steps.rss ? highest(steps.rss) : 0;
   // On one scale with a much larger RSS, the bands would be too flat to read.
   const rssIsApart = bands.length > 0 && rssMost > 2 * most;
@@ -72,6 +73,8 @@ export function drawTimeline(element, width, plot) {
   const peakX = frame.xOf(steps.peaks.indexOf(highest(steps.peaks)));
   drawPauses(layer("pauses"), frame, steps, peak ? peakX : -Infinity);
   drawMarks(layer("marks"), frame, steps);
+  if (!steps.alongEvents) drawSnapshots(layer("snapshots"), frame, view);
+  if (spike) drawSpike(layer("spike"), frame, y(spike.bytes) ?? 0, spike.label);
   if (peak && peak.bytes > 0) drawPeak(layer("peak"), peakX, y(peak.bytes) ?? 0, peak.label, width);
   return frame;
 }
@@ -167,7 +170,10 @@ function drawBands(layer, frame, y, bands) {
  */
 function drawBandName(layer, frame, y, band, lower, upper) {
   const text = shortenedName(band.name, 36);
-  const span = Math.ceil((text.length * CHARACTER_WIDTH + 24) / (frame.xOf(1) - frame.xOf(0)));
+  const span = Math.ceil(
+    (text.length * CHARACTER_WIDTH + 24) /
+      ((frame.xOf(upper.length - 1) - frame.xOf(0)) / (upper.length - 1)),
+  );
   let best = { room: 16, x: NaN, y: NaN };
   for (let from = 0; from + span < upper.length - 1; from += Math.ceil(span / 8)) {
     const ceiling = y(d3.min(upper.subarray(from, from + span + 1)) ?? 0) ?? 0;
@@ -289,4 +295,31 @@ function drawPeak(layer, x, y, label, width) {
     .attr("x", Math.max(64 + half, Math.min(x, width - half)))
     .attr("y", y - 10)
     .text(label);
+}
+
+/**
+ * @param {Layer} layer
+ * @param {Frame} frame
+ * @param {number} y
+ * @param {string} label
+ */
+function drawSpike(layer, { x }, y, label) {
+  const [left, right] = x.range();
+  layer.append("path").attr("d", `M${left},${y}H${right}`);
+  layer
+    .append("text")
+    .attr("x", (left + right) / 2)
+    .attr("y", y - 6)
+    .text(label);
+}
+
+/**
+ * @param {Layer} layer
+ * @param {Frame} frame
+ * @param {MemoryView} view
+ */
+function drawSnapshots(layer, { x, bottom }, view) {
+  const clamped = x.copy().clamp(true);
+  for (const { time_ms } of view.snapshots)
+    layer.append("path").attr("d", `M${clamped(time_ms)},${bottom - 5}l5,5l-5,5l-5,-5z`);
 }

@@ -70,17 +70,18 @@ export function warningList(warnings) {
 export function viewNotes({ notes, certainty }, showsMemory = true) {
   const sampling = `Figures marked ~ are estimates: about one allocation in every ${formatBytes(certainty.sample_bytes)} was recorded. ± gives one standard error.`;
   return warningList([
-    ...(certainty.is_estimate && showsMemory ? [sampling] : []),
-    ...certainty.caveats,
-    ...notes,
+    ...new Set([...(certainty.is_estimate && showsMemory ? [sampling] : []), ...certainty.caveats, ...notes]),
   ]);
 }
 
-/** @typedef {{key: string, label: string, value: number, text: string, detail?: string}} Tile */
+/**
+ * `follow` leads to the stacks behind the figure.
+ * @typedef {{key: string, label: string, value: number, text: string, detail?: Child, follow?: () => void}} Tile
+ */
 
 /** @param {(Tile | false)[]} figures */
 export function tiles(figures) {
-  const tile = (/** @type {Tile} */ { key, label, value, text, detail }) =>
+  const tile = (/** @type {Tile} */ { key, label, value, text, detail, follow }) =>
     el(
       "div",
       { class: "tile" },
@@ -88,7 +89,7 @@ export function tiles(figures) {
       el(
         "dd",
         { class: /^[a-z]/.test(text) ? "figure words" : "figure", "data-figure": key, "data-value": value },
-        text,
+        follow ? el("button", { class: "follow", title: "Show its stacks", click: follow }, text) : text,
       ),
       el("dd", { class: "note" }, detail),
     );

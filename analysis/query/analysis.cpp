@@ -29,7 +29,7 @@ void Analysis::on_progress(std::function<void(double)> callback) {
 }
 
 Report Analysis::report(const Query& query) {
-  return answer(state_->logs, state_->symbolizer_for(query), {query});
+  return answer(state_->logs, state_->symbolizer_for(query), {.query = query, .wants_findings = true});
 }
 
 }  // namespace memlog

@@ -22,7 +22,7 @@ const char* need_of_detail(const PastOutline& past, const Query& query, bool nee
   if (!query.threads.empty()) return "--thread";
   if (query.by == GroupBy::thread) return "--by thread";
   if (query.by == GroupBy::size) return "--by size";
-  return kind_of(query.view).hears_profile ? "this view" : nullptr;
+  return kind_of(query.view).hears_profile || kind_of(query.view).hears_churn ? "this view" : nullptr;
 }
 
 bool has_least_peak(const Report& report) {

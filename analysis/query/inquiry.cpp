@@ -10,6 +10,8 @@
 #include <utility>
 
 #include "memlog/analysis/error.h"
+#include "query/findings.h"
+#include "query/moments.h"
 #include "query/own_lead.h"
 #include "query/round.h"
 #include "read/limits.h"
@@ -26,12 +28,13 @@ struct HeardEnough {};
 
 class Inquiry::State {
  public:
-  State(LogSet& logs, Symbolizer& symbolizer, const Query& query, bool will_replay)
+  State(LogSet& logs, Symbolizer& symbolizer, const Query& query, Use use)
       : logs_(logs),
         symbolizer_(symbolizer),
         query_(query),
-        past_(logs.outline().past, query, will_replay),
         attributor_(logs.catalog(), symbolizer, query_),
+        moments_(use == Use::follow ? SettledMoments{query} : settle_moments(logs, attributor_, query)),
+        past_(logs.outline().past, moments_.query, use == Use::replay),
         snapshots_(logs.catalog(), symbolizer, attributor_, query_) {}
 
   Answer& ask(Question question) { return answers_.emplace_back(Answer{std::move(question)}); }
@@ -55,6 +58,7 @@ class Inquiry::State {
     }
     // Two live heaps at once would double the memory.
     round_.reset();
+    pursue_findings(first);
   }
 
   void refresh() {
@@ -64,6 +68,7 @@ class Inquiry::State {
     for (size_t place = 0; place < answers_.size(); ++place) {
       Report& report = answers_[place].report = report_on(place, summary);
       if (complaint) report.warnings.push_back(*complaint);
+      if (has_findings(answers_[place].question)) settle_findings(report, answers_[place].question.query, {});
     }
   }
 
@@ -79,6 +84,30 @@ class Inquiry::State {
     std::unique_ptr<Sequel> listener;
   };
 
+  /// An answer whose findings wait for those to further questions.
+  struct Pursuit {
+    Answer* heap;
+    std::vector<const Report*> evidence{};
+  };
+
+  /// For the answers from this place on, which the last pass gave.
+  void pursue_findings(size_t first) {
+    for (const Pursuit& pursuit : std::exchange(pursuits_, {}))
+      settle_findings(pursuit.heap->report, pursuit.heap->question.query, pursuit.evidence);
+    for (size_t place = first; place < answered_; ++place) {
+      Answer& answer = answers_[place];
+      if (!has_findings(answer.question)) continue;
+      Pursuit pursuit{&answer};
+      for (Question& question : questions_for_findings(answer))
+        pursuit.evidence.push_back(&ask(std::move(question)).report);
+      if (pursuit.evidence.empty()) {
+        settle_findings(answer.report, answer.question.query, {});
+      } else {
+        pursuits_.push_back(std::move(pursuit));
+      }
+    }
+  }
+
   ViewContext context_of(const Question& question, bool allows_sequel) {
     const ViewKind& view = kind_of(question.query.view);
     Query filters = question.query;
@@ -88,9 +117,18 @@ class Inquiry::State {
     const bool matches_own = filters.by == GroupBy::own && !filters.tags.empty();
     const FilterKey key{filters.processes, filters.threads, filters.tags, is_apart, matches_own};
     Filter& filter = filters_.try_emplace(key, logs_.catalog(), attributor_, filters).first->second;
-    return {
-        question, question.query,           view.kind,     logs_.catalog(), symbolizer_,       attributor_,
-        filter,   logs_.outline().interval, allows_sequel, snapshots_,      past_.least_step()};
+    return {question,
+            question.query,
+            view.kind,
+            logs_.catalog(),
+            symbolizer_,
+            attributor_,
+            filter,
+            logs_.outline().interval,
+            allows_sequel,
+            snapshots_,
+            past_.least_step(),
+            logs_.outline().has_addresses};
   }
 
   void start_round(size_t first_question, bool allows_sequels) {
@@ -106,6 +144,7 @@ class Inquiry::State {
     snapshots_.start_pass(contexts);
     round_.emplace(logs_.catalog(), past_, std::move(contexts));
     round_->pass().set_snapshots(snapshots_);
+    if (moments_.events_to_peak) round_->pass().set_peak(*moments_.events_to_peak);
     own_lead_.join(*round_, allows_sequels);
     for (OpenSequel& sequel : sequels_) round_->add(*sequel.listener, context_of(*sequel.question, true));
   }
@@ -170,7 +209,7 @@ class Inquiry::State {
   /// Says why the window doesn't fit what has been read, if it doesn't.
   std::optional<std::string> catch_up(const PassSummary& summary) {
     round_->pass().catch_up(summary.duration);
-    return round_->pass().window().complaint(summary.duration);
+    return round_->pass().complaint(summary.duration);
   }
 
   using Entries = std::vector<std::string>;
@@ -179,20 +218,22 @@ class Inquiry::State {
   LogSet& logs_;
   Symbolizer& symbolizer_;
   Query query_;
-  FoldedPast past_;
   Attributor attributor_;
+  SettledMoments moments_;
+  FoldedPast past_;
   OwnLead own_lead_{attributor_};
   Snapshots snapshots_;
   std::map<FilterKey, Filter> filters_;
   std::deque<Answer> answers_;
   size_t answered_ = 0;
   std::vector<OpenSequel> sequels_;
+  std::vector<Pursuit> pursuits_;
   std::optional<Round> round_;
   bool needs_whole_catalog_ = false;
 };
 
-Inquiry::Inquiry(LogSet& logs, Symbolizer& symbolizer, const Query& query, bool will_replay)
-    : state_(std::make_unique<State>(logs, symbolizer, query, will_replay)) {}
+Inquiry::Inquiry(LogSet& logs, Symbolizer& symbolizer, const Query& query, Use use)
+    : state_(std::make_unique<State>(logs, symbolizer, query, use)) {}
 
 Inquiry::~Inquiry() = default;
 

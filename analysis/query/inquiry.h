@@ -12,9 +12,14 @@ namespace memlog {
 /// Members throw Error.
 class Inquiry {
  public:
-  /// Every question must have the window, the interval, the rules and the suppressions of `query`.
-  /// `will_replay`: every event of the window will be wanted.
-  Inquiry(LogSet& logs, Symbolizer& symbolizer, const Query& query, bool will_replay = false);
+  enum class Use : uint8_t {
+    answers,
+    replay,  ///< Every event of the window will be wanted.
+    follow,  ///< By `refresh`. The run has no end yet, so the only moments with names are marks.
+  };
+
+  /// Every question must have the moments, the interval, the rules and the suppressions of `query`.
+  Inquiry(LogSet& logs, Symbolizer& symbolizer, const Query& query, Use use = Use::answers);
   ~Inquiry();
 
   /// The answer stays where it is, and a later pass fills in its report.
@@ -23,7 +28,7 @@ class Inquiry {
   /// Reads the logs once. That answers the open questions, and completes the answers of the pass before.
   /// It reads them again if a thread or process was renamed into or out of a filter.
   void run_pass();
-  /// Runs passes until every answer is complete: at most two.
+  /// Runs passes until every answer is complete.
   void finish();
 
   /// In place of passes, for logs that are still being written, which nothing else may read meanwhile: reads

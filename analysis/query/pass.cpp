@@ -20,13 +20,26 @@ auto hears(MemoryKind kind) {
 
 }  // namespace
 
-Pass::Pass(const Catalog& catalog, const Query& query, const std::optional<PastOutline>& past,
-           bool keeps_survivors)
+template <class Inside>
+void Pass::pass_moment(const std::string& name, Inside inside) {
+  if (since_ && since_->ends_at_mark(name, now_)) pass_since(now_);
+  const bool is_end = window_.ends_at_mark(name, now_);
+  const bool closes = is_end && window_.is_open();
+  if (is_end && !closes) pass_window_end();
+  inside();
+  if (closes) pass_window_end();
+}
+
+Pass::Pass(const Catalog& catalog, const Query& query, const std::optional<PastOutline>& past, Needs needs)
     : catalog_(catalog),
       past_(past),
-      keeps_survivors_(keeps_survivors),
-      window_(query),
-      heap_(catalog, {.keeps_ended_heaps = keeps_survivors, .matches_sizes = query.by == GroupBy::size}) {}
+      keeps_survivors_(needs.survivors),
+      window_(query.from, query.to),
+      heap_(catalog, {.keeps_ended_heaps = needs.survivors,
+                      .matches_sizes = query.by == GroupBy::size,
+                      .watches_churn = needs.churn}) {
+  if (query.since) since_.emplace(query.since, std::nullopt);
+}
 
 void Pass::add(Listener& listener, Filter& filter, Hearing hearing) {
   const auto found = std::ranges::find(audiences_, &filter, &Audience::filter);
@@ -43,7 +56,19 @@ void Pass::remove(const Listener& listener) {
 
 void Pass::feed(std::span<const Event> events) {
   on_time(now_);
+  if (events_to_peak_ && *events_to_peak_ <= events.size()) {
+    heap_.feed(events.first(*events_to_peak_), *this);
+    events = events.subspan(*events_to_peak_);
+    events_to_peak_.reset();
+    pass_moment(peak_moment, [] {});
+  }
+  if (events_to_peak_) *events_to_peak_ -= events.size();
   heap_.feed(events, *this);
+}
+
+std::optional<std::string> Pass::complaint(Duration duration) const {
+  const std::optional<std::string> of_since = since_ ? since_->complaint(duration) : std::nullopt;
+  return of_since ? "--since: " + *of_since : window_.complaint(duration);
 }
 
 void Pass::catch_up(Duration duration) {
@@ -92,6 +117,7 @@ void Pass::on_time(Duration now) {
     for (Audience& audience : audiences_)
       tell(audience, hears_profile, [&](Listener& listener) { listener.on_window_open(now_); });
   }
+  if (const auto time = since_ ? since_->end_passed_by(std::max(now_, now)) : std::nullopt) pass_since(*time);
   while (const std::optional<Duration> end = window_.end_passed_by(std::max(now_, now))) {
     now_ = std::max(now_, *end);
     pass_window_end();
@@ -117,21 +143,40 @@ void Pass::pass_window_end() {
   if (!needs_blocks()) heap_.ignore_blocks();
 }
 
-void Pass::update_birth() {
-  if (!keeps_survivors_) return;
-  heap_.set_birth(window_.is_closed() ? birth::after_window : birth::encode(now_, window_.is_open()));
+void Pass::pass_since(Duration time) {
+  if (past_ && time > Duration{} && time <= past_->until) refuse_window(*past_, time, true);
+  since_->pass_end();
+  update_birth();
 }
 
+void Pass::update_birth() { heap_.set_birth(birth_at(now_)); }
+
+/// Births take room in the live heap, so they tell no more than is needed.
+uint32_t Pass::birth_at(Duration time) const {
+  if (since_ ? since_->is_ahead() : !keeps_survivors_) return birth::before_since;
+  if (!keeps_survivors_) return birth::encode({}, false);
+  return window_.is_closed() ? birth::after_window : birth::encode(time, window_.is_open());
+}
+
+/// Any process's mark can bound the window: one process often directs the work of the others.
 void Pass::on_mark(ThreadId thread, NameId name) {
-  // Any process's mark can bound the window: one process often directs the work of the others.
-  const bool is_end = window_.ends_at_mark(catalog_.names[name], now_);
-  const bool closes = is_end && window_.is_open();
-  if (is_end && !closes) pass_window_end();
-  if (window_.is_open()) {
+  pass_moment(catalog_.names[name], [&] {
+    if (!window_.is_open()) return;
     tell_of(catalog_.threads[thread].process, any, any,
             [&](Listener& listener) { listener.on_mark(thread, name); });
+  });
+}
+
+void Pass::on_churn(std::span<const ChurnEvent> events) {
+  const auto hears_churn = [](const Hearing& hearing) { return hearing.churn; };
+  std::vector<ChurnEvent> kept;
+  for (Audience& audience : audiences_) {
+    if (!window_.is_open() || std::ranges::none_of(audience.seats, hears_churn, &Seat::hearing)) continue;
+    kept.clear();
+    std::ranges::copy_if(events, std::back_inserter(kept),
+                         [&](const Block& block) { return audience.filter->keeps(MemoryKind::heap, block); });
+    tell(audience, hears_churn, [&](Listener& listener) { listener.on_churn(kept); });
   }
-  if (closes) pass_window_end();
 }
 
 void Pass::on_changes(MemoryKind kind, BlockChanges changes) {
@@ -193,13 +238,14 @@ void Pass::on_pss(ProcessId process, uint64_t round, uint64_t size_bytes) {
   tell_of(process, any, any, [&](Listener& listener) { listener.on_pss(process, round, size_bytes); });
 }
 
+/// A snapshot bounds a window as a mark does, and then lies inside it.
 void Pass::on_snapshot(const std::shared_ptr<const HeapSnapshot>& snapshot, const LiveHeap& heap) {
-  // A snapshot bounds a window as a mark does, and then lies inside it.
-  const bool is_end = window_.ends_at_mark(name_of(*snapshot), now_);
-  const bool closes = is_end && window_.is_open();
-  if (is_end && !closes) pass_window_end();
-  if (!needs_blocks()) return;
+  pass_moment(name_of(*snapshot), [&] {
+    if (needs_blocks()) tell_snapshot(snapshot, heap);
+  });
+}
 
+void Pass::tell_snapshot(const std::shared_ptr<const HeapSnapshot>& snapshot, const LiveHeap& heap) {
   using enum SnapshotChoice::Phase;
   if (snapshots_ != nullptr)
     snapshots_->enter(*snapshot, heap,
@@ -213,7 +259,6 @@ void Pass::on_snapshot(const std::shared_ptr<const HeapSnapshot>& snapshot, cons
     }
   }
   if (snapshots_ != nullptr) snapshots_->leave();
-  if (closes) pass_window_end();
 }
 
 void Pass::on_recording(ProcessId process, bool on) {
@@ -254,7 +299,7 @@ void Pass::on_past(const PastFact& fact) {
   const auto keeps = [&](Filter& filter) { return filter.keeps(fact.kind, fact.block); };
   const ProcessId process = fact.block.process;
   if (const auto* born = fact.as<past::Born>()) {
-    if (keeps_survivors_) heap_.set_birth(birth::encode(born->time, window_.is_open()));
+    heap_.set_birth(birth_at(born->time));
   } else if (fact.has_site()) {
     // Only what was never freed outlasts the past.
     if (window_.is_open() || fact.as<past::Remnant>() != nullptr)

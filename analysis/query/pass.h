@@ -22,12 +22,17 @@ class Pass final : private Listener {
     std::optional<MemoryKind> blocks;
     bool profile = false;
     bool survivors = false;  ///< After the window it still hears snapshots, and its filter judges blocks.
+    bool churn = false;
   };
 
-  /// The window is the query's. With `keeps_survivors`, blocks get births and are followed to the run's end.
-  /// Throws Error.
-  Pass(const Catalog& catalog, const Query& query, const std::optional<PastOutline>& past,
-       bool keeps_survivors);
+  /// What some listener needs of the live heap, at a cost to all.
+  struct Needs {
+    bool survivors = false;  ///< Blocks get births, and are followed to the run's end.
+    bool churn = false;
+  };
+
+  /// The window is the query's. Throws Error.
+  Pass(const Catalog& catalog, const Query& query, const std::optional<PastOutline>& past, Needs needs);
 
   /// Before the first event.
   void add(Listener& listener, Filter& filter, Hearing hearing);
@@ -37,6 +42,9 @@ class Pass final : private Listener {
   /// Before the first event, if some listener asks it about snapshots.
   void set_snapshots(Snapshots& snapshots) { snapshots_ = &snapshots; }
 
+  /// Before the first event: the moment `peak` comes after this many.
+  void set_peak(uint64_t events) { events_to_peak_ = events; }
+
   /// Throws Error and limits::Exceeded.
   void feed(std::span<const Event> events);
   /// Brings every listener to the end of what has been read. More events may follow. Throws Error.
@@ -45,6 +53,8 @@ class Pass final : private Listener {
   /// Once false, allocations and frees may be left out of the events.
   [[nodiscard]] bool needs_blocks() const { return keeps_survivors_ || !window_.is_closed(); }
   [[nodiscard]] const Window& window() const { return window_; }
+  /// Why the query's moments don't fit a run that ends here, if they don't.
+  [[nodiscard]] std::optional<std::string> complaint(Duration duration) const;
   [[nodiscard]] const LiveHeap& heap() const { return heap_; }
 
  private:
@@ -66,6 +76,7 @@ class Pass final : private Listener {
 
   void on_time(Duration now) override;
   void on_changes(MemoryKind kind, BlockChanges changes) override;
+  void on_churn(std::span<const ChurnEvent> events) override;
   void on_abandon(MemoryKind kind, const Block& block) override;
   void on_stray_free(MemoryKind kind, ThreadId thread, StrayFree cause) override;
   void on_unmatched_block(const BlockChange& claim, StrayFree cause) override;
@@ -94,8 +105,14 @@ class Pass final : private Listener {
   void tell_of(ThreadId thread, Hears hears, Message message);
 
   const std::vector<Audience*>& audiences_of(ProcessId process);
+  /// `inside` runs once the window has opened at the moment, or before it closes there.
+  template <class Inside>
+  void pass_moment(const std::string& name, Inside inside);
+  void tell_snapshot(const std::shared_ptr<const HeapSnapshot>& snapshot, const LiveHeap& heap);
+  void pass_since(Duration time);
   void pass_window_end();
   void update_birth();
+  [[nodiscard]] uint32_t birth_at(Duration time) const;
 
   const Catalog& catalog_;
   std::optional<PastOutline> past_;
@@ -104,6 +121,8 @@ class Pass final : private Listener {
   bool keeps_survivors_;
   bool has_filters_ = false;
   Window window_;
+  std::optional<Window> since_;  ///< It opens at Query::since.
+  std::optional<uint64_t> events_to_peak_;
   LiveHeap heap_;
   Snapshots* snapshots_ = nullptr;
   Duration now_{};

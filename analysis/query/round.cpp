@@ -5,18 +5,26 @@
 #include <algorithm>
 
 #include "base/shown_name.h"
+#include "memlog/analysis/error.h"
 #include "views/parts/snapshot_list.h"
 #include "views/table.h"
 
 namespace memlog {
 namespace {
 
-bool needs_survivors(const ViewContext& question) { return kind_of(question.query.view).needs_survivors; }
+Pass::Needs needs_of(const std::vector<ViewContext>& questions) {
+  Pass::Needs needs;
+  for (const ViewContext& question : questions) {
+    needs.survivors |= kind_of(question.query.view).needs_survivors;
+    needs.churn |= kind_of(question.query.view).hears_churn;
+  }
+  return needs;
+}
 
 Pass::Hearing hearing_of(const ViewContext& question) {
   const ViewKind& view = kind_of(question.query.view);
   return {view.hears_blocks ? std::optional(view.kind) : std::nullopt, view.hears_profile,
-          view.needs_survivors};
+          view.needs_survivors, view.hears_churn};
 }
 
 std::vector<ModuleBuild> builds_of(const Catalog& catalog) {
@@ -78,7 +86,7 @@ void warn_of_names(const ViewContext& question, Report& report) {
 Round::Round(const Catalog& catalog, const FoldedPast& past, std::vector<ViewContext> questions)
     : questions_(std::move(questions)),
       past_(past),
-      pass_(catalog, past.query(), past.outline(), std::ranges::any_of(questions_, needs_survivors)) {
+      pass_(catalog, past.query(), past.outline(), needs_of(questions_)) {
   for (const ViewContext& question : questions_) {
     for (const MemoryKind kind : memory_kinds) {
       const auto [totals, is_new] = totals_.try_emplace({&question.filter, kind}, question, kind);
@@ -151,6 +159,7 @@ void Round::describe_processes(const ViewContext& question, const Totals& totals
     process.allocator = info.allocator;
     process.ended = info.ended;
     process.forked = info.forked;
+    process.attached = info.attached;
     process.merged_count = info.merged_count;
     process.pid_namespace = info.pid_namespace;
     if (info.has_exit_status) process.exit_status = info.exit_status;
@@ -167,6 +176,8 @@ void Round::describe_processes(const ViewContext& question, const Totals& totals
       process.last_reading = {*rss_bytes, last_bytes(MemoryKind::heap), last_bytes(MemoryKind::mapped)};
     }
     report.frees_unrecorded |= history.allocates_by_tag && !history.frees_by_tag;
+    if (question.query.since && history.frees_by_tag)
+      throw Error("--since must know which block each free ends, and a Nit log doesn't say");
   }
 }
 

@@ -13,7 +13,8 @@ namespace {
 constexpr size_t marks_suggested = 10;
 
 std::string describe(const Moment& moment) {
-  if (const auto* name = std::get_if<std::string>(&moment)) return fmt::format("the mark '{}'", *name);
+  if (const auto* name = std::get_if<std::string>(&moment))
+    return *name == peak_moment ? "the peak" : fmt::format("the mark '{}'", *name);
   return fmt::format("{:.10g} ms",
                      std::chrono::duration<double, std::milli>(std::get<Duration>(moment)).count());
 }
@@ -25,11 +26,12 @@ std::string wrong_order(const Moment& from, const Moment& to) {
 
 }  // namespace
 
-Window::Window(const Query& query) : from_(query.from.value_or(Duration{})), to_(query.to) {
-  if (auto* from = std::get_if<Duration>(&from_)) {
-    *from = std::max(*from, Duration{});
-    const Duration* to = to_ ? std::get_if<Duration>(&*to_) : nullptr;
-    if (to != nullptr && *to <= *from) throw Error(wrong_order(from_, *to));
+Window::Window(const std::optional<Moment>& from, std::optional<Moment> to)
+    : from_(from.value_or(Duration{})), to_(std::move(to)) {
+  if (auto* start = std::get_if<Duration>(&from_)) {
+    *start = std::max(*start, Duration{});
+    const Duration* end = to_ ? std::get_if<Duration>(&*to_) : nullptr;
+    if (end != nullptr && *end <= *start) throw Error(wrong_order(from_, *end));
   }
 }
 

@@ -9,11 +9,14 @@
 
 namespace memlog {
 
+/// A pass meets the peak as it would a mark of this name.
+inline constexpr char peak_moment[] = "peak";
+
 /// By time it is [from, to). By name it opens at the first such mark, and closes at the first after it opens.
 class Window {
  public:
   /// Throws Error if the two ends are times in the wrong order.
-  explicit Window(const Query& query);
+  Window(const std::optional<Moment>& from, std::optional<Moment> to);
 
   [[nodiscard]] bool is_ahead() const { return phase_ == Phase::ahead; }
   [[nodiscard]] bool is_open() const { return phase_ == Phase::open; }

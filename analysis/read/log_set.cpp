@@ -79,6 +79,7 @@ struct LogSet::State {
     for (const auto& source : files.sources()) {
       outline.files.push_back(source->file().path());
       outline.interval = std::max(outline.interval, Duration(source->origin().interval_ns));
+      outline.has_addresses &= source->origin().has_addresses;
       const uint64_t start_ns = source->origin().start_realtime_ns;
       const uint64_t earliest_ns = outline.origin.start_realtime_ns;
       if (start_ns != 0 && (earliest_ns == 0 || start_ns < earliest_ns)) outline.origin = source->origin();

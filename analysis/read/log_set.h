@@ -28,6 +28,7 @@ struct Origin {
   uint64_t start_realtime_ns = 0;  ///< 0 if the log doesn't say.
   uint64_t interval_ns = 10'000'000;
   std::optional<PastOutline> past{};
+  bool has_addresses = true;
 };
 
 /// What is known of the logs before any pass.
@@ -37,6 +38,7 @@ struct LogOutline {
   uint64_t size_bytes = 0;
   Origin origin;  ///< That of the log whose run began first.
   std::optional<PastOutline> past{};
+  bool has_addresses = true;  ///< No log is packed.
 };
 
 /// What a pass found besides events.

@@ -23,7 +23,7 @@ struct Block {
   SiteId site = SiteId::unknown;
   ThreadId thread{};  ///< The one that allocated it.
   ProcessId process{};
-  uint32_t birth = 0;  ///< What LiveHeap::set_birth had last been given. 0 for a mapping.
+  uint32_t birth = 0;  ///< What LiveHeap::set_birth had last been given.
   bool sampled = false;
 };
 
@@ -54,5 +54,11 @@ struct BlockChange : Block {
 
 /// In the order in which they happened, all at one time.
 using BlockChanges = std::span<const BlockChange>;
+
+/// A heap block that was short-lived, or that took the place of a smaller one.
+struct ChurnEvent : Block {
+  bool is_growth_step = false;
+  uint64_t replaced_bytes = 0;
+};
 
 }  // namespace memlog

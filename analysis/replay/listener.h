@@ -32,6 +32,8 @@ class Listener {
   virtual void on_time(Duration /*now*/) {}
 
   virtual void on_changes(MemoryKind /*kind*/, BlockChanges /*changes*/) {}
+  /// Window. It follows the changes that it is about, and only if the heap watches for it.
+  virtual void on_churn(std::span<const ChurnEvent> /*events*/) {}
   /// Its process has ended or exec'd while the run goes on: it leaves the timeline, yet was never freed.
   virtual void on_abandon(MemoryKind /*kind*/, const Block& /*block*/) {}
   /// Window.

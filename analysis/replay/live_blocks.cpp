@@ -16,7 +16,7 @@ Block block_of(const LiveBlock& live, ProcessId process) {
 }
 
 Block block_of(const Mapping& mapping, uint64_t bytes, ProcessId process) {
-  return {mapping.size_bytes, bytes, 1, mapping.site, mapping.thread, process};
+  return {mapping.size_bytes, bytes, 1, mapping.site, mapping.thread, process, mapping.birth};
 }
 
 /// A sampled block stands for the inverse of its chance of being sampled, so every sum is right on average.
@@ -50,6 +50,7 @@ const Event* LiveHeap::take_blocks(const Event* event, const Event* end, Listene
   end = event + std::min<std::ptrdiff_t>(end - event, most_changes);
 
   BlockChange* change = changes_.data();
+  const Event* const first = event;
   uint64_t allocated_bytes = 0;
   bool is_stray = false;
   while (event != end && !is_stray && (event->kind == allocate || event->kind == free)) {
@@ -84,12 +85,23 @@ const Event* LiveHeap::take_blocks(const Event* event, const Event* end, Listene
     }
   }
   tell(kind, {changes_.data(), change}, allocated_bytes, listener);
+  if (kind == MemoryKind::heap && churn_) watch_churn(first, {changes_.data(), change}, listener);
   if (!is_stray) return event;
   listener.on_stray_free(kind, event->thread, cause_of_stray(kind, event->thread));
   return event + 1;
 }
 template const Event* LiveHeap::take_blocks<MemoryKind::heap>(const Event*, const Event*, Listener&);
 template const Event* LiveHeap::take_blocks<MemoryKind::pools>(const Event*, const Event*, Listener&);
+
+/// `events` are those that the changes came of, among any of processes that are ignored.
+void LiveHeap::watch_churn(const Event* events, BlockChanges changes, Listener& listener) {
+  for (const BlockChange& change : changes) {
+    if (change.action == Action::overwrite) continue;
+    while (threads_[index_of(events->thread)].process->is_ignored) ++events;
+    churn_->take(events++->address, change);
+  }
+  churn_->tell(listener);
+}
 
 /// The old block is gone, though the log doesn't say when: a pool was reset, or its free was lost.
 BlockChange LiveHeap::overwrite(MemoryKind kind, const Event& event) {
@@ -147,9 +159,10 @@ void LiveHeap::take_mapping(const Event& event, Listener& listener) {
   const auto removed = [&](const Mapping& mapping, uint64_t gone_bytes) {
     tell_unmapped(mapping, gone_bytes, event.thread, listener);
   };
+  const Mapping origin{.site = event.site, .thread = event.thread, .birth = birth_};
   switch (event.kind) {
     case EventKind::share: thread.next_backing = Backing{event.address, event.value}; return;
-    case EventKind::commit: return tell_mapped(table.commit(pages, event.site, event.thread), listener);
+    case EventKind::commit: return tell_mapped(table.commit(pages, origin), listener);
     case EventKind::decommit: return table.decommit(pages, removed);
     case EventKind::detach: return table.detach(event.address, removed);
     case EventKind::remap_from: thread.next_backing = table.backing_at(event.address); [[fallthrough]];
@@ -162,9 +175,7 @@ void LiveHeap::take_mapping(const Event& event, Listener& listener) {
     backing = backing.value_or(Backing{});
     backing->is_reserved = event.kind == EventKind::reserve;
   }
-  if (backing)
-    tell_mapped(table.insert(span_of(event.address, event.value), *backing, event.site, event.thread),
-                listener);
+  if (backing) tell_mapped(table.insert(span_of(event.address, event.value), *backing, origin), listener);
 }
 
 void LiveHeap::tell_mapped(const Mapping& added, Listener& listener) {

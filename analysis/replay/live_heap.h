@@ -14,6 +14,7 @@
 
 #include "model/event.h"
 #include "replay/block_table.h"
+#include "replay/churn_watch.h"
 #include "replay/listener.h"
 #include "replay/mapping_table.h"
 #include "replay/past_fact.h"
@@ -24,6 +25,7 @@ namespace memlog {
 struct HeapOptions {
   bool keeps_ended_heaps = false;  ///< For `for_each_block`: what a process that has gone never freed.
   bool matches_sizes = false;      ///< See TagBalances.
+  bool watches_churn = false;      ///< For Listener::on_churn.
 };
 
 /// What has been seen of a process, besides its blocks.
@@ -43,8 +45,9 @@ struct RunContents {
 
 class LiveHeap {
  public:
-  explicit LiveHeap(const Catalog& catalog, HeapOptions options = {})
-      : catalog_(catalog), options_(options) {}
+  explicit LiveHeap(const Catalog& catalog, HeapOptions options = {}) : catalog_(catalog), options_(options) {
+    if (options.watches_churn) churn_.emplace(catalog);
+  }
   LiveHeap(const LiveHeap&) = delete;
   LiveHeap& operator=(const LiveHeap&) = delete;
 
@@ -117,6 +120,7 @@ class LiveHeap {
   void take_past(const Event& event, Listener& listener);
   void take_other(const Event& event, Listener& listener);
 
+  void watch_churn(const Event* events, BlockChanges changes, Listener& listener);
   BlockChange overwrite(MemoryKind kind, const Event& event);
   void note_latest(BlockChange& free, MemoryKind kind, uint64_t key, const ProcessState& process) const;
   void tell_mapped(const Mapping& added, Listener& listener);
@@ -138,6 +142,7 @@ class LiveHeap {
   /// It has ended, and its blocks are abandoned as soon as the run is seen to go on.
   ProcessState* departing_ = nullptr;
   RunContents contents_;
+  std::optional<ChurnWatch> churn_;
   PastFactReader past_reader_;
   std::vector<BlockChange> changes_ =
       std::vector<BlockChange>(2 * most_changes);  // Each may overwrite a block.

@@ -33,12 +33,12 @@ void LiveHeap::take_past(const Event& event, Listener& listener) {
   } else if (const auto* piece = fact->as<past::MappedPiece>()) {
     process.mappings.restore(*piece);
   } else if (const auto* mapped = fact->as<past::Mapped>()) {
-    const Mapping mapping = process.mappings.restore(*mapped, block.site, block.thread);
+    const Mapping mapping =
+        process.mappings.restore(*mapped, {.site = block.site, .thread = block.thread, .birth = birth_});
     if (mapped->is_latest != 0)
       thread.latest[index_of(MemoryKind::mapped)] = {mapping.serial, process.pauses};
     block.size_bytes = mapping.size_bytes;
     block.bytes = mapping.live_bytes;
-    block.birth = 0;
     BlockChange change{block, BlockChange::Action::allocate, false, false, block.thread};
     tell(MemoryKind::mapped, {&change, 1}, block.bytes, listener);
   } else if (const auto* backing = fact->as<past::NextBacking>()) {

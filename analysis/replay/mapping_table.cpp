@@ -17,10 +17,6 @@ AddressSpan offsets_of(const Entry& range) {
   return span_of(range.second.backing.offset, range.second.end - range.first);
 }
 
-std::shared_ptr<Mapping> new_mapping(SiteId site, ThreadId thread) {
-  return std::make_shared<Mapping>(Mapping{.site = site, .thread = thread});
-}
-
 }  // namespace
 
 AddressSpan span_of(uint64_t address, uint64_t size_bytes, uint64_t page_bytes) {
@@ -87,17 +83,17 @@ Mapping MappingTable::finish(Mapping& added) {
   return added;
 }
 
-Mapping MappingTable::insert(AddressSpan span, Backing backing, SiteId site, ThreadId thread) {
+Mapping MappingTable::insert(AddressSpan span, Backing backing, const Mapping& origin) {
   if (span.start == span.end) return {};
   if (backing.object == 0) backing.offset = span.start;
   const auto range = ranges_.emplace(span.start, Range{span.end, backing}).first;
-  const std::shared_ptr<Mapping> added = new_mapping(site, thread);
+  const auto added = std::make_shared<Mapping>(origin);
   if (!backing.is_reserved) show(*range, added);
   return finish(*added);
 }
 
-Mapping MappingTable::commit(AddressSpan pages, SiteId site, ThreadId thread) {
-  const std::shared_ptr<Mapping> added = new_mapping(site, thread);
+Mapping MappingTable::commit(AddressSpan pages, const Mapping& origin) {
+  const auto added = std::make_shared<Mapping>(origin);
   const auto end = split_ranges(pages.end);
   for (auto range = split_ranges(pages.start); range != end; ++range) {
     if (std::exchange(range->second.backing.is_reserved, false)) show(*range, added);
@@ -195,7 +191,7 @@ void MappingTable::restore(const past::MappedPiece& piece) {
   const auto next = pieces_.lower_bound({piece.object, piece.end});
   const bool overlaps = next != pieces_.begin() && std::prev(next)->first.first == piece.object &&
                         std::prev(next)->second.end > piece.start;
-  if (!restored_) restored_ = new_mapping({}, {});
+  if (!restored_) restored_ = std::make_shared<Mapping>();
   if (overlaps || piece.start >= piece.end || piece.range_count == 0 ||
       piece.end - piece.start > limits::max_size_bytes - restored_->live_bytes)
     return;
@@ -204,10 +200,11 @@ void MappingTable::restore(const past::MappedPiece& piece) {
                        Piece{piece.end, piece.range_count, restored_});
 }
 
-Mapping MappingTable::restore(const past::Mapped& mapped, SiteId site, ThreadId thread) {
+Mapping MappingTable::restore(const past::Mapped& mapped, const Mapping& origin) {
   const std::shared_ptr<Mapping> mapping = std::exchange(restored_, nullptr);
   if (!mapping) return {};
-  return *mapping = {++last_serial_, mapped.size_bytes, site, thread, mapping->live_bytes};
+  return *mapping = {++last_serial_, mapped.size_bytes,   origin.site,
+                     origin.thread,  mapping->live_bytes, origin.birth};
 }
 
 }  // namespace memlog

@@ -22,6 +22,7 @@ struct Mapping {
   SiteId site = SiteId::unknown;
   ThreadId thread{};
   uint64_t live_bytes = 0;
+  uint32_t birth = 0;
 };
 
 /// What an address shows.
@@ -44,11 +45,12 @@ class MappingTable {
   /// Hears each part that goes, after its mapping's live_bytes has fallen.
   using Removed = std::function<void(const Mapping& mapping, uint64_t size_bytes)>;
 
-  // These two return the memory that is new, which may have no bytes.
+  // These two return the memory that is new, which may have no bytes. `origin` has its site, thread and
+  // birth.
 
   /// The span must be free.
-  Mapping insert(AddressSpan span, Backing backing, SiteId site, ThreadId thread);
-  Mapping commit(AddressSpan pages, SiteId site, ThreadId thread);
+  Mapping insert(AddressSpan span, Backing backing, const Mapping& origin);
+  Mapping commit(AddressSpan pages, const Mapping& origin);
 
   void decommit(AddressSpan pages, const Removed& removed);
   void erase(AddressSpan pages, const Removed& removed);
@@ -69,7 +71,7 @@ class MappingTable {
   // These take that back in, and ignore what overlaps.
   void restore(const past::MappedRange& range);
   void restore(const past::MappedPiece& piece);
-  Mapping restore(const past::Mapped& mapped, SiteId site, ThreadId thread);
+  Mapping restore(const past::Mapped& mapped, const Mapping& origin);
 
  private:
   struct Range {

@@ -37,8 +37,12 @@ struct Question {
   std::optional<Room> room{};
   /// Stands in for the builder of the query's view.
   MakeBuilder make_builder = nullptr;
-  /// The links of the holders' chains are told apart by their types too, and name them.
-  bool chains_name_types = false;
+  /// It may have figures, and an order of rows and stacks, that no script was written against.
+  bool is_for_people = false;
+  /// In the heap view. If the log has snapshots, they take a further pass.
+  bool wants_findings = false;
+  /// How many stacks get timelines. With any, rows and those stacks also get their figures at marks.
+  size_t charted_stacks = 0;
 };
 
 struct Answer {

@@ -52,6 +52,11 @@ constexpr auto table = std::to_array<ViewKind>({
      .memory_name = "retained",
      .shows_snapshot = true},
     {.view = View::resident, .name = "resident", .make_builder = make_resident_view, .shows_snapshot = true},
+    {.view = View::churn,
+     .name = "churn",
+     .make_builder = make_memory_view,
+     .hears_blocks = true,
+     .hears_churn = true},
 });
 static_assert(std::ranges::all_of(table,
                                   [](const ViewKind& row) { return &row == &table[index_of(row.view)]; }));

@@ -26,6 +26,7 @@ struct ViewKind {
   bool applies_tags = false;
   /// Its rows are of the moment of a snapshot, and so have no peaks and no timelines.
   bool shows_snapshot = false;
+  bool hears_churn = false;
 };
 
 /// In the order of the enumerators.

@@ -26,7 +26,8 @@ struct ViewContext {
   Duration log_interval;  ///< Between the logs' time marks.
   bool allows_sequel;     ///< Not while a log is followed.
   Snapshots& snapshots;
-  Duration least_step{};  ///< Timelines go by multiples of this, as the window takes in a folded past.
+  Duration least_step{};      ///< Timelines go by multiples of this, as the window takes in a folded past.
+  bool has_addresses = true;  ///< A packed log doesn't tell apart equal blocks of one moment.
 };
 
 /// Hears a later pass, for what can't be known until the first has ended.

@@ -177,7 +177,7 @@ TEST_F(Resident, FewerArenasHelpThreadsThatTakeTurns) {
 
 TEST_F(Resident, UnderSamplingCallsNothingPinnedOrFree) {
   const json report = view_of({layouts_, "dense"}, "", {{"MEMLOG_SAMPLE", "16K"}});
-  EXPECT_EQ(part(report, "pinned") + part(report, "free"), 0);
+  EXPECT_LT(part(report, "pinned") + part(report, "free"), mib);  // The parent knows its own blocks.
   EXPECT_THAT(part(report, "live"), is_near(400'000 * 24, 2 * mib));
   EXPECT_THAT(figure(report, "rss_bytes"), is_near(rss_of({"dense"}), mib));
   EXPECT_THAT(text({"--view", "resident"}), HasSubstr("Under sampling"));
@@ -217,8 +217,8 @@ TEST_F(RssAtTheEnd, PointsToTheViewOnlyIfFarAboveTheHeap) {
   EXPECT_LT(figure(report_json(scratch_), "end_rss_bytes"), 8 * mib);
 
   run_ok(traced(scratch_, {"sh", "-c", layouts_ + " turns; true"}));
-  EXPECT_THAT(text(), HasSubstr("--view resident"));
-  EXPECT_THAT(text({"--tag", "keep"}), Not(HasSubstr("--view resident")));
+  EXPECT_THAT(text(), HasSubstr("memlog-report --view resident"));
+  EXPECT_THAT(text({"--tag", "keep"}), Not(HasSubstr("far above")));
   EXPECT_THAT(figure(report_json(scratch_).at("processes").back(), "end_rss_bytes"),
               is_near(rss_of({"turns"}), mib));
 }

@@ -51,8 +51,13 @@ class PageData {
         for (const Subject& subject : subjects) json_.object([&] { write_subject(subject); });
       });
       write_processes(subjects.front().views.front().report->processes);
+      write_findings(*subjects.front().views.front().report);
+      write_verdicts();
       if (job_.comparison != nullptr) {
-        json_.key("comparison").object([&] { write_comparison(json_, strings_, *job_.comparison); });
+        json_.key("comparison").object([&] {
+          json_.field("memory", memory_name(job_.query.view));
+          write_comparison(json_, strings_, *job_.comparison, job_.verdicts);
+        });
       }
       json_.field("strings", strings_.strings());
     });
@@ -73,9 +78,42 @@ class PageData {
       json_.field("is_window", query.from.has_value() || query.to.has_value());
       json_.field("from_ms", job_.report.from);
       json_.field("to_ms", job_.report.to);
+      json_.field("has_since", query.since.has_value());
       json_.field("tags", printable_all(query.tags));
       json_.field("processes", printable_all(query.processes));
       json_.field("threads", printable_all(query.threads));
+    });
+  }
+
+  void write_findings(const Report& heap) {
+    json_.key("findings").array([&] {
+      for (const Finding& finding : heap.findings) {
+        const auto row = std::ranges::find(heap.rows, finding.row, &Row::name);
+        json_.object([&] {
+          json_.field("kind", name_of(finding.kind));
+          json_.field("row", printable(row != heap.rows.end() ? shown_name_of(*row) : finding.row));
+          json_.field("text", printable(finding.text));
+          json_.field("view", name_of(finding.view));
+          json_.field("command", printable(command_for(finding, job_)));
+          if (!finding.stretch) return;
+          json_.field("from_ms", finding.stretch->from);
+          json_.field("to_ms", finding.stretch->to);
+        });
+      }
+    });
+  }
+
+  void write_verdicts() {
+    json_.key("budgets").array([&] {
+      for (const Verdict& verdict : job_.verdicts) {
+        json_.object([&] {
+          json_.field("budget", verdict.flag + ' ' + verdict.limit);
+          json_.field("outcome", name_of(verdict.outcome()));
+          json_.field("text", printable(!verdict.refusal.empty()    ? verdict.refusal
+                                        : !verdict.breaches.empty() ? verdict.breaches.front()
+                                                                    : "Judged: " + verdict.judged));
+        });
+      }
     });
   }
 
@@ -88,19 +126,19 @@ class PageData {
         profiles.push_back(shown);
       } else {
         json_.key(name_of(view));
-        write_view(shown, shows_memory(view) ? &ViewWriter::write_memory : &ViewWriter::write_spans);
+        write_view(shown);
       }
     }
     if (profiles.empty()) return;
     json_.key("cpu").array([&] {
-      for (const Subject::Shown& shown : profiles) write_view(shown, &ViewWriter::write_cpu);
+      for (const Subject::Shown& shown : profiles) write_view(shown);
     });
   }
 
-  void write_view(const Subject::Shown& shown, void (ViewWriter::*write)()) {
+  void write_view(const Subject::Shown& shown) {
     json_.object([&] {
       write_notes(*shown.report);
-      (ViewWriter(json_, strings_, *shown.report, shown.detail).*write)();
+      ViewWriter(json_, strings_, *shown.report, shown.detail).write();
     });
   }
 

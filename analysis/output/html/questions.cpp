@@ -11,6 +11,9 @@ namespace {
 /// Keeps a compiler's page, with its tens of thousands of deep stacks, at a few megabytes.
 constexpr Detail full_detail{.rows = 2000, .timeline_changes = 60'000, .tree_nodes = 40'000, .spans = 5000};
 constexpr size_t least_rows = 10;
+constexpr size_t nodes_per_charted_stack = 100;
+/// A log up to this size is read again for the tab on churn, if a finding points there.
+constexpr uint64_t log_bytes_for_churn = 4 * Question::brief_replay_events;
 /// Rows times steps, which is what an answer costs in memory.
 constexpr size_t most_timeline_values = 4'000'000;
 
@@ -32,25 +35,34 @@ Detail with_fewer_stacks(const Detail& detail, size_t parts) {
 struct Panel {
   View view;
   /// Whether it has anything to show, by the subject's report on the heap.
-  bool (*has_content)(const Report& heap, bool is_whole_run);
+  bool (*has_content)(const Report& heap);
   Detail (*share)(const Detail& subjects, size_t parts);
   size_t parts;
   std::optional<GroupBy> by{};  ///< Unset, it is the user's.
 };
 
-bool has_samples(const Report& heap, bool /*is_whole_run*/) { return heap.has_cpu_samples; }
+bool has_samples(const Report& heap) { return heap.has_cpu_samples; }
+bool has_snapshots(const Report& heap) { return !heap.snapshots.empty(); }
 
-constexpr std::array<Panel, 7> panels{{
-    {View::heap, [](const Report&, bool) { return true; }, divided, 1},
-    {View::leaks,
-     [](const Report& heap, bool is_whole_run) { return is_whole_run && heap.total.usage.live_blocks > 0; },
-     with_fewer_stacks, 4},
-    {View::mapped, [](const Report& heap, bool) { return heap.peak_mapped_bytes > 0; }, divided, 2},
-    {View::pools, [](const Report& heap, bool) { return heap.has_pools; }, divided, 2},
-    {View::spans, [](const Report& heap, bool) { return heap.has_spans; }, divided, 1, GroupBy::tag},
+constexpr auto panels = std::to_array<Panel>({
+    {View::heap, [](const Report&) { return true; }, divided, 1},
+    {View::leaks, [](const Report& heap) { return heap.total.usage.live_blocks > 0; }, with_fewer_stacks, 4},
+    {View::holders, has_snapshots, divided, 2},
+    {View::resident, has_snapshots, divided, 4},
+    {View::churn, [](const Report&) { return true; }, divided, 4},
+    {View::mapped, [](const Report& heap) { return heap.peak_mapped_bytes > 0; }, divided, 2},
+    {View::pools, [](const Report& heap) { return heap.has_pools; }, divided, 2},
+    {View::spans, [](const Report& heap) { return heap.has_spans; }, divided, 1, GroupBy::tag},
+    {View::cpu, has_samples, divided, 4},
     {View::cpu, has_samples, divided, 4, GroupBy::function},
     {View::cpu, has_samples, divided, 4, GroupBy::tag},
-}};
+});
+
+/// Churn slows the whole pass, and CPU samples are always offered by function and by tag.
+bool is_asked(const Panel& panel, const Query& query) {
+  if (panel.view == View::churn) return query.view == View::churn;
+  return panel.view != View::cpu || panel.by || (query.by != GroupBy::tag && query.by != GroupBy::function);
+}
 
 Question question_for(const Panel& panel, Query query, const Detail& subjects) {
   const Detail detail = panel.share(subjects, panel.parts);
@@ -58,18 +70,24 @@ Question question_for(const Panel& panel, Query query, const Detail& subjects) {
   query.by = panel.by.value_or(query.by);
   query.stacks_per_row = Query::all_stacks;
   query.top = query.top.value_or(0) == 0 ? detail.rows : std::min(*query.top, detail.rows);
+  if (panel.view == View::holders) query.stacks_per_row = 0;
+  if (panel.view == View::churn) query.sort = SortBy::churn;
   if (panel.view == View::spans) query.top = 0;  // The page prunes the tree itself.
   return {.query = query,
           .most_replayed_events = Question::brief_replay_events,
-          .room = Question::Room{least_rows, most_timeline_values, detail.timeline_changes}};
+          .room = Question::Room{least_rows, most_timeline_values, detail.timeline_changes},
+          .is_for_people = true,
+          .charted_stacks = shows_timelines(panel.view) && panel.view != View::churn
+                                ? detail.tree_nodes / nodes_per_charted_stack
+                                : 0};
 }
 
 /// The last one, as the user's own question may come first and be of the same view.
 const Report* answer_to(const Panel& panel, const std::vector<std::string>& processes, const OutputJob& job) {
   const auto found = std::find_if(job.answers.rbegin(), job.answers.rend(), [&](const Answer* answer) {
     const Query& query = answer->question.query;
-    return query.view == panel.view && query.by == panel.by.value_or(query.by) &&
-           query.processes == processes;
+    return query.view == panel.view && query.by == panel.by.value_or(job.query.by) &&
+           query.processes == processes && answer->question.room;
   });
   return found == job.answers.rend() ? nullptr : &(*found)->report;
 }
@@ -107,8 +125,11 @@ std::vector<Question> ask_of_run(const Query& query) {
   // The first answer is the report that the user asked for. The page groups spans and samples in its own way.
   if (!shows_memory(query.view)) questions.push_back({query});
   for (const Panel& panel : panels) {
+    if (!is_asked(panel, query)) continue;
+    Question question = question_for(panel, query, full_detail);
+    question.wants_findings = true;
     const bool is_first = questions.empty() || (panel.view == query.view && shows_memory(query.view));
-    questions.insert(is_first ? questions.begin() : questions.end(), question_for(panel, query, full_detail));
+    questions.insert(is_first ? questions.begin() : questions.end(), std::move(question));
   }
   return questions;
 }
@@ -116,11 +137,19 @@ std::vector<Question> ask_of_run(const Query& query) {
 std::vector<Question> ask_of_processes(const OutputJob& job) {
   const Report& heap = *answer_to(panels.front(), job.query.processes, job);
   std::vector<Question> questions;
+  const bool churns = std::ranges::find(heap.findings, View::churn, &Finding::view) != heap.findings.end();
+  if (churns && job.query.view != View::churn && job.log_bytes <= log_bytes_for_churn &&
+      heap.detail_from == Duration{}) {
+    Query query = job.query;
+    query.may_lead_with_own = false;
+    questions.push_back(
+        question_for(*std::ranges::find(panels, View::churn, &Panel::view), query, full_detail));
+  }
   for (const Share& share : shares_of_processes(job)) {
     Query query = job.query;
     query.processes = share.processes;
     for (const Panel& panel : panels) {
-      if (panel.view == query.view || panel.has_content(heap, false)) {
+      if (is_asked(panel, query) && (panel.view == query.view || panel.has_content(heap))) {
         questions.push_back(question_for(panel, query, share.detail));
       }
     }
@@ -137,8 +166,8 @@ std::vector<Subject> subjects_of(const OutputJob& job) {
     const Report& heap = *answer_to(panels.front(), share.processes, job);
     for (const Panel& panel : panels) {
       const Report* report = answer_to(panel, share.processes, job);
-      if (report == nullptr || (panel.view != job.query.view && !panel.has_content(heap, !share.pid)))
-        continue;
+      if (report == nullptr || (panel.view != job.query.view && !panel.has_content(heap))) continue;
+      if (panel.view == View::cpu && !is_asked(panel, job.query)) continue;
       subject.views.push_back({report, panel.share(share.detail, panel.parts)});
     }
   }

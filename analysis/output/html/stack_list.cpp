@@ -48,6 +48,12 @@ StackList build_stack_list(std::span<const WeightedStack> stacks, size_t row_cou
 
   const std::vector<Rankings> rankings = rank(stacks, row_count);
   std::unordered_set<const WeightedStack*> listed;
+  for (const WeightedStack& stack : stacks) {
+    if (stack.charted == nullptr || stack.frames.empty()) continue;
+    listed.insert(&stack);
+    list.rows[stack.row].entries.push_back({node_of(stack), stack.weights, stack.folded, stack.charted});
+  }
+  max_nodes += list.nodes.size() - 1;
   for (size_t place = 0; place < max_ranks; ++place) {
     for (size_t row = 0; row < row_count; ++row) {
       if (list.nodes.size() > max_nodes) return list;

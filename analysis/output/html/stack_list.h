@@ -16,6 +16,7 @@ struct StackList {
     uint32_t node = 0;  ///< Its innermost frame.
     Weights weights{};
     bool folded = false;
+    const StackUsage* charted = nullptr;
   };
   struct OfRow {
     size_t ranks = 0;  ///< `entries` holds at least this many of the row's heaviest stacks by each weight.
@@ -26,7 +27,8 @@ struct StackList {
   std::vector<OfRow> rows;
 };
 
-/// Takes every row's heaviest stack before any row's second, and stops once it has `max_nodes`.
+/// Takes the stacks that have timelines. Then it takes every row's heaviest stack before any row's second,
+/// and stops once it has `max_nodes`.
 StackList build_stack_list(std::span<const WeightedStack> stacks, size_t row_count, size_t max_nodes);
 
 }  // namespace memlog::html

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include <map>
 #include "base/certainty.h"
 #include "base/shown_name.h"
 #include "output/html/call_tree.h"
@@ -21,8 +22,6 @@ constexpr size_t max_marks = 500;
 /// More than any chart has pixels, so a gap between pauses this much shorter than the run can't be drawn.
 constexpr int pause_resolution = 4000;
 
-constexpr std::array<std::string_view, weight_count> memory_weights{"bytes_at_peak", "live_bytes",
-                                                                    "allocated_bytes", "blocks"};
 constexpr std::array<std::string_view, 1> cpu_weights{"running"};
 
 struct SeriesChange {
@@ -66,8 +65,25 @@ uint64_t counted_blocks(const Usage& usage, View view) {
   return shows_survivors(view) ? usage.live_blocks : usage.allocations;
 }
 
-Weights weights_of(const Usage& usage, View view) {
-  return {usage.bytes_at_peak, usage.live_bytes, usage.allocated_bytes, counted_blocks(usage, view)};
+/// Samples at two instructions of one line would make two stacks that read the same.
+std::vector<WeightedStack> without_look_alikes(const std::vector<WeightedStack>& stacks,
+                                               std::span<const Frame> frames) {
+  std::map<std::tuple<std::string_view, std::string_view, uint32_t>, uint32_t> first_frames;
+  std::vector<uint32_t> alike;
+  for (const Frame& frame : frames) {
+    const std::tuple look(std::string_view(frame.function),
+                          std::string_view(frame.file.empty() ? frame.module : frame.file), frame.line);
+    alike.push_back(first_frames.try_emplace(look, static_cast<uint32_t>(alike.size())).first->second);
+  }
+  std::map<std::vector<uint32_t>, size_t> places;
+  std::vector<WeightedStack> merged;
+  for (const WeightedStack& stack : stacks) {
+    std::vector<uint32_t> look{stack.row};
+    for (const uint32_t frame : stack.frames) look.push_back(alike[frame]);
+    const auto [place, is_new] = places.try_emplace(std::move(look), merged.size());
+    is_new ? merged.push_back(stack) : add_to(merged[place->second].weights, stack.weights);
+  }
+  return merged;
 }
 
 /// The shortest time that a span can have and still be among the `count` longest.
@@ -101,6 +117,19 @@ std::vector<const SpanRow*> longest_spans(const std::vector<SpanRow>& spans, siz
 
 }  // namespace
 
+void ViewWriter::write() {
+  write_certainty();
+  json_.field("by", noun_of(report_.by));
+  switch (report_.view) {
+    case View::spans: return write_spans();
+    case View::cpu: return write_cpu();
+    case View::holders: return write_holders();
+    case View::resident: return write_resident();
+    case View::churn: return write_churn();
+    default: return write_memory();
+  }
+}
+
 void ViewWriter::write_certainty() {
   const Certainty certainty = certainty_of(report_);
   json_.key("certainty").object([&] {
@@ -127,8 +156,8 @@ void ViewWriter::write_series(std::span<const uint64_t> series) {
 }
 
 void ViewWriter::write_memory() {
-  write_certainty();
-  json_.field("by", noun_of(report_.by));
+  write_snapshots();
+  if (report_.reachability) json_.key("reachability").object([&] { write_reachability(); });
   if (report_.outside_share) json_.field("outside_share", *report_.outside_share);
   json_.field("from_ms", report_.from);
   json_.field("to_ms", report_.to);
@@ -161,17 +190,42 @@ void ViewWriter::write_memory() {
   const Row& total = report_.total;
   json_.key("total").object([&] { write_rows({&total, 1}); });
   json_.key("rows").object([&] { write_rows(report_.rows); });
+  write_row_stacks(shows_survivors(report_.view) ? leak_weighing : event_weighing);
+}
 
+void ViewWriter::write_churn() {
+  json_.field("is_known", report_.knows_churn);
+  write_weighed_rows(churn_weighing);
+  json_.key("regrowth").array([&] {
+    for (const Row& row : report_.rows) json_.value(row.is_other ? "" : regrowth_text(row.usage));
+  });
+}
+
+void ViewWriter::write_weighed_rows(const Weighing& weighing) {
+  const auto write_figures = [&](std::span<const Row> rows) {
+    const Columns column(json_, rows);
+    column("name", [&](const Row& row) { return strings_.index_of(shown_name_of(row)); });
+    column("is_other", &Row::is_other);
+    for (size_t i = 0; i < weight_count; ++i)
+      column(weighing.names[i], [&](const Row& row) { return weighing.of(row.usage)[i]; });
+  };
+  const Row& total = report_.total;
+  json_.key("total").object([&] { write_figures({&total, 1}); });
+  json_.key("rows").object([&] { write_figures(report_.rows); });
+  write_row_stacks(weighing);
+}
+
+void ViewWriter::write_row_stacks(const Weighing& weighing) {
   std::vector<WeightedStack> stacks;
   for (uint32_t index = 0; index < report_.rows.size(); ++index) {
     const Row& row = report_.rows[index];
-    for (const StackUsage& stack : row.stacks) {
-      stacks.push_back({index, stack.frames, weights_of(stack.usage, report_.view), stack.folded});
-    }
-    if (row.stacks.empty()) stacks.push_back({index, {}, weights_of(row.usage, report_.view)});
+    for (const StackUsage& stack : row.stacks)
+      stacks.push_back({index, stack.frames, weighing.of(stack.usage), stack.folded,
+                        stack.timeline.empty() ? nullptr : &stack});
+    if (row.stacks.empty()) stacks.push_back({index, {}, weighing.of(row.usage)});
   }
-  write_flame(stacks, memory_weights);
-  write_stacks(stacks, report_.rows.size(), memory_weights);
+  write_flame(stacks, weighing.names);
+  write_stacks(stacks, report_.rows.size(), weighing.names);
 }
 
 void ViewWriter::write_rows(std::span<const Row> rows) {
@@ -194,6 +248,20 @@ void ViewWriter::write_rows(std::span<const Row> rows) {
   usage("temporary", &Usage::temporary);
   usage("start_bytes", &Usage::start_bytes);
   usage("growth_bytes", &Usage::growth_bytes);
+  column("grows_steadily", [](const Row& row) {
+    return row.usage.steady_growth_bytes != 0 || (row.leak && row.leak->grows_steadily && !row.is_other);
+  });
+  if (!report_.total.at_marks.empty())
+    column("at_marks", [&](const Row& row) { write_series(row.at_marks); });
+  if (report_.reachability) {
+    using Figure = std::pair<std::string_view, uint64_t Unreachable::*>;
+    for (const Figure& figure : std::to_array<Figure>({{"unreachable_bytes", &Unreachable::bytes},
+                                                       {"unreachable_blocks", &Unreachable::blocks},
+                                                       {"direct_bytes", &Unreachable::direct_bytes},
+                                                       {"direct_blocks", &Unreachable::direct_blocks},
+                                                       {"cycle_bytes", &Unreachable::cycle_bytes}}))
+      column(figure.first, [&](const Row& row) { return row.usage.unreachable.*figure.second; });
+  }
   column("timeline", [&](const Row& row) { write_series(row.timeline); });
   if (report_.events_per_step != 0)
     column("event_timeline", [&](const Row& row) { write_series(row.event_timeline); });
@@ -205,7 +273,6 @@ void ViewWriter::write_rows(std::span<const Row> rows) {
   }
   if (shows_survivors(report_.view)) {
     column("oldest_age_ms", [](const Row& row) { return row.leak.value_or(LeakDetail{}).oldest_age; });
-    column("grows_steadily", [](const Row& row) { return row.leak && row.leak->grows_steadily; });
   }
 }
 
@@ -243,7 +310,6 @@ void ViewWriter::write_pauses() {
 }
 
 void ViewWriter::write_spans() {
-  write_certainty();
   json_.field("span_count", report_.spans.size());
   json_.field("span_cost_ms", report_.span_cost);
   std::vector<const SpanRow*> spans;
@@ -268,9 +334,7 @@ void ViewWriter::write_spans() {
 }
 
 void ViewWriter::write_cpu() {
-  write_certainty();
   const CpuProfile& cpu = report_.cpu;
-  json_.field("by", noun_of(report_.by));
   json_.field("samples", cpu.samples);
   if (cpu.samples == 0) json_.field("why_empty", why_no_samples(report_));
   json_.field("requested_hz", cpu.requested_hz);
@@ -290,6 +354,7 @@ void ViewWriter::write_cpu() {
       stacks.push_back({index, stack.frames, {stack.cpu_samples}, stack.folded});
     if (row.stacks.empty() && row.running > 0) stacks.push_back({index, {}, {row.running}});
   }
+  stacks = without_look_alikes(stacks, report_.frames);
   write_flame(stacks, cpu_weights);
   write_stacks(stacks, cpu.rows.size(), cpu_weights);
 }
@@ -360,6 +425,22 @@ void ViewWriter::write_stacks(std::span<const WeightedStack> stacks, size_t row_
       column("folded", [](const Listed& stack) { return stack.second->folded; });
       for (size_t i = 0; i < weights.size(); ++i)
         column(weights[i], [&](const Listed& stack) { return stack.second->weights[i]; });
+    });
+    std::erase_if(listed, [](const Listed& stack) { return stack.second->charted == nullptr; });
+    json_.key("charted").object([&] {
+      const Columns column(json_, listed);
+      const auto series = [&](std::string_view name, std::vector<uint64_t> StackUsage::*line) {
+        column(name, [&](const Listed& stack) { write_series(stack.second->charted->*line); });
+      };
+      column("row", &Listed::first);
+      column("node", [](const Listed& stack) { return stack.second->node; });
+      column("start_bytes", [](const Listed& stack) { return stack.second->charted->usage.start_bytes; });
+      column("grows_steadily",
+             [](const Listed& stack) { return stack.second->charted->usage.steady_growth_bytes != 0; });
+      series("timeline", &StackUsage::timeline);
+      if (!listed.empty() && !listed.front().second->charted->event_timeline.empty())
+        series("event_timeline", &StackUsage::event_timeline);
+      if (!report_.total.at_marks.empty()) series("at_marks", &StackUsage::at_marks);
     });
   });
 }

@@ -3,6 +3,7 @@
 
 #include "memlog/analysis/report.h"
 #include "output/html/string_table.h"
+#include "output/html/weighing.h"
 #include "output/html/weighted_stack.h"
 #include "output/json_writer.h"
 
@@ -22,14 +23,27 @@ class ViewWriter {
   ViewWriter(JsonWriter& json, StringTable& strings, const Report& report, const Detail& detail)
       : json_(json), strings_(strings), report_(report), detail_(detail) {}
 
-  void write_memory();
-  void write_spans();
-  void write_cpu();
+  /// Whatever its view.
+  void write();
 
  private:
   /// The names of the first few Weights.
   using WeightNames = std::span<const std::string_view>;
 
+  void write_memory();
+  void write_spans();
+  void write_cpu();
+  void write_churn();
+  // These are in snapshot_writer.cpp.
+  void write_snapshots();
+  void write_reachability();
+  void write_holders();
+  void write_resident();
+  void write_residency(const Residency& residency);
+
+  /// Rows that have no figures but their weights, and their stacks.
+  void write_weighed_rows(const Weighing& weighing);
+  void write_row_stacks(const Weighing& weighing);
   void write_certainty();
   void write_series(std::span<const uint64_t> series);
   void write_rows(std::span<const Row> rows);

@@ -6,9 +6,11 @@
 #include <span>
 #include <tuple>
 
+#include "memlog/analysis/report.h"
+
 namespace memlog::html {
 
-/// For memory: bytes at the peak, bytes never freed, bytes allocated, allocations. For CPU time: samples.
+/// For memory, see weighing.h. For CPU time there is one: samples.
 using Weights = std::array<uint64_t, 4>;
 inline constexpr size_t weight_count = std::tuple_size_v<Weights>;
 
@@ -17,6 +19,7 @@ struct WeightedStack {
   std::span<const uint32_t> frames;  ///< Indexes into Report::frames, innermost first.
   Weights weights{};
   bool folded = false;
+  const StackUsage* charted = nullptr;  ///< If it has timelines.
 };
 
 inline void add_to(Weights& sum, const Weights& more) {

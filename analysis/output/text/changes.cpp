@@ -8,46 +8,35 @@
 #include "base/shown_name.h"
 #include "base/units.h"
 #include "compare/comparison.h"
+#include "output/change_wording.h"
 #include "output/text/sections.h"
 #include "output/text/table.h"
 
 namespace memlog {
 namespace {
 
-/// `+1.20 MiB (+25%)`, stressed if it is more than noise. Empty for no change.
-std::string difference_text(const Screen& screen, const Comparison& comparison, const Change& change,
-                            const Measure& measure) {
-  if (!comparison.is_change(change, measure)) return "";
+/// Stressed if it is more than noise.
+std::string styled_difference(const Screen& screen, const Comparison& comparison, const Change& change,
+                              const Measure& measure) {
+  const std::string text = difference_text(comparison, change, measure);
   const int64_t difference = change.difference(measure);
-  const auto size = static_cast<uint64_t>(std::abs(difference));
-  const char* sign = difference > 0 ? "+" : "-";
-  std::string text = comparison.is_estimate() ? "~" : "";
-  text += sign + (measure.is_bytes ? format_bytes(size) : format_short_count(size));
-  if (const uint64_t before = change.before.*measure.member; before > 0) {
-    const std::string share = format_share(static_cast<double>(size), static_cast<double>(before));
-    text += fmt::format(" ({}{})", share[0] == '<' || share[0] == '>' ? "" : sign, share);
-  }
-  if (size <= comparison.noise.of(change, measure)) return screen.dim(text);
+  if (text.empty() || static_cast<uint64_t>(std::abs(difference)) <= comparison.noise.of(change, measure))
+    return text.empty() ? text : screen.dim(text);
   return difference > 0 ? screen.alarming(text) : screen.coloured(row_colours[0], text);
 }
 
 std::string label_of(const Comparison& comparison, const Change& change) {
-  const std::string_view presence = comparison.presence_of(change);
-  return presence.empty() ? shown_name_of(change) : fmt::format("{} ({})", shown_name_of(change), presence);
+  const std::string origin = origin_of(comparison, change);
+  return origin.empty() ? shown_name_of(change) : fmt::format("{} ({})", shown_name_of(change), origin);
 }
 
 std::string total_text(const Screen& screen, const Comparison& comparison, const Measure& measure) {
   const Change& total = comparison.total;
-  const auto spell = [&](const Certainty& certainty, const Figures& figures) {
-    const uint64_t value = figures.*measure.member;
-    if (value == 0 && !certainty.zero().empty()) return std::string(certainty.zero());
-    return certainty.about(measure.is_bytes ? format_bytes(value) : format_count(value));
-  };
-  const std::string after = spell(comparison.after, total.after);
-  const std::string both =
-      fmt::format("{} {} {}", spell(comparison.before, total.before), screen.glyphs().arrow, after);
+  const std::string after = figure_text(comparison.after, total.after, measure);
+  const std::string both = fmt::format("{} {} {}", figure_text(comparison.before, total.before, measure),
+                                       screen.glyphs().arrow, after);
   if (comparison.is_change(total, measure))
-    return both + "  " + difference_text(screen, comparison, total, measure);
+    return both + "  " + styled_difference(screen, comparison, total, measure);
   const bool is_same = !comparison.is_estimate() && total.difference(measure) == 0;
   return fmt::format("{}, {}", is_same ? after : both, comparison.no_change());
 }
@@ -77,16 +66,15 @@ void write_changes(Screen& screen, const OutputJob& job) {
   const std::string kind(comparison.is_of_holders ? "holder" : noun_of(job.report.by));
   screen.gap();
   write_total(screen, comparison);
+  if (!comparison.renamed.empty())
+    screen.paragraph(summary_label(screen, "renamed"), screen.safe(renamed_text(comparison)));
   if (job.query.tag_edition == TagEdition::first) {
     screen.paragraph(summary_label(screen, ""),
                      screen.dim("Tags are as in the older memlog that made the baseline."));
   }
   screen.gap();
   if (comparison.before.is_untraced || comparison.after.is_untraced) return;
-  if (changes.empty()) {
-    const bool is_sure = comparison.no_change() == "unchanged";
-    return screen.paragraph("", fmt::format("No {} {}changed.", kind, is_sure ? "" : "is known to have "));
-  }
+  if (changes.empty()) return screen.paragraph("", nothing_changed(comparison, kind));
 
   const size_t top = job.query.top.value_or(default_top);
   const std::span shown(changes.data(), top == 0 ? changes.size() : std::min(top, changes.size()));
@@ -100,17 +88,11 @@ void write_changes(Screen& screen, const OutputJob& job) {
                              [&](const Change* change) { return comparison.is_change(*change, measure); }))
       continue;
     table.add_column(std::string(comparison.label_of(measure)), needs[i],
-                     [&](size_t row) { return difference_text(screen, comparison, *shown[row], measure); });
+                     [&](size_t row) { return styled_difference(screen, comparison, *shown[row], measure); });
   }
   table.write();
 
-  std::vector<std::string> rest;
-  if (shown.size() < changes.size())
-    rest.push_back(format_count(changes.size() - shown.size()) + " more changed less");
-  if (const size_t count = comparison.unchanged_rows + comparison.rows.size() - changes.size(); count > 0) {
-    rest.push_back(fmt::format("{} {}", format_count(count), comparison.no_change()));
-  }
-  screen.list("", rest);
+  screen.list("", rest_of(comparison, shown.size()));
 }
 
 }  // namespace memlog

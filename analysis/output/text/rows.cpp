@@ -88,6 +88,12 @@ class RowTable {
       add("growth", unless_sorted_by(SortBy::growth, Need::most),
           [&](const Row& row) { return certainty_.about(format_signed_bytes(row.usage.growth_bytes)); });
     }
+    const auto steady_bytes = [](const Row& row) { return row.usage.steady_growth_bytes; };
+    if (sort == SortBy::growth && std::ranges::any_of(report_.rows, steady_bytes)) {
+      add("steadily", Need::always, [&](const Row& row) {
+        return steady_bytes(row) == 0 ? "" : certainty_.about('+' + format_bytes(steady_bytes(row)));
+      });
+    }
     add("peak", unless_sorted_by(SortBy::peak, Need::most), [&](const Row& row) {
       return std::string(row.peak_is_least ? screen_.glyphs().at_least : "") +
              certainty_.spell(row.usage.peak_bytes, format_bytes(row.usage.peak_bytes));
@@ -143,6 +149,9 @@ std::vector<std::string> facts_about(const StackUsage& stack, const Report& repo
                        certainty.about(format_count_of(blocks, "block")));
   };
   std::vector<std::string> facts;
+  if (usage.steady_growth_bytes != 0) facts.emplace_back("grows steadily");
+  if (report.knows_churn) facts.push_back(format_count(usage.churn.short_lived) + " short-lived");
+  if (const std::string regrowth = regrowth_text(usage); !regrowth.empty()) facts.push_back(regrowth);
   if (report.view == View::resident) {
     const ResidentUsage& bytes = usage.resident;
     if (bytes.pinned_bytes != 0) facts.push_back(format_bytes(bytes.pinned_bytes) + " pinned");
@@ -160,7 +169,8 @@ std::vector<std::string> facts_about(const StackUsage& stack, const Report& repo
   if (report.sort == SortBy::temporary && !certainty.is_estimate)
     facts.push_back(format_count(usage.temporary) + " temporary");
   if (report.sort == SortBy::at_peak) facts.push_back(certainty.bytes(usage.bytes_at_peak) + " at peak");
-  if (report.sort == SortBy::peak) facts.push_back("peak " + certainty.bytes(usage.peak_bytes));
+  if (report.sort == SortBy::peak)
+    facts.push_back((stack.peak_is_least ? "peak at least " : "peak ") + certainty.bytes(usage.peak_bytes));
   facts.push_back(bytes_in(usage.allocated_bytes, "allocated", usage.allocations));
   return facts;
 }

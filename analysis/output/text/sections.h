@@ -34,6 +34,7 @@ void write_frames(Screen& screen, const Report& report, const StackUsage& stack,
 void write_processes(Screen& screen, const Report& report, size_t most_lines);
 
 void write_spans(Screen& screen, const Report& report);
+void write_churn(Screen& screen, const OutputJob& job);
 void write_cpu(Screen& screen, const Report& report, const Query& query);
 void write_resident(Screen& screen, const Report& report, const Query& query);
 void write_changes(Screen& screen, const OutputJob& job);

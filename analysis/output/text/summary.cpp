@@ -48,6 +48,12 @@ std::vector<std::string> facts_about_question(const Screen& screen, const Output
     facts.push_back(
         fmt::format("from {} to {}", format_duration(job.report.from), format_duration(job.report.to)));
   }
+  if (const std::optional<Moment>& since = job.query.since) {
+    const auto* time = std::get_if<Duration>(&*since);
+    facts.push_back("only blocks from " +
+                    (time != nullptr ? format_duration(*time) : screen.safe(std::get<std::string>(*since))) +
+                    " on");
+  }
   const auto add_filter = [&](const char* kind, const std::vector<std::string>& patterns) {
     if (!patterns.empty())
       facts.push_back(screen.safe(fmt::format("only {} {}", kind, fmt::join(patterns, " or "))));
@@ -100,7 +106,8 @@ class Totals {
   /// What to say of a zero that is no fact about the whole program, or nothing.
   [[nodiscard]] std::string zero(uint64_t value, const Certainty& certainty) const {
     if (value != 0) return "";
-    const bool is_filtered = !query_.tags.empty() || !query_.processes.empty() || !query_.threads.empty();
+    const bool is_filtered =
+        !query_.tags.empty() || !query_.processes.empty() || !query_.threads.empty() || query_.since;
     const std::string word(certainty.zero());
     return word.empty() && is_filtered && report_.rows.empty() ? "none within the filters" : word;
   }

@@ -47,7 +47,7 @@ class HoldingsFinder {
   Chains::Label label_of(Node block) {
     const BlockOrigin& origin = graph_.origins()[graph_.origin_of(block)];
     const bool rows_are_types = context_.query.by == GroupBy::type;
-    const std::string_view type = rows_are_types || context_.question.chains_name_types
+    const std::string_view type = rows_are_types || context_.question.is_for_people
                                       ? context_.snapshots.names().type_of(origin.site, origin.first_word)
                                       : std::string_view();
     if (rows_are_types && !type.empty()) return {rows_.row_named(type)};

@@ -106,12 +106,6 @@ void add_to(Variance& variance, const Survivor& survivor) {
   variance += one;
 }
 
-template <class Value>
-Value& grown_to(std::vector<Value>& values, size_t index) {
-  if (index >= values.size()) values.resize(index + 1);
-  return values[index];
-}
-
 using VerdictsByProcess = std::map<ProcessId, Verdicts>;
 
 class LeaksBuilder {
@@ -220,7 +214,8 @@ class LeaksBuilder {
         add_to(grown_to(variances_, index_of(survivor.row)), survivor);
         add_to(total_variance, survivor);
       }
-      if (survivor.in_window) sizes.add(block);
+      // A person sets the sizes against the table, which has the blocks from before the window too.
+      if (survivor.in_window || context_.question.is_for_people) sizes.add(block);
       if (block.bytes != 0) last_born = std::max(last_born, survivor.born);
     };
     for_each_survivor(on_leak, [&](const Block& block) {
@@ -258,7 +253,10 @@ class LeaksBuilder {
   [[nodiscard]] StackUsage describe_stack(uint32_t index) const {
     StackUsage stack;
     stack.usage = stack_tallies_[index].usage();
-    stack.oldest_age = stack_tallies_[index].detail().oldest_age;
+    const LeakDetail detail = stack_tallies_[index].detail();
+    stack.oldest_age = detail.oldest_age;
+    if (detail.grows_steadily && context_.question.is_for_people)
+      stack.usage.steady_growth_bytes = stack.usage.allocated_bytes;
     return stack;
   }
 
@@ -269,15 +267,24 @@ class LeaksBuilder {
     const std::vector<uint32_t> places = ranking.places(rows_.size());
     for (Row& row : report_.rows) row.timeline.assign(steps, 0);
 
+    std::vector<StackUsage*> charted(stack_tallies_.size());
+    for (const auto& [index, stack] : stacks_.charted()) (charted[index] = stack)->timeline.assign(steps, 0);
+
     Tally other;
     const auto on_leak = [&](const Survivor& survivor) {
       const size_t place = places[index_of(survivor.row)];
       if (place == report_.rows.size()) return;
       if (place == ranking.shown.size()) other.add(survivor);
-      const int64_t step = std::max<int64_t>((survivor.born - report_.from) / report_.interval, 0);
-      report_.rows[place].timeline[std::min(static_cast<size_t>(step), steps - 1)] += survivor.block.bytes;
+      const auto step = static_cast<size_t>(std::clamp<int64_t>(
+          (survivor.born - report_.from) / report_.interval, 0, static_cast<int64_t>(steps) - 1));
+      report_.rows[place].timeline[step] += survivor.block.bytes;
+      if (stacks_.charted().empty()) return;
+      if (StackUsage* stack = charted[stacks_.index_of_stack(survivor.row, survivor.block.site)])
+        stack->timeline[step] += survivor.block.bytes;
     };
     for_each_survivor(on_leak, [](const Block&) {});
+    for (const auto& [index, stack] : stacks_.charted())
+      std::partial_sum(stack->timeline.begin(), stack->timeline.end(), stack->timeline.begin());
     if (!ranking.folded.empty()) {
       report_.rows.back().usage.peak_bytes = report_.rows.back().usage.live_bytes;
       report_.rows.back().leak = other.detail();

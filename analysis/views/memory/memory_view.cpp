@@ -6,8 +6,10 @@
 #include "views/memory/ledger.h"
 #include "views/memory/named_callers.h"
 #include "views/memory/shown_rows.h"
+#include "views/memory/symptoms.h"
 #include "views/parts/row_details.h"
 #include "views/parts/totals.h"
+#include "views/table.h"
 
 namespace memlog {
 namespace {
@@ -19,12 +21,34 @@ class MemoryView final : public Ledger, public ViewBuilder {
         index_(context),
         leaders_(index_, context.query),
         stacks_(context),
-        lists_stacks_(context.query.stacks_per_row != 0) {}
+        lists_stacks_(context.query.stacks_per_row != 0) {
+    if (context.question.charted_stacks != 0) stack_charts_ = &charts().chart_stacks(stack_accounts_);
+    if (context.question.wants_findings && context.query.view == View::heap)
+      growth_.emplace(accounts(), sites_, std::max(context.log_interval, context.least_step));
+  }
 
   void on_window_open(Duration now) override {
     Ledger::on_window_open(now);
     for (Account& account : stack_accounts_) account.open_window();
-    named_callers_.open_window();
+    sites_.open_window();
+    on_time(now);
+  }
+
+  void on_time(Duration now) override {
+    Ledger::on_time(now);
+    if (growth_ && charts().window_start()) growth_->set_time(now, charts().events());
+  }
+
+  void on_mark(ThreadId /*thread*/, NameId /*name*/) override { charts().mark(); }
+
+  void on_churn(std::span<const ChurnEvent> events) override {
+    for (const ChurnEvent& event : events) {
+      const ChurnUsage churn =
+          event.is_growth_step ? ChurnUsage{0, 1, event.replaced_bytes, event.size_bytes} : ChurnUsage{1};
+      const RowId row = index_.row_of(event);
+      add_churn(grown_to(row_churn_, index_of(row)), churn);
+      if (lists_stacks_) add_churn(grown_to(stack_churn_, stacks_.index_of_stack(row, event.site)), churn);
+    }
   }
 
   void on_changes(MemoryKind /*kind*/, BlockChanges changes) override {
@@ -37,6 +61,7 @@ class MemoryView final : public Ledger, public ViewBuilder {
     const RowId row = index_.row_of(block);
     if (lists_stacks_) account_of(row, block.site).abandon(block, peak());
     leaders_.rest().held_bytes -= leaders_.part_of_rest(row, block.bytes);
+    sites_.abandon(block);
     abandon(block, row);
   }
 
@@ -44,7 +69,7 @@ class MemoryView final : public Ledger, public ViewBuilder {
     if (!fact.has_site()) return enter(fact, {});
     const Block& block = fact.block;
     const RowId row = index_.row_of(block);
-    named_callers_.add(fact);
+    sites_.add(fact);
     if (lists_stacks_) account_of(row, block.site).take(fact, peak());
     if (const auto* ceilings = fact.as<past::Ceilings>(); ceilings != nullptr && lists_stacks_)
       stack_ceilings_.add(stacks_.index_of_stack(row, block.site), block, *ceilings);
@@ -56,14 +81,18 @@ class MemoryView final : public Ledger, public ViewBuilder {
     std::vector<Usage> usages;
     usages.reserve(accounts().size());
     for (const Account& row : accounts()) usages.push_back(row.usage(peak()));
+    for (size_t row = 0; row < row_churn_.size(); ++row) usages[row].churn = row_churn_[row];
+    if (growth_ && !report.frees_unrecorded) find_symptoms(usages, report);
+    if (kind_of(report.view).hears_churn) judge_churn(report);
     rank(usages);
     list_rows(ranking_, usages, index_, report);
     mark_least_peaks(ranking_.shown, report.rows);
     mark_least_peaks(ranking_.folded, report.other_rows);
-    named_callers_.fill(context().attributor, context().query.by, report);
+    name_callers(sites_, context().attributor, context().query.by, report);
     if (is_estimate()) fill_errors(ranking_, variances(), report);
     if (lists_stacks_) fill_stacks(report);
     if (charts().has_rows()) charts().draw(ranking_.shown, report);
+    charts().draw_stacks(ranking_.shown, stacks_.charted(), report);
     report.total.usage.peak_bytes = charts().peak_bytes();
     report.total.peak_is_least = totals.peak_is_least();
     report.total.error = totals.error();
@@ -88,7 +117,7 @@ class MemoryView final : public Ledger, public ViewBuilder {
   [[gnu::flatten]] void take(BlockChanges changes) {
     Swing rest = leaders_.rest();
     enter(changes, [&](const BlockChange& change, PeakSerial peak) {
-      named_callers_.add(change);
+      sites_.add(change);
       const RowId row = index_.row_of(change);
       if (has_leaders) {
         rest.held_bytes += leaders_.part_of_rest(row, change.added_bytes());
@@ -108,7 +137,38 @@ class MemoryView final : public Ledger, public ViewBuilder {
   Account& account_of(RowId row, SiteId site) {
     const uint32_t index = stacks_.index_of_stack(row, site);
     if (index == stack_accounts_.size()) stack_accounts_.emplace_back();
+    if (stack_charts_ != nullptr) stack_charts_->touch(index);
     return stack_accounts_[index];
+  }
+
+  void find_symptoms(std::vector<Usage>& usages, Report& report) {
+    const uint64_t least_bytes = std::max<uint64_t>(16 << 10, charts().peak_bytes() / 100);
+    Symptoms symptoms(context(), index_, usages, report);
+    symptoms.find_growth(growth_->growers(charts().now(), charts().events(), least_bytes));
+    symptoms.find_churn(sites_);
+    report.findings = symptoms.findings();
+    stack_growth_.clear();
+    if (!context().question.is_for_people || !Symptoms::goes_by_site(report.by)) return;
+    for (const auto& [row, bytes] : symptoms.growth_by_row())
+      usages[index_of(row)].steady_growth_bytes = bytes;
+    for (const auto& [site, bytes] : symptoms.growth_by_site()) {
+      if (lists_stacks_) stack_growth_[stacks_.index_of_stack(index_.row_of({.site = site}), site)] += bytes;
+    }
+  }
+
+  void judge_churn(Report& report) const {
+    const bool is_nit =
+        std::ranges::find(report.processes, "nit", &Process::allocator) != report.processes.end();
+    report.knows_churn = !is_estimate() && !is_nit;
+    if (!report.knows_churn) {
+      report.warnings.push_back(
+          std::string("short lives and regrowth are unknown: ") +
+          (is_nit ? "a Nit log doesn't say which block a free ends" : "a sampled log lacks most blocks"));
+    } else if (!context().has_addresses) {
+      report.warnings.emplace_back(
+          "the counts of short-lived blocks are estimates: a packed log doesn't say which of several equal "
+          "blocks a free ends");
+    }
   }
 
   void rank(const std::vector<Usage>& usages) {
@@ -130,6 +190,9 @@ class MemoryView final : public Ledger, public ViewBuilder {
     const auto describe = [&](uint32_t index) {
       StackUsage stack;
       stack.usage = stack_accounts_[index].usage(peak());
+      if (index < stack_churn_.size()) stack.usage.churn = stack_churn_[index];
+      if (const auto found = stack_growth_.find(index); found != stack_growth_.end())
+        stack.usage.steady_growth_bytes = found->second;
       stack.peak_is_least = stack_ceilings_.may_exceed(index, stack.usage.peak_bytes);
       return stack;
     };
@@ -156,10 +219,15 @@ class MemoryView final : public Ledger, public ViewBuilder {
 
   RowIndex index_;
   Leaders leaders_;
-  NamedCallers named_callers_;
+  SiteSums sites_;
+  std::optional<GrowthWatch> growth_;
   RowStacks stacks_;
   std::vector<Account> stack_accounts_;
   PastCeilings stack_ceilings_;
+  StackCharts* stack_charts_ = nullptr;
+  std::map<uint32_t, uint64_t> stack_growth_;
+  std::vector<ChurnUsage> row_churn_;
+  std::vector<ChurnUsage> stack_churn_;
   bool lists_stacks_;
   Ranking ranking_;
 };

@@ -5,29 +5,22 @@
 #include <unordered_map>
 
 #include "base/shown_name.h"
-#include "replay/past_fact.h"
 #include "views/parts/shown_names.h"
 
 namespace memlog {
 
-void NamedCallers::grow(SiteId site) {
-  site_count_ = 2 * index_of(site) + 1;
-  bytes_by_site_.resize(site_count_);
-}
+namespace {
 
-void NamedCallers::open_window() {
-  earlier_bytes_by_site_ = bytes_by_site_;
-  std::ranges::fill(bytes_by_site_, 0);
-}
-
-void NamedCallers::fill_shown_names(Attributor& attributor, GroupBy by, Report& report) const {
+void fill_shown_names(const SiteSums& sites, Attributor& attributor, GroupBy by, Report& report) {
+  const std::span<const uint64_t> earlier_bytes = sites.allocated_before_window();
   ShownNames in_window;
   ShownNames earlier;
-  for (size_t index = 0; index < site_count_; ++index) {
+  for (size_t index = 0; index < sites.sums().size(); ++index) {
     const auto site = static_cast<SiteId>(index);
-    if (bytes_by_site_[index] != 0) in_window.add(attributor, site, by, bytes_by_site_[index]);
-    if (index < earlier_bytes_by_site_.size() && earlier_bytes_by_site_[index] != 0)
-      earlier.add(attributor, site, by, earlier_bytes_by_site_[index]);
+    if (sites.sums()[index].allocated_bytes != 0)
+      in_window.add(attributor, site, by, sites.sums()[index].allocated_bytes);
+    if (index < earlier_bytes.size() && earlier_bytes[index] != 0)
+      earlier.add(attributor, site, by, earlier_bytes[index]);
   }
   for (auto* rows : {&report.rows, &report.other_rows}) {
     for (Row& row : *rows)
@@ -35,17 +28,13 @@ void NamedCallers::fill_shown_names(Attributor& attributor, GroupBy by, Report& 
   }
 }
 
-void NamedCallers::add(const PastFact& fact) {
-  BlockChange all{fact.as<past::Remnant>() != nullptr ? all_copies(fact) : fact.block};
-  if (const auto* churn = fact.as<past::Churn>()) all.bytes = churn->allocated_bytes;
-  add(all);
-}
+}  // namespace
 
-void NamedCallers::fill(Attributor& attributor, GroupBy by, Report& report) const {
+void name_callers(const SiteSums& sites, Attributor& attributor, GroupBy by, Report& report) {
   const auto is_unnamed = [](const Row& row) { return !module_of_unnamed(row.name).empty(); };
   if (std::ranges::none_of(report.rows, is_unnamed) && std::ranges::none_of(report.other_rows, is_unnamed))
     return;
-  fill_shown_names(attributor, by, report);
+  fill_shown_names(sites, attributor, by, report);
   if (by != GroupBy::tag && by != GroupBy::function) return;
   struct Shares {
     uint64_t all_bytes = 0;
@@ -57,13 +46,13 @@ void NamedCallers::fill(Attributor& attributor, GroupBy by, Report& report) cons
   }
   if (shares_by_row.empty()) return;
 
-  for (size_t index = 0; index < site_count_; ++index) {
-    if (bytes_by_site_[index] == 0) continue;
+  for (size_t index = 0; index < sites.sums().size(); ++index) {
+    if (sites.sums()[index].allocated_bytes == 0) continue;
     const auto site = static_cast<SiteId>(index);
     const auto row = shares_by_row.find(attributor.label(site, by));
     if (row == shares_by_row.end()) continue;
-    row->second.all_bytes += bytes_by_site_[index];
-    row->second.bytes_by_caller[attributor.named_caller(site, by)] += bytes_by_site_[index];
+    row->second.all_bytes += sites.sums()[index].allocated_bytes;
+    row->second.bytes_by_caller[attributor.named_caller(site, by)] += sites.sums()[index].allocated_bytes;
   }
 
   for (Row& row : report.rows) {

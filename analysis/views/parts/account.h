@@ -61,6 +61,7 @@ class Account {
   /// What it has on the timeline: its live bytes, less those of processes that have ended.
   [[nodiscard]] uint64_t held_bytes() const { return held_bytes_; }
   [[nodiscard]] uint64_t peak_bytes() const { return peak_bytes_; }
+  [[nodiscard]] double allocations() const { return counts_[0]; }
 
   [[nodiscard]] Usage usage(PeakSerial peak) const {
     const uint64_t live_bytes = held_bytes_ + abandoned_bytes_;
@@ -78,7 +79,6 @@ class Account {
   }
 
  private:
-  [[nodiscard]] double allocations() const { return counts_[0]; }
   [[nodiscard]] double frees() const { return counts_[1]; }
 
   void note_peak(PeakSerial peak) {

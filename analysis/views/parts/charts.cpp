@@ -124,6 +124,8 @@ void Charts::record(Timeline& timeline) {
   by_events_.record_peak(std::exchange(unrecorded_high_bytes_, held_bytes_));
   timeline.record(total_series, held_bytes_);
   timeline.record(rss_series, rss_.bytes());
+  if (stacks_)
+    stacks_->record(&timeline == &by_time_ ? StackCharts::Axis::time : StackCharts::Axis::events, timeline);
   if (!has_rows_) return;
   const std::span<const Account> accounts = rows();
   for (size_t row = 0; row < accounts.size(); ++row) {
@@ -179,6 +181,18 @@ void Charts::draw(std::span<const RowId> shown, Report& report) {
   report.events_per_step = by_events_.step_size();
   report.total.event_step_peaks = by_events_.peaks(events_);
   draw_rows(by_events_, events_, shown, &Row::event_timeline, report);
+}
+
+void Charts::draw_stacks(std::span<const RowId> shown,
+                         std::span<const std::pair<uint32_t, StackUsage*>> stacks, Report& report) {
+  if (!stacks_ || !window_start_) return;
+  record(by_time_);
+  if (has_event_axis_) record(by_events_);
+  fit(shown.size());
+  stacks_->record(StackCharts::Axis::time, by_time_);
+  if (has_event_axis_) stacks_->record(StackCharts::Axis::events, by_events_);
+  stacks_->draw_marks(shown, report);
+  for (const auto& [index, stack] : stacks) stacks_->draw_stack(index, elapsed_ns(), events_, report, *stack);
 }
 
 }  // namespace memlog

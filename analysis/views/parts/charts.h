@@ -10,6 +10,7 @@
 
 #include "views/parts/account.h"
 #include "views/parts/rss_sum.h"
+#include "views/parts/stack_charts.h"
 #include "views/parts/timeline.h"
 
 namespace memlog {
@@ -35,6 +36,17 @@ class Charts {
   /// too much, which they do only when there are very many; a second pass then draws the few that are shown.
   explicit Charts(const ViewContext& context, const std::vector<Account>* rows = nullptr,
                   bool may_drop_rows = false);
+
+  /// Before the first event. Whoever changes one of the accounts must `touch` it.
+  StackCharts& chart_stacks(const std::vector<Account>& stacks) {
+    return stacks_.emplace(stacks, by_time_.step_size());
+  }
+  /// After `draw`, or in its place if there are no rows' timelines.
+  void draw_stacks(std::span<const RowId> shown, std::span<const std::pair<uint32_t, StackUsage*>> stacks,
+                   Report& report);
+  void mark() {
+    if (stacks_) stacks_->record_mark(rows(), held_bytes_);
+  }
 
   void open_window(Duration now);
   void set_time(Duration now);
@@ -98,6 +110,7 @@ class Charts {
   bool has_rows_ = true;
   bool has_event_axis_;
   uint64_t rows_scanned_ = 0;
+  std::optional<StackCharts> stacks_;
 };
 
 }  // namespace memlog

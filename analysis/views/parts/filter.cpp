@@ -47,6 +47,7 @@ Filter::Filter(const Catalog& catalog, Attributor& attributor, const Query& quer
     : catalog_(catalog),
       attributor_(attributor),
       matches_own_(query.by == GroupBy::own),
+      has_since_(query.since.has_value()),
       processes_(query.processes),
       threads_(query.threads),
       block_tags_{Entries(query.tags), Entries(query.tags), Entries(query.tags)},

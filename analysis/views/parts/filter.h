@@ -1,4 +1,4 @@
-// What a query's filters on processes, threads and tags keep.
+// What a query's filters on processes, threads, tags and births keep.
 #pragma once
 
 #include <array>
@@ -9,6 +9,7 @@
 
 #include "attribute/attributor.h"
 #include "replay/block.h"
+#include "views/parts/birth.h"
 
 namespace memlog {
 
@@ -16,7 +17,9 @@ class Filter {
  public:
   Filter(const Catalog& catalog, Attributor& attributor, const Query& query);
 
-  [[nodiscard]] bool keeps_whole_processes() const { return threads_.is_empty() && sample_tags_.is_empty(); }
+  [[nodiscard]] bool keeps_whole_processes() const {
+    return threads_.is_empty() && sample_tags_.is_empty() && !has_since_;
+  }
   [[nodiscard]] bool keeps_everything() const { return processes_.is_empty() && keeps_whole_processes(); }
   bool keeps_process(ProcessId process) {
     return processes_.keeps(index_of(process),
@@ -28,7 +31,8 @@ class Filter {
            threads_.keeps(index_of(thread), [&](const std::string& entry) { return matches(entry, thread); });
   }
   bool keeps(MemoryKind kind, const Block& block) {
-    return keeps_thread(block.thread) && keeps_site(block_tags_[index_of(kind)], block.site);
+    return keeps_thread(block.thread) && keeps_site(block_tags_[index_of(kind)], block.site) &&
+           (!has_since_ || block.birth != birth::before_since);
   }
   bool keeps_sample(ThreadId thread, SiteId site) {
     return keeps_thread(thread) && keeps_site(sample_tags_, site);
@@ -82,6 +86,7 @@ class Filter {
   const Catalog& catalog_;
   Attributor& attributor_;
   bool matches_own_;  ///< Rows are by own, so the tag filter takes their names too.
+  bool has_since_;
   Entries processes_;
   Entries threads_;
   std::array<Entries, memory_kinds.size()> block_tags_;

@@ -30,6 +30,10 @@ class RowStacks {
   void fill(const Ranking& ranking, const RowIndex& rows,
             const std::function<StackUsage(uint32_t index)>& describe, Report& report);
 
+  /// After `fill`: the stacks that are to get timelines, by their indexes. They are the largest of each of
+  /// the first rows and of the whole, and those that grow steadily.
+  [[nodiscard]] const std::vector<std::pair<uint32_t, StackUsage*>>& charted() const { return charted_; }
+
  private:
   struct Recent {
     RowId row{UINT32_MAX};
@@ -37,12 +41,14 @@ class RowStacks {
   };
 
   uint32_t look_up(RowId row, SiteId site);
+  void choose_charted(const std::vector<size_t>& places);
 
   ViewContext context_;
   EqualStacks equal_stacks_;
   std::vector<Recent> recent_;  ///< By site.
   absl::flat_hash_map<uint64_t, uint32_t> indexes_;
   std::vector<std::pair<RowId, StackId>> pairs_;
+  std::vector<std::pair<uint32_t, StackUsage*>> charted_;
 };
 
 /// Sets Row::error in the report's rows. That of the peak of `other` is as if its rows peaked together.

@@ -54,6 +54,11 @@ void Timeline::move_to(uint64_t position, uint64_t total) {
   step_end_ = peaks_.size() * step_size_;
 }
 
+void Timeline::keep_up_with(const Timeline& model) {
+  while (step_size_ < model.step_size_) double_step();
+  peaks_.resize(model.peaks_.size());
+}
+
 void Timeline::drop_from(size_t series) {
   for (; points_.size() > series; points_.pop_back()) stored_points_ -= points_.back().size();
   latest_.resize(points_.size());

@@ -40,6 +40,8 @@ class Timeline {
   void widen(uint64_t position, uint64_t max_steps);
   /// The steps passed start with the total at `total`.
   void move_to(uint64_t position, uint64_t total);
+  /// Takes on the step and the position of a timeline whose steps began like its own.
+  void keep_up_with(const Timeline& model);
   /// Forgets this series and all after it.
   void drop_from(size_t series);
 

@@ -17,7 +17,11 @@ int64_t figure_of(const Usage& usage, SortBy sort) {
     case SortBy::allocated: return static_cast<int64_t>(usage.allocated_bytes);
     case SortBy::count: return static_cast<int64_t>(usage.allocations);
     case SortBy::live: return static_cast<int64_t>(usage.live_bytes);
-    case SortBy::growth: return usage.growth_bytes;
+    case SortBy::growth:
+      return usage.steady_growth_bytes != 0
+                 ? std::max(usage.growth_bytes, static_cast<int64_t>(usage.steady_growth_bytes))
+                 : usage.growth_bytes;
+    case SortBy::churn: return static_cast<int64_t>(usage.churn.short_lived + usage.churn.growth_steps);
     case SortBy::temporary: return static_cast<int64_t>(usage.temporary);
     case SortBy::peak: break;
   }
@@ -36,6 +40,13 @@ void add_count(uint64_t& sum, uint64_t count) { sum = std::min<uint64_t>(sum + c
 
 uint64_t whole_count(double count) {
   return count >= 0x1p63 ? INT64_MAX : static_cast<uint64_t>(std::round(std::max(count, 0.0)));
+}
+
+void add_churn(ChurnUsage& sum, const ChurnUsage& part) {
+  sum.short_lived += part.short_lived;
+  sum.growth_steps += part.growth_steps;
+  sum.copied_bytes += part.copied_bytes;
+  sum.grown_bytes = std::max(sum.grown_bytes, part.grown_bytes);
 }
 
 void add_usage(Usage& sum, const Usage& part) {
@@ -57,6 +68,7 @@ void add_usage(Usage& sum, const Usage& part) {
   sum.resident.resident_bytes += part.resident.resident_bytes;
   sum.resident.untouched_bytes += part.resident.untouched_bytes;
   add_count(sum.resident.pinned_bytes, part.resident.pinned_bytes);
+  add_churn(sum.churn, part.churn);
 }
 
 bool is_idle(const Usage& usage) {

@@ -15,6 +15,13 @@ uint64_t whole_count(double count);
 
 /// Adds every figure but `peak_bytes`: peaks at different times don't add up.
 void add_usage(Usage& sum, const Usage& part);
+void add_churn(ChurnUsage& sum, const ChurnUsage& part);
+
+template <class Value>
+Value& grown_to(std::vector<Value>& values, size_t index) {
+  if (index >= values.size()) values.resize(index + 1);
+  return values[index];
+}
 
 /// Whether nothing was live and nothing happened.
 bool is_idle(const Usage& usage);

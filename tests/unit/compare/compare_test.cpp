@@ -36,7 +36,7 @@ Comparison compared(const Snapshot& before, const Snapshot& after) {
 }
 
 std::vector<std::string> breaches(const Snapshot& before, const Snapshot& after) {
-  return growth_breaches(compared(before, after), 10);
+  return judge_growth(compared(before, after), 10).breaches;
 }
 
 TEST(Compare, ListsWhatChangedLargestFirstWithNoiseLast) {
@@ -102,10 +102,10 @@ TEST(Budget, SaysWhenItsFigureIsAnEstimateOrNoPeak) {
   Report report;
   report.total.usage.peak_bytes = 2048;
   report.sample_bytes = 64;
-  EXPECT_THAT(peak_breaches(report, 1), ElementsAre(StartsWith("the peak of ~2.00 KiB")));
+  EXPECT_THAT(judge_peak(report, 1).breaches, ElementsAre(StartsWith("the peak of ~2.00 KiB")));
   report.sample_bytes = 0;
   report.frees_unrecorded = true;
-  EXPECT_THAT(peak_breaches(report, 1),
+  EXPECT_THAT(judge_peak(report, 1).breaches,
               ElementsAre(StartsWith("2.00 KiB allocated, in a log that records no")));
 }
 

@@ -105,8 +105,9 @@ std::pair<std::string, History> any_log(Numbers& numbers) {
       case 1: thread.start_chunk(); break;
       case 2: log.set_time(std::chrono::nanoseconds(time_ns += address >> 24)); break;
       case 3:
-        thread.allocate(address, 8, thread.stack({choice, 77, address}));
-        history.push_back({address, 8, tid, choice});
+        // The top bits of a frame mark those of scripts.
+        thread.allocate(address, 8, thread.stack({choice % (uint64_t{1} << 56), 77, address >> 8}));
+        history.push_back({address, 8, tid, choice % (uint64_t{1} << 56)});
         break;
       default:
         history.push_back({address, choice % 2 == 0 ? numbers.of_any_width() >> 16 : UINT64_MAX, tid, 0});

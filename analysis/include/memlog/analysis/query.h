@@ -15,14 +15,15 @@ namespace memlog {
 /// Time since the start of the run.
 using Duration = std::chrono::nanoseconds;
 
-enum class View : uint8_t { heap, mapped, pools, leaks, spans, cpu, holders, resident };
+enum class View : uint8_t { heap, mapped, pools, leaks, spans, cpu, holders, resident, churn };
 enum class GroupBy : uint8_t { tag, function, line, type, module, thread, process, size, own };
-enum class SortBy : uint8_t { peak, at_peak, allocated, count, live, growth, temporary };
+enum class SortBy : uint8_t { peak, at_peak, allocated, count, live, growth, temporary, churn };
 
 /// Which functions count as wrappers, and how names are spelled. A baseline's rows are those of its edition.
 enum class TagEdition : uint8_t { first = 1, second = 2 };
 
-/// One end of a window: a time, or the name of a mark.
+/// A time, or the name of a mark. Unless a mark has that name, it may also be `peak`, a share of the run such
+/// as `50%`, or a time before its end such as `-10s`.
 using Moment = std::variant<Duration, std::string>;
 
 struct Query {
@@ -52,7 +53,7 @@ struct Query {
   static constexpr size_t all_stacks = SIZE_MAX;
 
   /// The snapshot shown: the one nearest to a time, or the last of a name. Unset, it is each process's last.
-  std::optional<Moment> at;
+  std::optional<Moment> at{};
 
   /// Where the traced machine's files are. If empty, MEMLOG_SYSROOT says.
   std::filesystem::path sysroot{};
@@ -61,6 +62,9 @@ struct Query {
   /// outside the user's code. Report::by tells which.
   bool may_lead_with_own = false;
   TagEdition tag_edition = TagEdition::second;
+
+  /// Only the blocks that were allocated from this moment on.
+  std::optional<Moment> since{};
 };
 
 }  // namespace memlog

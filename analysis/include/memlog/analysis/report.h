@@ -36,6 +36,14 @@ struct Unreachable {
   uint64_t cycle_bytes = 0;  ///< They lie on a cycle of two blocks or more.
 };
 
+/// Allocation that a program could spare itself.
+struct ChurnUsage {
+  uint64_t short_lived = 0;   ///< Blocks freed within their thread's next 100 allocations.
+  uint64_t growth_steps = 0;  ///< Blocks that took the place of a smaller one from the same stack.
+  uint64_t copied_bytes = 0;  ///< The sizes of the blocks that they replaced.
+  uint64_t grown_bytes = 0;   ///< The largest size that a step reached.
+};
+
 struct Usage {
   uint64_t allocations = 0;
   uint64_t frees = 0;
@@ -50,6 +58,9 @@ struct Usage {
   uint64_t start_bytes = 0;   ///< Where its timeline starts: not 0 only in a window.
   Unreachable unreachable{};  ///< In the leaks view, if Report::reachability is set.
   ResidentUsage resident{};   ///< In the resident view.
+  ChurnUsage churn{};         ///< In the churn view, if Report::knows_churn.
+  /// Only in a report for people: what it gained while it grew steadily, even if that was freed at the end.
+  uint64_t steady_growth_bytes = 0;
 };
 
 /// One standard error of each figure that sampling makes an estimate.
@@ -68,6 +79,10 @@ struct StackUsage {
   std::optional<Duration> oldest_age;  ///< In the leaks view.
   bool folded = false;                 ///< It sums stacks that differ only in the repeats of folded frames.
   bool peak_is_least = false;          ///< As for a Row.
+  /// Only for the page, and only of the larger stacks: as in a Row.
+  std::vector<uint64_t> timeline{};
+  std::vector<uint64_t> event_timeline{};
+  std::vector<uint64_t> at_marks{};
 };
 
 /// What the leaks view adds to a row.
@@ -123,6 +138,8 @@ struct Row {
   /// For a function without a symbol, what to show a person: `sqlite3BtreeInsert › +0xb77d0`. Otherwise
   /// empty.
   std::string shown_name{};
+  /// Only for the page: live bytes at each of Report::marks, unless those are very many.
+  std::vector<uint64_t> at_marks{};
 };
 
 struct Total : Row {
@@ -291,6 +308,21 @@ struct HolderGrowth {
   std::vector<Change> rows;  ///< Those that changed, by growth.
 };
 
+/// A problem that the report points out unasked.
+struct Finding {
+  enum class Kind : uint8_t { growing, unreachable, retained, fragmentation, churn };
+
+  Kind kind = Kind::growing;
+  std::string row;  ///< In the view that shows more. Empty if it is of the whole program.
+  uint64_t bytes = 0;
+  std::string text;    ///< Whole sentences, with the line in them.
+  std::string file{};  ///< With `line`, where to look. Empty if that isn't known.
+  uint32_t line = 0;
+  View view = View::heap;            ///< The one that shows more.
+  std::optional<Stretch> stretch{};  ///< When it grew.
+  bool needs_snapshot = false;  ///< That view has nothing to show of this log, so the program must run again.
+};
+
 struct Report {
   View view = View::heap;
   GroupBy by = GroupBy::tag;
@@ -345,25 +377,28 @@ struct Report {
   bool frees_unrecorded = false;  ///< A Nit log has allocations and, from its start to its end, no free.
   bool was_paused = false;        ///< A process paused before the window's end, in the window or not.
 
-  std::vector<SnapshotEntry> snapshots;  ///< Of the processes listed, in any view, by time.
+  std::vector<SnapshotEntry> snapshots{};  ///< Of the processes listed, in any view, by time.
   /// In the leaks and holders views, if some snapshot can tell.
-  std::optional<Reachability> reachability;
-  std::optional<HolderGrowth> holder_growth;
+  std::optional<Reachability> reachability{};
+  std::optional<HolderGrowth> holder_growth{};
   /// In a view that reads snapshots: sentences on which answers can't be had, and why.
-  std::vector<std::string> snapshot_notes;
-  std::optional<Residency> residency;  ///< In the resident view, if there is a snapshot.
+  std::vector<std::string> snapshot_notes{};
+  std::optional<Residency> residency{};  ///< In the resident view, if there is a snapshot.
 
   /// As peak_rss_bytes, but a page that processes share counts once. Only the launcher reads it.
-  std::optional<uint64_t> peak_pss_bytes;
+  std::optional<uint64_t> peak_pss_bytes{};
   /// Of the processes that lasted to the window's end, if it is known.
-  std::optional<uint64_t> end_rss_bytes;
+  std::optional<uint64_t> end_rss_bytes{};
 
   /// If Query::may_lead_with_own made the report by own: the share of the peak in tags outside that code.
-  std::optional<double> outside_share;
+  std::optional<double> outside_share{};
 
   /// From here on the logs have every event. It is 0 unless `memlog --keep` has folded the earlier ones.
   Duration detail_from{};
   bool leaves_out_past = false;  ///< The question needs every event, so it covers only those.
+
+  std::vector<Finding> findings{};  ///< In the heap view: at most three, the most important first.
+  bool knows_churn = false;         ///< In the churn view, unless the log is sampled or is Nit's.
 };
 
 }  // namespace memlog
