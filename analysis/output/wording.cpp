@@ -98,7 +98,10 @@ std::string command_for(const Finding& finding, const OutputJob& job) {
   };
   const auto moment = [](Duration time) { return fmt::format("{:.10g}ms", to_milliseconds(time)); };
   for (const std::filesystem::path& log : job.logs) {
-    if (job.logs.size() > 1 || log != "memory.log") line += ' ' + shell_word(log);
+    // The launcher names a log by its descriptor.
+    std::error_code error;
+    const std::filesystem::path name = log.native().starts_with("/proc/self/fd/") ? proximate(log, error) : log;
+    if (job.logs.size() > 1 || name != "memory.log") line += ' ' + shell_word(name);
   }
   if (finding.view != View::heap) line += view;
   const Query& query = job.query;

@@ -2,12 +2,12 @@
 
 _memlog_shared_flags='-o --output --format --color --view --by --sort --top --stacks --rules --rule
   --suppressions --sysroot --from --to --tag --process --thread --baseline --interval --max-growth
-  --noise-bytes --noise-count --max-peak --max-leaked --max-unreachable --at
-  --strict -h --help --version'
+  --noise-bytes --noise-count --max-peak --max-leaked --max-unreachable --at --since
+  --strict -h --help --help-all --version'
 
 _memlog_takes_value() {
   case $1 in
-    -h | --help | --version | --stacks | --follow | --strict | --paused | --instructions | --no-*) false ;;
+    -h | --help* | --version | --stacks | --follow | --strict | --paused | --instructions | --no-*) false ;;
     *) [[ $1 == --?* || $1 == -o ]] ;;
   esac
 }
@@ -18,14 +18,14 @@ _memlog_complete_flag() {
   # Bash splits --flag=value into three words.
   if [[ $word == = ]]; then word=; elif [[ $flag == = ]]; then flag=${COMP_WORDS[COMP_CWORD - 2]}; fi
   case $flag in
-    --format) choices='text json csv html svg chrome pprof folded massif nit memplot heapsnapshot packed' ;;
-    --view) choices='heap mapped pools leaks spans cpu holders resident' ;;
-    --by) choices='tag function line type module thread process size' ;;
-    --sort) choices='peak at-peak allocated count live growth temporary' ;;
+    --format) choices='text json csv html svg markdown junit chrome pprof folded massif nit memplot heapsnapshot packed' ;;
+    --view) choices='heap mapped pools leaks spans cpu holders resident churn' ;;
+    --by) choices='tag function line type module thread process size own' ;;
+    --sort) choices='peak at-peak allocated count live growth temporary churn' ;;
     --color) choices='auto always never' ;;
     --allocator) choices='glibc jemalloc tcmalloc mimalloc' ;;
     --fold) choices='auto 0 1' ;;
-    --children) choices='0 1' ;;
+    --children | --scripts) choices='0 1' ;;
     --snapshot) choices='exit now manual off USR1 USR2 30s' ;;
     --signal) choices='USR1 USR2' ;;
     *) if [[ $word == -* ]]; then choices="$1 $_memlog_shared_flags"; fi ;;
@@ -54,7 +54,7 @@ _memlog() {
   done
   if ((start > COMP_CWORD)); then
     _memlog_complete_flag '--file --depth --fold --max-size --children --no-children --paused --signal --spans
-      --cpu-hz --instructions --sample --snapshot --allocator --no-report'
+      --cpu-hz --instructions --sample --snapshot --allocator --no-report --scripts --pid --duration --keep'
   elif declare -F _command_offset >/dev/null; then
     _command_offset "$start"
   elif ((start == COMP_CWORD)); then

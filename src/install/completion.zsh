@@ -2,11 +2,11 @@
 
 local -a shared=(
   '(-o --output)'{-o+,--output=}'[write the report to a file]:file:_files'
-  '--format=[format of the report]:format:(text json csv html svg chrome pprof folded massif nit memplot heapsnapshot packed)'
+  '--format=[format of the report]:format:(text json csv html svg markdown junit chrome pprof folded massif nit memplot heapsnapshot packed)'
   '--color=[when to use colour]:when:(auto always never)'
-  '--view=[what to show]:view:(heap mapped pools leaks spans cpu holders resident)'
-  '--by=[what a row is]:key:(tag function line type module thread process size)'
-  '--sort=[order of the rows]:key:(peak at-peak allocated count live growth temporary)'
+  '--view=[what to show]:view:(heap mapped pools leaks spans cpu holders resident churn)'
+  '--by=[what a row is]:key:(tag function line type module thread process size own)'
+  '--sort=[order of the rows]:key:(peak at-peak allocated count live growth temporary churn)'
   '--top=[rows shown; 0 shows all]:count: '
   '--stacks[list the heaviest stacks of each row]'
   '*--rules=[file of tagging rules]:file:_files'
@@ -15,6 +15,7 @@ local -a shared=(
   '--sysroot=[where the files of the traced machine are]:folder:_files -/'
   '--from=[start of the window]:time or mark: '
   '--to=[end of the window]:time or mark: '
+  '--since=[only the blocks allocated from here on]:time or mark: '
   '--at=[the snapshot shown]:name or time: '
   '*--tag=[only these tags]:glob: '
   '*--process=[only these processes]:pid or glob: '
@@ -28,6 +29,7 @@ local -a shared=(
   '--max-unreachable=[fail if more is lost]:size: '
   '--strict[judge budgets only on a run that was measured whole]'
   '(- *)'{-h,--help}'[print help]'
+  '(- *)--help-all[print every option]'
   '(- *)--version[print the version]'
 )
 
@@ -38,6 +40,10 @@ if [[ $service == memlog-report ]]; then
     '*:log:_files'
 else
   _arguments -S $shared \
+    '--pid=[attach to a running process]:pid:_pids' \
+    '--duration=[detach after this long]:time: ' \
+    '--keep=[keep the log within this size]:size: ' \
+    '--scripts=[record the frames of scripts]:switch:(0 1)' \
     '--file=[the log]:file:_files' \
     '--interval=[time between time marks]:time: ' \
     '--depth=[most frames kept per stack]:count: ' \

@@ -84,6 +84,9 @@ TEST_F(Install, FromACloneServesCMakeClientsEvenAfterAMove) {
   shell(R"(make -C "$CLONE" install PREFIX="$PWD/first place"; mv "first place" "$ROOT"
            cmake -S "$CLIENTS" -B . -DCMAKE_PREFIX_PATH="$ROOT"; cmake --build .)");
   expect_clients_work();
+  EXPECT_THAT(shell("ctest -R roomy; cat roomy.xml"), HasSubstr(R"(tests="1" failures="0")"));
+  EXPECT_NE(try_shell("ctest -R tight").status, 0);
+  EXPECT_THAT(shell("cat tight.md"), HasSubstr("Memory budget broken"));
 }
 
 TEST_F(Install, ThePackageServesPkgConfigClientsAndNamesWhatItNeeds) {

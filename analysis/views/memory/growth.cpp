@@ -48,6 +48,13 @@ struct Course {
            std::ranges::max(gains) < 2.5 && gains[parts - 2] + gains[parts - 1] > 1;
   }
 
+  /// Whether it lets go of most of its gain, and the program works on: that was a phase, and no teardown.
+  [[nodiscard]] bool is_given_back(size_t from, size_t top) const {
+    size_t fall = top;
+    while (fall + 1 < bytes.size() && gain(from, fall) > gain(from, top) / 2) ++fall;
+    return positions.back() - positions[fall] > (positions[top] - positions[from]) / 4;
+  }
+
   /// Where the steady growth that ends at `top` began. Start-up comes before it, and teardown after: frees
   /// are no work, so a cache that is emptied at exit has grown to the end.
   [[nodiscard]] std::optional<size_t> start_of_slope(size_t first, size_t top) const {
@@ -153,6 +160,7 @@ std::vector<GrowthWatch::Grower> GrowthWatch::find(const std::vector<const Sampl
       }
     }
     if (!from || bytes[top] - bytes[*from] < least_bytes) continue;
+    if (Course{bytes, positions.front(), allocations}.is_given_back(*from, top)) continue;
     Grower& grower = growers.emplace_back(
         Grower{id, bytes[top] - bytes[*from], {samples[*from]->time, samples[top]->time}});
     if (levels != &Sample::rows) continue;

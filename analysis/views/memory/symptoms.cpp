@@ -57,8 +57,11 @@ void Symptoms::find_growth(const GrowthWatch::Growers& growers) {
       return index_of(rows_.row_of({.site = gain.first})) == grower.id ? gain.second : 0;
     };
     const auto largest = std::ranges::max_element(grower.gains, {}, gain_of);
-    if (largest != grower.gains.end() && gain_of(*largest) != 0 && counts(grower, largest->first))
-      suspect(grower, largest->first);
+    if (largest == grower.gains.end() || gain_of(*largest) == 0 || !counts(grower, largest->first)) continue;
+    // A row that began to grow well before its own stack did has some start-up in its gain.
+    const auto stack = std::ranges::find(growers.sites, index_of(largest->first), &GrowthWatch::Grower::id);
+    const Duration lead = stack != growers.sites.end() ? stack->stretch.from - grower.stretch.from : Duration{};
+    if (lead < (grower.stretch.to - grower.stretch.from) / 20) suspect(grower, largest->first);
   }
 
   const Certainty certainty = certainty_of(report_);
