@@ -81,7 +81,18 @@ constexpr Kind a_plan{
       return later.empty() ? later != v : text::parse_snapshot_plan(later).has_value();
     }};
 
-enum class Use : uint8_t { setting, snapshot, report, pid, duration, allocator, no_report, help, version };
+enum class Use : uint8_t {
+  setting,
+  snapshot,
+  report,
+  pid,
+  duration,
+  allocator,
+  no_report,
+  help,
+  help_all,
+  version
+};
 
 struct Flag {
   Use use;
@@ -120,10 +131,10 @@ constexpr Flag flags[] = {
      "MEMLOG_SNAPSHOT", a_plan},
     {Use::allocator, "allocator", "NAME", "Run on jemalloc, tcmalloc, mimalloc or a library"},
     {Use::report, "output", "FILE", "Write the report here; the extension picks its format"},
-    {Use::report, "format", "FORMAT", "text, json, csv, html, ..."},
+    {Use::report, "format", "FORMAT", "text, json, html, markdown, junit, ..."},
     {Use::report, "color", "WHEN", "auto, always or never"},
-    {Use::report, "view", "VIEW", "heap, leaks, holders, resident, mapped, spans, ..."},
-    {Use::report, "by", "KEY", "What a row is: tag, function, line, type, ..."},
+    {Use::report, "view", "VIEW", "heap, leaks, holders, resident, churn, mapped, ..."},
+    {Use::report, "by", "KEY", "What a row is: tag, own, function, line, type, ..."},
     {Use::report, "sort", "KEY", "The rows' order: peak, allocated, count, live, ..."},
     {Use::report, "top", "N", "Rows shown (10); 0 shows all"},
     {Use::report, "stacks", nullptr, "List each row's heaviest stacks"},
@@ -131,7 +142,7 @@ constexpr Flag flags[] = {
     {Use::report, "rule", "LINE", "One tagging rule"},
     {Use::report, "suppressions", "FILE", "`leak:` lines, as for LeakSanitizer"},
     {Use::report, "sysroot", "DIR", "Where a container's or a chroot's files are"},
-    {Use::report, "from", "TIME|MARK", "Start the window here"},
+    {Use::report, "from", "TIME|MARK", "Start the window here; also peak, 50% or -10s"},
     {Use::report, "to", "TIME|MARK", "End the window here"},
     {Use::report, "since", "TIME|MARK", "Only the blocks allocated from here on"},
     {Use::report, "at", "NAME|TIME", "The snapshot shown (each process's last)"},
@@ -147,46 +158,50 @@ constexpr Flag flags[] = {
     {Use::report, "max-unreachable", "SIZE", "Exit 1 if more is lost; takes a snapshot at exit"},
     {Use::report, "strict", nullptr, "Exit 2 unless the run was measured whole (always on)", nullptr, {}},
     {Use::no_report, "no-report", nullptr, "Only record"},
-    {Use::help, "help", nullptr, "Print this help"},
+    {Use::help, "help", nullptr, "Print the common uses"},
+    {Use::help_all, "help-all", nullptr, "Print this help"},
     {Use::version, "version", nullptr, "Print the version"},
 };
 
-constexpr char help_start[] = R"(Usage: memlog [OPTIONS] [--] COMMAND [ARGUMENT...]
+constexpr char usage[] = R"(Usage: memlog [OPTIONS] [--] COMMAND [ARGUMENT...]
        memlog [OPTIONS] --pid PID
 
 Traces the command's heap, prints a report on stderr, and exits as the command
 did. The log stays, for memlog-report to answer further questions.
-
-Tracing:
 )";
 
-constexpr char help_end[] = R"(
-A SIZE is like 64k or 1.5GiB, in powers of 1024. A TIME is like 250ms or 2s.
-
-Examples:
-  memlog ./prog input.txt               what held the peak?
+constexpr char common_uses[] = R"(
+  memlog ./prog input.txt               findings, and what held the peak
+  memlog -o report.html make -j2        a page about a whole process tree
   memlog --view leaks ./prog            what is lost?
   memlog --view holders ./prog          who holds the rest?
-  memlog -o report.html make -j2        a page about a whole process tree
-  memlog --max-peak 200M ./tests        does it keep to its budget?
-  memlog --allocator jemalloc ./prog    is RSS lower on another allocator?
-  memlog --sample 512KiB ./server       cheap enough to leave on
+  memlog --view resident ./prog         why is RSS larger than the heap?
+  memlog --view churn ./prog            what is allocated needlessly often?
   memlog --pid 4242 --duration 1m       what grows in a running service?
+  memlog --keep 200M ./server           record for weeks, within that size
+  memlog --sample 512KiB ./server       cheap enough to leave on
+  memlog --max-peak 200M ./tests        does it keep to its budget?
+  memlog --baseline base.json --max-growth 10% -o memory.md ./bench
+
+--help-all lists every option.
 )";
+
+constexpr char help_end[] =
+    "\nA SIZE is like 64k or 1.5GiB, in powers of 1024. A TIME is like 250ms or 2s.\n";
 
 /// `-o` and `-h` are short for these.
 bool has_letter(const Flag& flag) { return flag.name == std::string_view("output") || flag.use == Use::help; }
 
 std::string help_text() {
-  std::string text = help_start;
+  std::string text = fmt::format("{}\nTracing:\n", usage);
   for (const Flag& flag : flags) {
     if (flag.use == Use::report && (&flag - 1)->use != Use::report)
       text += "\nReporting, as in memlog-report:\n";
     if (flag.use == Use::help) text += '\n';
-    const std::string usage =
+    const std::string spelling =
         fmt::format("{}--{} {}", has_letter(flag) ? fmt::format("-{}, ", flag.name[0]) : "", flag.name,
                     flag.value_name != nullptr ? flag.value_name : "");
-    text += fmt::format("  {:<23}{}\n", usage, flag.help);
+    text += fmt::format("  {:<23}{}\n", spelling, flag.help);
   }
   return text + help_end;
 }
@@ -217,7 +232,8 @@ void apply(const Flag& flag, const char* value, Options& options) {
       break;
     case Use::allocator: options.allocator = value != nullptr ? value : ""; break;
     case Use::no_report: options.report = false; break;
-    case Use::help: options.answer = help_text(); break;
+    case Use::help: options.answer = fmt::format("{}{}", usage, common_uses); break;
+    case Use::help_all: options.answer = help_text(); break;
     case Use::version: options.answer = fmt::format("memlog {}\n", text::version); break;
   }
 }

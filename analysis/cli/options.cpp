@@ -22,25 +22,29 @@ constexpr char description[] =
     "Reports on logs of libmemlog.so: which part of a program held how much memory,\n"
     "and when.\n";
 
+constexpr char brief_help[] = R"(Usage: memlog-report [OPTIONS] [LOG...]
+
+Reports on a log of memlog or libmemlog.so, by default memory.log. Examples:
+
+  memlog-report                        findings, and what held the peak
+  memlog-report --stacks --tag 'parse*'                    from where?
+  memlog-report -o report.html         a page; also .json, .md, .xml and more
+  memlog-report --from 50% --sort growth                   what grew?
+  memlog-report --since ready --view leaks                 what stayed?
+  memlog-report --view leaks           what is lost, or never freed?
+  memlog-report --view holders         who holds the rest?
+  memlog-report --view resident        why is RSS larger than the heap?
+  memlog-report --view churn           what is allocated needlessly often?
+  memlog-report --by own               rows by my code; or line, type, thread
+  memlog-report --baseline old.json --max-growth 10%       did it regress?
+  memlog-report --follow               what is it doing now?
+
+Exit status: 0 for a report, 1 for a broken budget, 2 for an error.
+--help-all lists every option.
+)";
+
 constexpr char footer[] = R"(A SIZE is like 4096, 64k or 1.5GiB, in powers of 1024. A TIME is like 250ms, 2s
 or 1.5m. Filters, rules and suppressions may be repeated.
-
-Examples:
-  LD_PRELOAD=libmemlog.so ./prog               trace a program into memory.log
-  memlog-report                                what held the peak?
-  memlog-report --stacks --tag 'parse*'        from where?
-  memlog-report -o report.html                 a page to explore
-  memlog-report --from 2s --to 5s --sort growth
-                                               what grew?
-  memlog-report --rule '{function} = *Command' which component?
-  memlog-report --by own                       which of my own functions?
-  memlog-report --by type                      which C++ type?
-  memlog-report --view leaks                   what is lost, or never freed?
-  memlog-report --view holders                 who holds the rest?
-  memlog-report --view mapped                  why is RSS larger?
-  memlog-report --baseline old.json --max-growth 10%
-                                               did it regress?
-  memlog-report --follow                       what is it doing now?
 
 Exit status: 0 for a report, 1 for a broken budget, 2 for wrong usage or
 unreadable input.)";
@@ -119,7 +123,8 @@ class Parser {
   Parser() {
     app_.get_formatter()->column_width(27);
     app_.footer(footer);
-    app_.set_help_flag("-h,--help", "Print this help");
+    app_.set_help_flag("-h,--help", "Print the common uses");
+    app_.set_help_all_flag("--help-all", "Print this help");
     app_.set_version_flag("--version", fmt::format("memlog-report {}", text::version), "Print the version");
     app_.add_option("LOG", logs_,
                     wrapped("A log, memlog's or Nit's, or a folder of logs (default memory.log). "
@@ -136,6 +141,8 @@ class Parser {
       app_.parse(argc, argv);
       finish();
     } catch (const CLI::CallForHelp&) {
+      options_.answer = brief_help;
+    } catch (const CLI::CallForAllHelp&) {
       options_.answer = app_.help();
     } catch (const CLI::CallForVersion&) {
       options_.answer = app_.version() + '\n';

@@ -5,6 +5,7 @@
 #include <optional>
 #include <tuple>
 #include <utility>
+#include "base/shown_name.h"
 
 namespace memlog {
 namespace {
@@ -68,6 +69,9 @@ Figures gain(const Figures& from, const Figures& to) {
   return more;
 }
 
+/// Functions without one have been matched by their figures already, if their module was rebuilt.
+bool has_name(std::string_view row) { return module_of_unnamed(row).empty(); }
+
 void drop_empty(std::vector<Match>& matches) {
   std::erase_if(matches,
                 [](const Match& match) { return match.before == nullptr && match.after == nullptr; });
@@ -79,6 +83,7 @@ void match_renamed(std::vector<Match>& matches, NoiseFloor noise) {
   std::vector<Match*> gone;
   std::vector<Match*> come;
   for (Match& match : matches) {
+    if (!has_name((match.before != nullptr ? match.before : match.after)->name)) continue;
     if (match.after == nullptr) gone.push_back(&match);
     if (match.before == nullptr) come.push_back(&match);
   }
@@ -127,7 +132,7 @@ void mark_transfers(std::vector<Change>& changes, NoiseFloor noise) {
   std::vector<Change*> givers;
   std::vector<Change*> takers;
   for (Change& change : changes) {
-    if (change.presence == Presence::unlisted) continue;
+    if (change.presence == Presence::unlisted || !has_name(change.name)) continue;
     (change.after.allocations < change.before.allocations ? givers : takers).push_back(&change);
   }
   keep_largest(givers, [](const Change* change) { return size_of(gain(change->after, change->before)); });

@@ -74,10 +74,9 @@ std::optional<Finding> holder_in(const Report& holders, const Finding& growing) 
     if (after_bytes > before_bytes + growing.bytes / 4) {
       finding.row = name;
       finding.bytes = after_bytes - before_bytes;
-      finding.text =
-          fmt::format("{} is the holder that grew most: from {} to {}, between the snapshots at {} and {}.",
-                      name, format_bytes(before_bytes), format_bytes(after_bytes),
-                      format_duration(growth.from.time), format_duration(growth.to.time));
+      finding.text = fmt::format("{} holds what {} allocates: {} of it at {}, and {} at {}.", name,
+                                 growing.row, format_bytes(before_bytes), format_duration(growth.from.time),
+                                 format_bytes(after_bytes), format_duration(growth.to.time));
       return finding;
     }
   }
@@ -86,8 +85,8 @@ std::optional<Finding> holder_in(const Report& holders, const Finding& growing) 
     if (bytes <= std::max(finding.bytes, growing.bytes / 2) || row.holder->kind == RootKind::shared) continue;
     finding.row = row.name;
     finding.bytes = bytes;
-    finding.text = fmt::format("{} holds what {} allocates, and {} with it.", row.name, growing.row,
-                               format_bytes(bytes));
+    finding.text = fmt::format("{} holds what {} allocates, and keeps {} alive through it.", row.name,
+                               growing.row, format_bytes(bytes));
   }
   return finding.bytes != 0 ? std::optional(finding) : std::nullopt;
 }
@@ -176,7 +175,12 @@ std::vector<Question> questions_for_findings(const Answer& heap) {
     questions.push_back({.query = query, .most_replayed_events = 0, .needs_timelines = false});
   };
   ask(View::leaks, 1);
-  if (first_of(Kind::growing, heap.report.findings) != nullptr) ask(View::holders, 0);
+  if (const Finding* growing = first_of(Kind::growing, heap.report.findings)) {
+    ask(View::holders, 0);
+    // Or a table that was loaded between two snapshots would pass for the holder.
+    if (heap.report.by == GroupBy::tag || heap.report.by == GroupBy::own)
+      questions.back().query.tags = {growing->row};
+  }
   if (heap.report.peak_rss_bytes >= least_excess_bytes) ask(View::resident, 1);
   return questions;
 }

@@ -1,32 +1,15 @@
 // One Chromium for all the tests, and ways to read a page's numbers.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
+import { CHROMIUM_FLAGS, programPath } from "./programs.js";
+
 /** @import { BrowserContextOptions, Locator, Page } from "playwright-core" */
 
-function chromiumPath() {
-  const folders = (process.env.PATH ?? "").split(delimiter);
-  const paths = ["chromium", "chromium-browser"].flatMap((name) =>
-    folders.map((folder) => join(folder, name)),
-  );
-  const path = process.env.CHROMIUM ?? paths.find((candidate) => existsSync(candidate));
-  if (!path) throw new Error("chromium is not on PATH: install it, or set CHROMIUM to its path");
-  return path;
-}
-
 export const browser = await chromium.launch({
-  executablePath: chromiumPath(),
-  args: [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-  ],
+  executablePath: programPath("chromium", "chromium-browser"),
+  args: CHROMIUM_FLAGS,
 });
 
 const tab = await browser.newPage();

@@ -1,11 +1,11 @@
 // The HTML report in a real browser. withPage() checks in every test that the console is clean and that
 // nothing is fetched.
 import assert from "node:assert/strict";
-import { readFileSync, statSync, truncateSync } from "node:fs";
+import { statSync, truncateSync } from "node:fs";
 import { after, describe, test } from "node:test";
 
 import { browser, tableOf, timelinePoint, valueOf, valuesOf, withPage } from "./browser.js";
-import { htmlReport, jsonReport, nitLog, sourceOf, trace } from "./product.js";
+import { htmlReport, jsonReport, lineWith, nitLog, trace } from "./product.js";
 
 /**
  * @import { Page } from "playwright-core"
@@ -55,7 +55,8 @@ async function expectFiguresOf(page, json) {
  * @param {string} log
  */
 async function expectWindowAsSuggested(page, log) {
-  const json = jsonReport(log, ...(await page.locator("#window code").innerText()).split(" "));
+  const words = (await page.locator("#window code").innerText()).match(/'[^']*'|\S+/g) ?? [];
+  const json = jsonReport(log, ...words.map((word) => word.replaceAll("'", "")));
   const table = await tableOf(page);
   assert.ok(json.rows.some((row) => row.growth_bytes !== 0));
   for (const row of json.rows) {
@@ -66,7 +67,9 @@ async function expectWindowAsSuggested(page, log) {
     assert.deepEqual([figures?.growth, figures?.end], [growth, row.timeline.at(-1)], row.name);
     assert.ok(figures && figures.most <= row.peak_bytes);
   }
-  assert.equal(await valueOf(page.locator("#window b")), json.total.peak_bytes);
+  const peak = await valueOf(page.locator("#window b"));
+  const isLeast = (await page.locator("#window").innerText()).includes("or more");
+  assert.ok(isLeast ? peak <= json.total.peak_bytes : peak === json.total.peak_bytes);
 }
 
 describe("the page", () => {
@@ -99,7 +102,15 @@ describe("the page", () => {
   test("gives the timeline's values under the pointer", () =>
     withPage(shopPage, async (page) => {
       await page.mouse.move(...(await timelinePoint(page, 0.5)));
-      const step = Number(await page.locator("#tooltip [data-boundary]").getAttribute("data-boundary")) - 1;
+      // Not at a mark, which has figures of its own.
+      await page.locator(".timeline").focus();
+      while (
+        (await page.locator("#tooltip h3").innerText()).startsWith("Mark") ||
+        (await page.locator("#tooltip h3").innerText()) === "0 ms"
+      )
+        await page.keyboard.press("ArrowRight");
+      const [time, unit] = (await page.locator("#tooltip h3").innerText()).split(" ");
+      const step = Math.round((Number(time) * (unit === "s" ? 1000 : 1)) / shop.interval_ms) - 1;
       const reading = (/** @type {string} */ name) => valueOf(page.locator(`#tooltip [data-name=${name}]`));
       assert.equal(await reading("Total"), shop.total.timeline[step]);
       const ms = (step + 1) * shop.interval_ms;
@@ -154,14 +165,13 @@ describe("the page", () => {
 
   test("isolates a tag and shows its stacks with file and line", () =>
     withPage(shopPage, async (page) => {
-      const line =
-        readFileSync(sourceOf("shop"), "utf8")
-          .split("\n")
-          .findIndex((text) => text.includes("the orders' stack")) + 1;
       await page.click("tr[data-name=orders] button");
       assert.equal(await page.locator(".bands path").count(), 1);
       assert.equal(await page.locator("#stacks .function").first().innerText(), "take_orders");
-      assert.equal(await page.locator("#stacks .place").first().innerText(), `page/shop.c:${line}`);
+      assert.equal(
+        await page.locator("#stacks .place").first().innerText(),
+        `page/${lineWith("shop", "the orders' stack")}`,
+      );
       assert.deepEqual(await valuesOf(page.locator("#stacks .stack")), [400_000]);
       assert.equal(await valueOf(topBox(page)), 400_000);
     }));
@@ -200,7 +210,7 @@ describe("the page", () => {
         "<img src=x onerror=alert(1)>",
         "bad\\xff\\nbyte",
       ]) {
-        await page.locator("#rows").getByRole("button", { name, exact: true }).click();
+        await page.locator("#rows").getByRole("button", { name }).click();
         assert.equal(await page.locator("#flame h2").innerText(), `Flame graph of ${name}`);
         await page.locator(".window .overlay").hover();
         assert.ok((await page.locator("#tooltip").innerText()).includes(name));

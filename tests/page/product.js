@@ -1,8 +1,8 @@
 // Runs memlog as a user does, in a folder of its own.
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 /**
@@ -34,13 +34,23 @@ export function sourceOf(program) {
 }
 
 /**
+ * `file:N`, for the first line of the program that has the text.
+ * @param {string} program
+ * @param {string} text
+ */
+export function lineWith(program, text) {
+  const lines = readFileSync(sourceOf(program), "utf8").split("\n");
+  return `${basename(program)}.c:${lines.findIndex((line) => line.includes(text)) + 1}`;
+}
+
+/**
  * @param {string} program
  * @param {string} argument
  * @param {Record<string, string>} settings
  * @returns {string} The log.
  */
 export function trace(program, argument, settings = {}) {
-  const executable = join(scratch, program);
+  const executable = join(scratch, basename(program));
   if (!compiled.has(program)) {
     const flags = ["-g", "-O0", "-fno-builtin", `-I${join(sourceFolder, "src/include")}`];
     execFileSync("cc", [...flags, sourceOf(program), "-o", executable]);
@@ -91,6 +101,11 @@ export function jsonReport(...args) {
  */
 export function htmlReport(...args) {
   const path = join(scratch, `${filesMade++}.html`);
-  report(["-o", path, ...args]);
+  try {
+    report(["-o", path, ...args]);
+  } catch (error) {
+    // A broken budget leaves a page too.
+    if (/** @type {{status?: number}} */ (error).status !== 1) throw error;
+  }
   return path;
 }

@@ -18,8 +18,8 @@ describe("snapshots on the page", () => {
   test("the timeline shows them, and the heap points to the resident tab", () =>
     withPage(report, async (page) => {
       assert.equal(await page.locator(".timeline .snapshots path").count(), 3);
-      assert.match(await textOf(page, ".headline"), /RSS ends at 4\d\.\d MiB, far above/);
-      await page.click(".headline .link");
+      assert.match(await textOf(page, "#findings"), /RSS is 4\d\.\d MiB.*audit pins/);
+      await page.click("[data-kind=fragmentation] .link");
       assert.equal(await page.getAttribute("#tab-resident", "aria-selected"), "true");
     }));
 

@@ -153,7 +153,7 @@ TEST_F(Install, ManPagesAndCompletionsListEveryFlagOfHelp) {
   for (const std::string command : {"memlog", "memlog-report"}) {
     SCOPED_TRACE(command);
     const std::string set_name = "name=" + command + '\n';
-    const std::set<std::string> flags = flags_in(shell(command + " --help"));
+    const std::set<std::string> flags = flags_in(shell(command + " --help-all"));
     ASSERT_THAT(flags, Not(IsEmpty()));
     const Outcome page = try_shell(set_name + R"(MANWIDTH=999 man --warnings -M "$ROOT/share/man" $name)");
     EXPECT_EQ(page.err, "");

@@ -20,6 +20,7 @@ class GrowthWatch {
     uint32_t id = 0;  ///< Of a row or a site.
     uint64_t bytes = 0;
     Stretch stretch;
+    double events = 0;  ///< The whole program's, in that stretch.
     /// The sites that gained in that stretch, with their gains. Only for a row.
     std::vector<std::pair<SiteId, uint64_t>> gains{};
   };

@@ -31,11 +31,16 @@ Finding Symptoms::finding_at(SiteId site, Finding::Kind kind, uint64_t bytes,
   return finding;
 }
 
-/// A compiler or a sort also grows for as long as it runs. With no line of the user's to change, only a long
-/// run is worth a word.
+/// A batch job also grows for as long as it runs. So a short run counts only if there is a line of the user's
+/// to change, and if the program looks paced by requests: it has threads, runs on, or is far from flat out.
 bool Symptoms::counts(const GrowthWatch::Grower& grower, SiteId site) const {
-  const Duration length = grower.stretch.to - grower.stretch.from;
-  return length >= 10s || (length >= 200ms && context_.attributor.ownership(site) != Ownership::unconnected);
+  constexpr double flat_out_events_per_second = 100'000;
+  const std::chrono::duration<double> length = grower.stretch.to - grower.stretch.from;
+  const auto has_threads = [](const Process& process) { return process.threads.size() > 1; };
+  const bool is_paced = report_.still_running || std::ranges::any_of(report_.processes, has_threads) ||
+                        grower.events < flat_out_events_per_second * length.count();
+  return length >= 10s ||
+         (length >= 200ms && is_paced && context_.attributor.ownership(site) != Ownership::unconnected);
 }
 
 void Symptoms::find_growth(const GrowthWatch::Growers& growers) {
@@ -60,7 +65,8 @@ void Symptoms::find_growth(const GrowthWatch::Growers& growers) {
     if (largest == grower.gains.end() || gain_of(*largest) == 0 || !counts(grower, largest->first)) continue;
     // A row that began to grow well before its own stack did has some start-up in its gain.
     const auto stack = std::ranges::find(growers.sites, index_of(largest->first), &GrowthWatch::Grower::id);
-    const Duration lead = stack != growers.sites.end() ? stack->stretch.from - grower.stretch.from : Duration{};
+    const Duration lead =
+        stack != growers.sites.end() ? stack->stretch.from - grower.stretch.from : Duration{};
     if (lead < (grower.stretch.to - grower.stretch.from) / 20) suspect(grower, largest->first);
   }
 

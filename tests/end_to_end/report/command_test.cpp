@@ -118,11 +118,16 @@ for text in xml.parse(sys.stdin.buffer).iter("{http://www.w3.org/2000/svg}text")
   }
 }
 
-TEST_F(ReportCommand, HelpHasExamplesAndFitsEightyColumns) {
+TEST_F(ReportCommand, HelpFitsOneScreenAndLeadsToTheRest) {
   const Outcome help = report({"--help"});
   EXPECT_EQ(help.status, 0);
   EXPECT_THAT(help.out, HasSubstr("Examples:"));
   EXPECT_THAT(help.out, Not(testing::ContainsRegex("[^\n]{81}")));
+  for (const Path& command : {report_program(), build_path("memlog")}) {
+    EXPECT_LT(std::ranges::count(run_ok({{command, "--help"}}).out, '\n'), 24);
+    EXPECT_THAT(run_ok({{command, "--help-all"}}).out,
+                testing::AllOf(HasSubstr("--noise-count"), Not(testing::ContainsRegex("[^\n]{81}"))));
+  }
   EXPECT_EQ(report({"--version"}).out, std::string("memlog-report ") + text::version + "\n");
 }
 

@@ -74,8 +74,8 @@ TEST(Docs, TheReadmesCommandsGiveAReport) { EXPECT_THAT(run_page("README.md"), H
 
 TEST(Docs, SLOW_TheGuidesCommandsGiveItsAnswers) {
   const std::string output = run_page("docs/guide.md");
-  for (const char* answer : {"hsetCommand", "> node", "growing steadily: Perl_", "see --view mapped",
-                             "make_node", "grew past --max-growth 10%"}) {
+  for (const char* answer : {"lookup keeps growing", "g_cache", "read_all_pages", "note_audit", "cycle",
+                             "a call: reserve", "grew past --max-growth 10%"}) {
     EXPECT_THAT(output, HasSubstr(answer));
   }
 }

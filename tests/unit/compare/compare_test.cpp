@@ -39,6 +39,35 @@ std::vector<std::string> breaches(const Snapshot& before, const Snapshot& after)
   return judge_growth(compared(before, after), 10).breaches;
 }
 
+TEST(Moves, ARenamedFunctionIsJudgedAgainstItsFormerSelf) {
+  const Snapshot before = run_of({row("parse", mb, 1000), row("load", 5 * mb, 300)});
+  const Snapshot renamed = run_of({row("read", mb, 1000), row("load", 5 * mb, 300)});
+  EXPECT_THAT(breaches(before, renamed), IsEmpty());
+  EXPECT_THAT(compared(before, renamed).renamed, ElementsAre(testing::Pair("parse", "read")));
+  EXPECT_THAT(breaches(before, run_of({row("read", 2 * mb, 2000), row("load", 5 * mb, 300)})),
+              ElementsAre(StartsWith("read grew")));
+  // One row that went excuses only one that came.
+  EXPECT_THAT(breaches(before, run_of({row("a", mb, 1000), row("b", mb, 1000), row("load", 5 * mb, 300)})),
+              testing::SizeIs(1));
+}
+
+TEST(Moves, CodeMaySplitOffAFunctionOrJoinAnother) {
+  const Snapshot whole = run_of({row("main", 3 * mb, 3000)});
+  const Snapshot split = run_of({row("main", mb, 1000), row("helper", 2 * mb, 2000)});
+  EXPECT_THAT(breaches(whole, split), IsEmpty());
+  EXPECT_THAT(breaches(split, whole), IsEmpty());
+  // Two rows that both stay are one that grew and one that shrank.
+  EXPECT_THAT(breaches(split, run_of({row("main", 2 * mb, 2000), row("helper", mb, 1000)})),
+              ElementsAre(StartsWith("main grew")));
+}
+
+TEST(Moves, LinesMayShiftOntoEachOthersNumbers) {
+  Snapshot before = run_of({row("a.c:10", mb, 10), row("a.c:11", 4 * mb, 400)});
+  Snapshot after = run_of({row("a.c:9", mb, 10), row("a.c:10", 4 * mb, 400)});
+  before.by = after.by = GroupBy::line;
+  EXPECT_THAT(breaches(before, after), IsEmpty());
+}
+
 TEST(Compare, ListsWhatChangedLargestFirstWithNoiseLast) {
   Snapshot::Entry churn = row("churn", mb);
   churn.figures.allocated_bytes = 50 * mb;
