@@ -292,7 +292,7 @@ function drawPeak(layer, x, y, label, width) {
   layer.append("circle").attr("cx", x).attr("cy", y).attr("r", 4);
   layer
     .append("text")
-    .attr("x", Math.max(64 + half, Math.min(x, width - half)))
+    .attr("x", Math.max(64 + half, Math.min(x, width - half - 8)))
     .attr("y", y - 10)
     .text(label);
 }

@@ -29,6 +29,16 @@ Place place_of(const Report& report, const Row& row) {
   return {report.frames, row.stacks.empty() ? StackUsage{} : row.stacks.front()};
 }
 
+/// The most that the heap held in the last tenth of a stretch. A program that frees all on its way out ends
+/// with little heap and much RSS, and there is nothing wrong with that.
+uint64_t late_heap_bytes(const Report& heap, Duration from, Duration to) {
+  const std::vector<uint64_t>& peaks = heap.total.step_peaks;
+  const auto step_at = [&](Duration time) {
+    return peaks.begin() + std::clamp<int64_t>((time - heap.from) / heap.interval, 0, std::ssize(peaks) - 1);
+  };
+  return peaks.empty() ? 0 : *std::max_element(step_at(to - (to - std::min(from, to)) / 10), step_at(to) + 1);
+}
+
 /// Many of the system's programs lose a little on their way out, and their users can't mend that.
 std::optional<Finding> loss_in(const Report& leaks) {
   constexpr uint64_t least_foreign_bytes = 1 << 20;
@@ -44,11 +54,15 @@ std::optional<Finding> loss_in(const Report& leaks) {
   Finding finding{.kind = Kind::unreachable,
                   .row = row->name,
                   .bytes = lost.bytes,
-                  .text = fmt::format("{} in {} is lost{}: no pointer leads to it. {} allocated {}{}.",
+                  .text = fmt::format("{} in {} is lost: no pointer leads to it. {} allocated {}{}.",
                                       format_bytes(lost.bytes), format_count_of(lost.blocks, "block"),
-                                      lost.cycle_bytes != 0 ? ", some in cycles" : "", shown_name_of(*row),
-                                      share, place.clause(row->name)),
+                                      shown_name_of(*row), share, place.clause(row->name)),
                   .view = View::leaks};
+  if (leaks.reachability && !leaks.reachability->cycles.empty()) {
+    const CycleMember& member = leaks.reachability->cycles.front().members.front();
+    finding.text += fmt::format(" {} lies on cycles, such as {} ({}).", format_bytes(lost.cycle_bytes),
+                                member.type.empty() ? member.tag : member.type, member.line);
+  }
   place.locate(finding);
   return finding;
 }
@@ -91,11 +105,13 @@ std::optional<Finding> holder_in(const Report& holders, const Finding& growing) 
   return finding.bytes != 0 ? std::optional(finding) : std::nullopt;
 }
 
-std::optional<Finding> waste_in(const Report& resident) {
+std::optional<Finding> waste_in(const Report& resident, const Report& heap) {
   if (!resident.residency) return std::nullopt;
   const auto& [rss_bytes, parts] = std::tie(resident.residency->rss_bytes, resident.residency->parts);
   const uint64_t waste_bytes = parts.pinned + parts.free;
   if (waste_bytes < std::max(least_excess_bytes, rss_bytes / 2)) return std::nullopt;
+  const auto shown = std::ranges::find_if(heap.snapshots, &SnapshotEntry::shown);
+  if (shown->at_exit && late_heap_bytes(heap, heap.from, shown->time) > rss_bytes / 2) return std::nullopt;
   Finding finding{.kind = Kind::fragmentation,
                   .row = "",
                   .bytes = waste_bytes,
@@ -141,6 +157,7 @@ std::optional<Finding> rss_excess(const Report& report, const Query& query) {
     const uint64_t known_bytes =
         std::min(heap_bytes, rss_bytes) + std::min(mapped_bytes, rss_bytes) + inherited_bytes;
     if (known_bytes > rss_bytes / 2 || rss_bytes - known_bytes < worst_bytes) continue;
+    if (late_heap_bytes(report, process.start, std::min(process.end, report.to)) > rss_bytes / 2) continue;
     worst = &process;
     worst_bytes = rss_bytes - known_bytes;
   }
@@ -199,7 +216,7 @@ void settle_findings(Report& heap, const Query& query, std::span<const Report* c
     knows_pages |= report->residency && report->sample_bytes == 0;
     const std::optional<Finding> found = report->view == View::leaks     ? loss_in(*report)
                                          : report->view == View::holders ? holder_in(*report, *growing)
-                                                                         : waste_in(*report);
+                                                                         : waste_in(*report, heap);
     if (found) findings.push_back(*found);
   }
   if (const std::optional<Finding> excess = knows_pages ? std::nullopt : rss_excess(heap, query))

@@ -120,7 +120,7 @@ TEST_F(Scenario, AServicesCacheItsHolderAndItsLossLead) {
   EXPECT_THAT(found, testing::ElementsAre("growing lookup", "retained g_cache", "unreachable parse"));
 }
 
-TEST_F(Scenario, SLOW_HealthyProgramsHaveNoGrowthAndNoLoss) {
+TEST_F(Scenario, SLOW_HealthyProgramsHaveNoFindings) {
   const Path workloads = source_path("tests/bench/workloads");
   for (const char* script :
        {"PYTHONMALLOC=malloc python3 $0/documents.py", "sqlite3 :memory: <$0/orders.sql",
@@ -133,8 +133,7 @@ TEST_F(Scenario, SLOW_HealthyProgramsHaveNoGrowthAndNoLoss) {
         "bash -c 'for i in {1..50000}; do x=$((x + i)); done'", "cmake --help-full"}) {
     run_ok(launcher({"--no-report", "--snapshot", "exit", "sh", "-c",
                      std::string("(") + script + ") >/dev/null", workloads}));
-    EXPECT_THAT(report_json(scratch_)["findings"].dump(), Not(testing::ContainsRegex("growing|unreachable")))
-        << script;
+    EXPECT_EQ(report_json(scratch_)["findings"], json::array()) << script;
   }
 }
 
