@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "hooks/entries/requests.h"
 #include "hooks/next.h"
 #include "hooks/optional.h"
 
@@ -10,6 +11,8 @@ namespace memlog {
 constinit thread_local bool is_inside_malloc [[gnu::tls_model("initial-exec")]];
 
 namespace {
+
+constexpr std::string_view own_malloc = "the executable defines its own malloc; ";
 
 void* (*unknown_malloc)(size_t);
 void (*unknown_free)(void*);
@@ -73,7 +76,7 @@ Allocator find_allocator() {
     allocator.obstacle = "it has a sanitizer's runtime, which replaces the allocator";
     allocator.is_sanitizer = true;
   } else if (first.module == os::first_module()) {
-    allocator.obstacle = "the executable defines its own malloc";
+    allocator.obstacle = own_malloc;
   } else if (first.module != os::own_module()) {
     allocator.obstacle = "put the tracer first in LD_PRELOAD; its malloc comes from ";
     allocator.obstacle_module = os::file_name_of(first.module->l_name);
@@ -85,6 +88,16 @@ Allocator find_allocator() {
     unknown_free = std::exchange(found.free, call_unknown_free);
   }
   return allocator;
+}
+
+void patch_executables_malloc(Allocator& allocator, patching::Answer& answer) {
+  if (allocator.obstacle != own_malloc) return;
+  answer = request_patches(*os::first_module(), InUse::maybe);
+  allocator.obstacle_module = answer.obstacle;
+  if (!allocator.obstacle_module.empty()) return;
+  allocator.obstacle = {};
+  allocator.name = answer.allocator;
+  next_functions.sees_heap = true;
 }
 
 }  // namespace memlog

@@ -1,9 +1,9 @@
 // The hooks on allocators' own functions, made from the rows of allocator_functions.inc.
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "hooks/allocator.h"
+#include "hooks/call_shape.h"
 #include "hooks/next.h"
 #include "hooks/optional.h"
 #include "recorder/blind_spots.h"
@@ -12,46 +12,7 @@
 namespace memlog {
 namespace {
 
-using Arguments = std::array<Word, 6>;
-
-/// What a function does, and where among its arguments each thing is.
-struct Shape {
-  enum class Kind : uint8_t { allocates, copies_text, resizes, resizes_in_place, frees, unseen };
-  static constexpr uint8_t none = UINT8_MAX;
-
-  Kind kind;
-  uint8_t block = none;
-  uint8_t size = none;
-  uint8_t count = none;
-  uint8_t buffer = none;
-  bool frees_on_failure = false;
-  bool is_indirect = false;
-
-  [[nodiscard]] constexpr Shape times(uint8_t place) const { return with(&Shape::count, place); }
-  /// It allocates nothing if the caller brings a buffer.
-  [[nodiscard]] constexpr Shape unless_given(uint8_t place) const { return with(&Shape::buffer, place); }
-  [[nodiscard]] constexpr Shape or_frees() const { return with(&Shape::frees_on_failure, true); }
-  /// The first argument points to the block, and the result is 0 or an error.
-  [[nodiscard]] constexpr Shape through_pointer() const { return with(&Shape::is_indirect, true); }
-
-  template <class Value>
-  [[nodiscard]] constexpr Shape with(Value Shape::*member, Value value) const {
-    Shape changed = *this;
-    changed.*member = value;
-    return changed;
-  }
-};
-
 using Kind = Shape::Kind;
-
-constexpr Shape allocates(uint8_t size) { return {.kind = Kind::allocates, .size = size}; }
-constexpr Shape copies_text() { return {.kind = Kind::copies_text}; }
-constexpr Shape resizes(uint8_t block, uint8_t size) { return {Kind::resizes, block, size}; }
-constexpr Shape resizes_in_place(uint8_t block, uint8_t size) {
-  return {Kind::resizes_in_place, block, size};
-}
-constexpr Shape frees(uint8_t block) { return {Kind::frees, block}; }
-constexpr Shape is_unseen() { return {Kind::unseen}; }
 
 [[gnu::noinline]] Word call_with(AnyFunction* function, const Arguments& a) {
   const Word result = function(a[0], a[1], a[2], a[3], a[4], a[5]);
@@ -78,8 +39,7 @@ class Call {
 
   /// Makes the call, counts what it did, and returns its result.
   Word count(unwind::Caller caller) {
-    const bool has_buffer = shape_.buffer != Shape::none && arguments_[shape_.buffer] != 0;
-    if (has_buffer || is_inner_call(caller.pc()) || is_tail_of_real_call(caller.pc())) {
+    if (shape_.buffer != Shape::none && arguments_[shape_.buffer] != 0) {
       make();
       return result_;
     }
@@ -160,7 +120,9 @@ class Call {
 
 [[gnu::noinline]] Word count_call(size_t row, Shape shape, const Arguments& arguments,
                                   unwind::Caller caller) {
-  return Call(allocator_hooks()[row], shape, arguments).count(caller);
+  const OptionalHook& hook = allocator_hooks()[row];
+  if (is_inner_call(caller.pc()) || is_tail_of_real_call(caller.pc())) return call_with(hook.real, arguments);
+  return Call(hook, shape, arguments).count(caller);
 }
 
 enum Row : uint8_t {
@@ -187,5 +149,10 @@ constinit OptionalHook hooks[] = {
 }  // namespace
 
 std::span<OptionalHook> allocator_hooks() { return hooks; }
+
+Word count_outermost_call(const OptionalHook& function, const Shape& shape, const Arguments& arguments,
+                          unwind::Caller caller) {
+  return Call(function, shape, arguments).count(caller);
+}
 
 }  // namespace memlog

@@ -1,5 +1,5 @@
-// The tracer's side of memlog.h.
-#include <memlog.h>
+#include "hooks/annotations.h"
+
 #include <unistd.h>
 
 #include <iterator>
@@ -123,7 +123,9 @@ void take_snapshot(const char* name) {
   if (is_tracing()) clear_new_blocks();
 }
 
-constexpr memlog_tracer_ functions = {
+}  // namespace
+
+constexpr memlog_tracer_ annotation_functions = {
     sizeof(memlog_tracer_),
     enter,
     leave,
@@ -140,12 +142,11 @@ constexpr memlog_tracer_ functions = {
     take_snapshot,
 };
 
-}  // namespace
 }  // namespace memlog
 
 /// How memlog.h finds the tracer.
 extern "C" MEMLOG_EXPORT size_t confstr(int name, char* buffer, size_t size) noexcept {
-  const memlog_tracer_* const answer = &memlog::functions;
+  const memlog_tracer_* const answer = &memlog::annotation_functions;
   const bool is_for_tracer =
       name == MEMLOG_CONFSTR_NAME_ && size == sizeof(void*) && memlog::next().sees_heap;
   if (!is_for_tracer) return memlog::next().confstr(name, buffer, size);

@@ -6,21 +6,20 @@
 #include <atomic>
 #include <bit>
 
+#include "hooks/entries/areas.h"
+#include "hooks/entries/requests.h"
 #include "hooks/next.h"
 #include "log/log_file.h"
 #include "os/module_file.h"
 #include "os/module_image.h"
 #include "os/symbol_table.h"
 #include "os/text.h"
-#include "recorder/blind_spots.h"
+#include "recorder/process.h"
 
 namespace memlog {
 namespace {
 
-struct Sign {
-  std::string_view text;
-  std::string_view allocator;
-};
+using patching::Sign;
 
 constexpr size_t size_of(const Sign& sign) { return sign.text.size(); }
 
@@ -32,14 +31,10 @@ constexpr Sign functions[] = {
     {"sn_rust_alloc", "snmalloc"},     {"malloc", "a malloc of its own"},
 };
 
-constexpr size_t longest_name_bytes = std::ranges::max(functions, {}, size_of).text.size();
+constexpr size_t longest_name_bytes = 24;
+static_assert(std::ranges::max(functions, {}, size_of).text.size() <= longest_name_bytes);
 
-/// In every build, whatever its prefix.
-constexpr Sign messages[] = {
-    {"<jemalloc>: Malformed conf string", "jemalloc"},
-    {"mimalloc: warning: ", "mimalloc"},
-    {"TCMALLOC_TRANSFER_NUM_OBJ", "tcmalloc"},
-};
+constexpr const auto& messages = patching::allocator_messages;
 
 /// The modules that have been searched. If it is full, a module is searched again, which is only slower.
 std::atomic<const link_map*> searched[64];
@@ -60,6 +55,8 @@ std::string_view allocator_by_symbols(const os::ModuleFile& file) {
     for (const Sign& sign : functions) {
       if (allocator.empty() && name == sign.text) allocator = sign.allocator;
     }
+    // jemalloc can be built with any prefix.
+    if (allocator.empty() && name.ends_with("_mallocx")) allocator = "jemalloc";
   });
   return allocator;
 }
@@ -155,10 +152,26 @@ bool is_searched_at_start(const link_map& module) {
   return &module == os::first_module() && os::SymbolTable(module).find("Py_Initialize") == nullptr;
 }
 
-void record_if_found(const link_map& module, std::string_view allocator) {
+/// A stripped one may still export its functions.
+std::string_view search_all_symbols(const link_map& module) {
+  std::string_view allocator = search_symbols(module);
+  const os::SymbolTable exported(module);
+  for (const Sign& sign : functions) {
+    if (allocator.empty() && exported.find(sign.text) != nullptr) allocator = sign.allocator;
+  }
+  return allocator;
+}
+
+bool was_patched(const link_map& module) {
+  return area_of(reinterpret_cast<uintptr_t>(module.l_ld)) != nullptr;
+}
+
+void patch_if_found(const link_map& module, std::string_view allocator, InUse in_use) {
   if (allocator.empty()) return;
-  const std::string_view name = *module.l_name != '\0' ? os::file_name_of(module.l_name) : "the executable";
-  record_blind_spot({name, " has ", allocator, " linked in"});
+  const bool is_executable = &module == os::first_module();
+  const std::string_view name = is_executable ? "the executable" : os::file_name_of(module.l_name);
+  const patching::Answer answer = patch_or_report(module, in_use, {name, " has ", allocator, " linked in"});
+  if (is_executable && answer.allocator[0] != '\0') record_linked_allocator(answer.allocator);
 }
 
 }  // namespace
@@ -177,27 +190,33 @@ void search_executable_for_allocator() {
   os::for_each_module([&](const os::ModuleImage& image) {
     if (&image.module() == &module) end = image.range().start + image.range().size_bytes;
   });
-  if (!is_searched_at_start(module) || !can_have_own_heap(module, end)) return;
-  std::string_view allocator = search_symbols(module);
-  // A stripped one may still export them.
-  const os::SymbolTable exported(module);
-  for (const Sign& sign : functions) {
-    if (allocator.empty() && exported.find(sign.text) != nullptr) allocator = sign.allocator;
-  }
+  if (was_patched(module) || !is_searched_at_start(module) || !can_have_own_heap(module, end)) return;
+  const std::string_view allocator = search_all_symbols(module);
   if (!allocator.empty()) is_first_search(&module);
-  record_if_found(module, allocator);
+  patch_if_found(module, allocator, InUse::maybe);
+}
+
+void search_library_for_allocator(const os::ModuleImage& image, InUse in_use) {
+  const link_map& module = image.module();
+  if (&module == os::c_library() || &module == os::own_module() || was_patched(module) ||
+      !can_have_own_heap(module, image.range().start + image.range().size_bytes) ||
+      os::SymbolTable(module).find("Py_Initialize") != nullptr)
+    return;
+  // Without the exported hooks, a library that exports an allocator needs patches too.
+  patch_if_found(module, process.is_attached ? search_all_symbols(module) : search_symbols(module), in_use);
 }
 
 void search_module_for_allocator(uintptr_t pc) {
   dl_find_object found;
   if (!next_functions.sees_heap || _dl_find_object(reinterpret_cast<void*>(pc), &found) != 0) return;
   const link_map& module = *found.dlfo_link_map;
-  if (&module == os::own_module() || !is_first_search(&module)) return;
+  if (&module == os::own_module() || was_patched(module) || !is_first_search(&module)) return;
   const auto size_bytes =
       static_cast<size_t>(static_cast<char*>(found.dlfo_map_end) - static_cast<char*>(found.dlfo_map_start));
   const std::string_view allocator = is_worth_reading(module, size_bytes) ? search_messages(module) : "";
-  record_if_found(module,
-                  allocator.empty() && !is_searched_at_start(module) ? search_symbols(module) : allocator);
+  patch_if_found(module,
+                 allocator.empty() && !is_searched_at_start(module) ? search_symbols(module) : allocator,
+                 InUse::maybe);
 }
 
 void forget_searched_modules() {

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 
+#include "hooks/entries/areas.h"
+#include "hooks/entries/requests.h"
 #include "hooks/linked_allocator.h"
 #include "hooks/next.h"
 #include "hooks/optional.h"
 #include "os/symbol_table.h"
-#include "recorder/blind_spots.h"
 #include "recorder/fleeting_modules.h"
 #include "recorder/process.h"
 #include "snapshot/triggers.h"
@@ -48,15 +49,26 @@ bool uses_heap(const os::ModuleImage& image) {
   return is_used;
 }
 
-/// Such a module, and those that come in with it, find the C library's malloc before the tracer's.
+bool defines_malloc(const link_map& module) {
+  return module.l_ld != nullptr && os::SymbolTable(module).find("malloc") != nullptr;
+}
+
+/// Such a module, and those that come in with it, find the C library's malloc before the tracer's, or one
+/// that they bring.
 void check_binding(const os::ModuleImage& image) {
   const std::string_view path = image.module().l_name;
   if (deep_file == hash_of_file_name(path)) {
     is_binding_deeply = true;
     deep_file = 0;
   }
-  if (is_binding_deeply && uses_heap(image))
-    record_blind_spot({os::file_name_of(path), " was loaded with RTLD_DEEPBIND"});
+  if (!is_binding_deeply) return;
+  const std::initializer_list<std::string_view> reason{os::file_name_of(path),
+                                                       " was loaded with RTLD_DEEPBIND"};
+  if (defines_malloc(image.module())) {
+    patch_or_report(image.module(), InUse::no, reason);
+  } else if (uses_heap(image)) {
+    patch_or_report(*os::c_library(), InUse::maybe, reason);
+  }
 }
 
 /// Visits the first module of each namespace that has any.
@@ -72,9 +84,33 @@ void for_each_namespace(Visit visit) {
 void check_namespaces() {
   size_t count = 0;
   for_each_namespace([&](const link_map& first) {
-    if (++count > first_namespace_count)
-      record_blind_spot({os::file_name_of(first.l_name), " was loaded by dlmopen, with a heap of its own"});
+    if (++count <= first_namespace_count) return;
+    for (const link_map* module = &first; module != nullptr; module = module->l_next) {
+      if (defines_malloc(*module))
+        patch_or_report(*module, InUse::no,
+                        {os::file_name_of(first.l_name), " was loaded by dlmopen, with a heap of its own"});
+    }
   });
+}
+
+void remove_areas_of_unloaded_modules() {
+  for (patching::Area& area : control.areas) {
+    if (area.module == 0) continue;
+    bool is_loaded = false;
+    for_each_namespace([&](const link_map& first) {
+      for (const link_map* module = &first; module != nullptr && !is_loaded; module = module->l_next)
+        is_loaded = reinterpret_cast<uintptr_t>(module->l_ld) == area.module;
+    });
+    if (!is_loaded) remove_area(area);
+  }
+}
+
+void look_over(const os::ModuleImage& image, Loaded loaded) {
+  // Those hooks could not be taken back.
+  if (!process.is_attached) install_optional_hooks(image, loaded);
+  const bool is_library = &image.module() != os::first_module();
+  if (next_functions.sees_heap && is_library && has_launcher() && !is_in_allocator(image.range().start))
+    search_library_for_allocator(image, loaded == Loaded::later ? InUse::no : InUse::maybe);
 }
 
 /// New modules are at the end of the list, and a cue comes between any unloading and the next loading.
@@ -82,7 +118,7 @@ void look_over_new_modules() {
   size_t count = 0;
   os::for_each_module([&](const os::ModuleImage& image) {
     if (++count <= known_module_count) return;
-    install_optional_hooks(image, Loaded::later);
+    look_over(image, Loaded::later);
     if (next_functions.sees_heap) check_binding(image);
     log_functions_if_fleeting(image);
   });
@@ -99,13 +135,14 @@ void look_over_new_modules() {
 void look_over_first_modules() {
   // The executable may hold a copy of this variable, which the loader doesn't keep up to date.
   namespaces =
-      static_cast<r_debug_extended*>(os::find_definition("_r_debug", os::own_module()->l_next).address);
+      static_cast<r_debug_extended*>(os::find_definition("_r_debug", os::first_module()->l_next).address);
   for_each_namespace([](const link_map& /*first*/) { ++first_namespace_count; });
   os::for_each_module([](const os::ModuleImage& image) {
     ++known_module_count;
-    install_optional_hooks(image, Loaded::with_program);
+    if (!process.is_attached) look_over(image, Loaded::with_program);
   });
-  if (next_functions.sees_heap) search_executable_for_allocator();
+  // An attaching launcher has searched them all, without keeping the process waiting.
+  if (next_functions.sees_heap && !process.is_attached) search_executable_for_allocator();
 }
 
 void on_loaders_calloc(size_t item_bytes) {
@@ -114,6 +151,7 @@ void on_loaders_calloc(size_t item_bytes) {
   if (item_bytes == tls_entry_bytes) return snapshot::on_new_thread();
   check_for_unloaded_modules();
   if (!is_tracing()) return;
+  remove_areas_of_unloaded_modules();
   look_over_new_modules();
   if (next_functions.sees_heap) check_namespaces();
 }

@@ -9,16 +9,11 @@ constinit Next next_functions = {
     .free = [](void* block) { next().free(block); },
 };
 
-namespace {
-
-template <class Function>
-void find_next(Function& function, std::string_view name, std::string_view version = {}) {
-  function = reinterpret_cast<Function>(os::find_definition(name, os::own_module()->l_next, version).address);
-}
-
-}  // namespace
-
-void find_next_functions() {
+void find_next_functions(const link_map* from) {
+  const auto find_next = [=]<class Function>(Function& function, std::string_view name,
+                                             std::string_view version = {}) {
+    function = reinterpret_cast<Function>(os::find_definition(name, from, version).address);
+  };
   Next& found = next_functions;
   find_next(found.malloc, "malloc");
   find_next(found.free, "free");

@@ -141,15 +141,15 @@ struct Next {
   bool sees_heap = false;
   bool is_from_environment = false;  ///< The tracer was loaded by LD_PRELOAD.
   const link_map* allocator_module = nullptr;
-  os::AddressRange allocator_code{};  ///< Empty for the C library, whose allocator calls no hook.
+  os::AddressRange allocator_code{};  ///< Empty for the C library, unless it is patched: it calls no hook.
   os::AddressRange loader_code{};
 };
 
 /// Declared hidden, it is reached without a load of its address.
 [[gnu::visibility("hidden")]] extern Next next_functions;
 
-/// Looks up every function of `next_functions`.
-void find_next_functions();
+/// Looks up every function of `next_functions`, in `from` and the modules after it.
+void find_next_functions(const link_map* from);
 
 inline bool is_defined(std::string_view name) {
   return os::find_definition(name, os::first_module()).address != nullptr;

@@ -5,6 +5,8 @@
 #include <initializer_list>
 #include <iterator>
 
+#include "hooks/allocator.h"
+#include "hooks/entries/areas.h"
 #include "hooks/linked_allocator.h"
 #include "hooks/next.h"
 #include "os/symbol_table.h"
@@ -182,7 +184,8 @@ bool is_in_allocator(uintptr_t pc) { return allocator_at(pc) != nullptr; }
 
 bool maps_for_heap(uintptr_t pc) {
   const HookedAllocator* allocator = allocator_at(pc);
-  return next_functions.allocator_code.contains(pc) || (allocator != nullptr && allocator->is_only_allocator);
+  return is_inside_malloc || next_functions.allocator_code.contains(pc) || is_patched_mapper(pc) ||
+         (allocator != nullptr && allocator->is_only_allocator);
 }
 
 }  // namespace memlog

@@ -44,7 +44,7 @@ void forget_unloaded_hooks();
 /// Whether `pc` is in a module with hooked allocation functions, whose calls to each other must not count.
 bool is_in_allocator(uintptr_t pc);
 
-/// Whether that module is nothing but an allocator, so that what it maps is already counted as heap.
+/// Whether the code at `pc` is an allocator's, so that what it maps is already counted as heap.
 bool maps_for_heap(uintptr_t pc);
 
 }  // namespace memlog

@@ -6,6 +6,7 @@
 
 #include "hooks/allocator.h"
 #include "hooks/clearing.h"
+#include "hooks/entries/requests.h"
 #include "hooks/loader.h"
 #include "hooks/next.h"
 #include "hooks/preload_variable.h"
@@ -26,6 +27,7 @@ void after_fork_in_child() {
 
 [[gnu::constructor]] void on_load() {
   next();
+  if (control.is_preloaded == 0) return;
   // Registering may allocate, so it waits until no hook is running. A fork before then is still noticed.
   pthread_atfork(snapshot::note_fork, nullptr, after_fork_in_child);
   at_quick_exit(record_exit);
@@ -39,12 +41,30 @@ void after_fork_in_child() {
 
 [[gnu::destructor]] void on_unload() { record_exit(); }
 
+bool comes_before(const link_map* other) {
+  const link_map* module = os::own_module();
+  while (module != nullptr && module != other) module = module->l_next;
+  return module != nullptr;
+}
+
+/// Loaded into a running process, the tracer does nothing until the launcher patches the C library. That then
+/// calls hooks too, and what it maps for itself is no mapping of the program's.
+void wait_for_attachment() {
+  Next& found = next_functions;
+  find_next_functions(os::c_library());
+  found.allocator_module = os::c_library();
+  found.allocator_code = os::module_range_at(os::c_library()->l_ld);
+  found.is_from_environment = found.is_found = true;
+}
+
 }  // namespace
 
 void start() {
+  if (!comes_before(os::c_library())) return wait_for_attachment();
+  control.is_preloaded = 1;
   Next& found = next_functions;
-  find_next_functions();
-  const Allocator allocator = find_allocator();
+  find_next_functions(os::own_module()->l_next);
+  Allocator allocator = find_allocator();
   find_next_operators();
   found.is_found = true;
 
@@ -55,6 +75,9 @@ void start() {
   }
   found.is_from_environment = find_variable(os::environment(), "LD_PRELOAD") != nullptr;
   make_preload_absolute();
+  find_launcher(os::environment());
+  patching::Answer answer;
+  patch_executables_malloc(allocator, answer);
   if (start_tracing(allocator, os::environment())) look_over_first_modules();
 }
 

@@ -29,7 +29,8 @@ bool on_pause_signal(int /*signal*/, const siginfo_t& /*info*/, const ucontext_t
 
 void share_signals(os::SetAction set_action) {
   os::share_signal(SIGBUS, on_bus_error, os::Unhandled::fatal, set_action);
-  os::on_bus_unchecked = [] { this_thread.stream = nullptr; };
+  // A pretended block could not be made real again in every thread, when tracing ends.
+  if (!process.is_attached) os::on_bus_unchecked = [] { this_thread.stream = nullptr; };
   if (settings.cpu_hz != 0)
     os::share_signal(cpu_sample_signal, on_cpu_timer, os::Unhandled::ignored, set_action);
 }
@@ -51,20 +52,26 @@ bool prepare_process() {
 
 }  // namespace
 
-bool start_tracing(const Allocator& allocator, char** environment) {
+bool start_tracing(const Allocator& allocator, char** environment, const Attachment* attachment) {
   const os::SignalsBlocked blocked;
-  os::remember_stderr();
+  process.is_attached = attachment != nullptr;
+  // A service's stderr is not where its tracing was asked for.
+  if (!process.is_attached) os::remember_stderr();
   // The checking build is the oracle for ordering too.
   const auto stamp_source =
       checks_stacks ? format::StampSource::shared_counter : format::StampSource::cpu_clock;
-  if (!prepare_process() || !log::file.open(environment, settings, stamp_source)) return false;
+  if (!prepare_process() ||
+      !log::file.open(environment, settings, stamp_source, attachment != nullptr ? attachment->log : -1))
+    return false;
   unwind::follows_generated_code = settings.records_scripts;
   os::TickWatch::choose_clock(log::file.run().interval_ns);
   if (allocator.is_sanitizer) settings.cpu_hz = 0;
   // A process whose heap is out of sight only says so, unless its time was asked for.
   const bool has_work = allocator.obstacle.empty() || settings.cpu_hz != 0 || wants_spans();
   if (has_work && !allocator.is_sanitizer) {
-    watch_thread_ends();
+    watch_thread_ends(attachment != nullptr ? attachment->first_threads_state
+                                            : reinterpret_cast<uintptr_t>(&this_thread));
+    if (attachment != nullptr) list_cpu_timers();
     share_signals(allocator.set_action);
     if (log::file.run().sample_bytes != 0 && !start_sampling()) log::file.lose(format::loss_no_memory);
   }
@@ -74,6 +81,7 @@ bool start_tracing(const Allocator& allocator, char** environment) {
     os::share_signal(settings.pause_signal, on_pause_signal, os::Unhandled::ignored, allocator.set_action);
   if (!log::file.has_failed()) start_recording(allocator);
   if (allocator.obstacle.empty() && is_tracing()) snapshot::start(allocator);
+  if (attachment != nullptr) start_cpu_timers_of(attachment->tids);
   if (!has_work) {
     if (const HeldStream stream; stream) stream->seal();
     os::on_own_memory_change = nullptr;
@@ -87,6 +95,12 @@ void stop_tracing() {
   snapshot::stop();
   // Other threads delete their own at their next sample.
   if (this_thread.own.lineage == process.lineage && process.serial != 0) stop_cpu_timer();
+}
+
+void release_process() {
+  stop_watching_thread_ends();
+  os::unshare_signals();
+  log::file.hidden_descriptor().close();
 }
 
 }  // namespace memlog

@@ -23,6 +23,11 @@ alignas(format::block_bytes) uint8_t zeros[format::max_chunk_bytes / 2];
 
 uint64_t hash_of(std::string_view text) { return format::checksum_of(text.data(), text.size()); }
 
+/// Half of the room that the file's disk has now.
+uint64_t default_guard_bytes(int file) {
+  return std::max<uint64_t>(free_disk_bytes(file) / 2, format::block_bytes);
+}
+
 Loss loss_for(long result) {
   if (result == -ENOSPC || result == -EDQUOT) return format::loss_disk_full;
   return result == -EFBIG ? format::loss_file_size_limit : format::loss_write_failed;
@@ -61,9 +66,13 @@ void say_not_created(const os::Path& path, int result) {
 
 constinit LogFile file;
 
-bool LogFile::open(char** environment, Settings& settings, format::StampSource stamp_source) {
+bool LogFile::open(char** environment, Settings& settings, format::StampSource stamp_source, int given) {
   read_settings(environment, settings, Complaints::kept);
   guards_disk_ = settings.max_bytes == 0;
+  if (given >= 0) {
+    describe_run(settings, stamp_source);
+    return start_run_in(given);
+  }
   const int inherited = find_inherited_log(block_);
   const bool names_another_file =
       !settings.file.view().empty() && hash_of(settings.file.view()) != run().file_setting_hash;
@@ -71,7 +80,8 @@ bool LogFile::open(char** environment, Settings& settings, format::StampSource s
     if (inherited >= 0) os::close(inherited);
     // Only the first process of a run complains, however many inherit the bad value.
     read_settings(environment, settings, Complaints::said);
-    return start_run(settings, stamp_source);
+    describe_run(settings, stamp_source);
+    return start_run(settings);
   }
 
   if (run().follows_children == 0 && !is_creator()) {
@@ -97,7 +107,7 @@ bool LogFile::follow_fork() {
   return run().follows_children != 0 && !has_failed() && move_to_own_file();
 }
 
-bool LogFile::start_run(const Settings& settings, format::StampSource stamp_source) {
+void LogFile::describe_run(const Settings& settings, format::StampSource stamp_source) {
   block_ = {};
   format::FileHeader& header = block_.header;
   std::memcpy(header.banner, format::banner, sizeof format::banner);
@@ -113,7 +123,19 @@ bool LogFile::start_run(const Settings& settings, format::StampSource stamp_sour
   header.file_setting_hash = hash_of(settings.file.view());
   header.stack_depth = settings.depth;
   header.follows_children = settings.follows_children ? 1 : 0;
+}
 
+/// It has no path here: the process may have no right to the launcher's, or another root.
+bool LogFile::start_run_in(int given) {
+  uint64_t& max_bytes = block_.header.max_bytes;
+  if (max_bytes == 0) max_bytes = default_guard_bytes(given);
+  finish_header();
+  if (write_at(given, &block_, sizeof block_, 0) == 0) return attach(given);
+  os::close(given);
+  return false;
+}
+
+bool LogFile::start_run(const Settings& settings) {
   make_pattern(settings.file.view(), pattern_);
   if (is_per_process(pattern_.view()) && pattern_.view().size() < sizeof block_.path_pattern) {
     std::memcpy(block_.path_pattern, pattern_.c_str(), pattern_.view().size());
@@ -147,15 +169,20 @@ int LogFile::create() {
   format::FileHeader& header = block_.header;
   expand_pattern(pattern_.view(), path_);
   if (header.max_bytes == 0) {
-    // The default guard: half of the room that the disk has now.
     const size_t path_size = path_.view().size();
     const size_t name_start = path_.view().rfind('/') + 1;
     const char first_letter = std::exchange(path_.data()[name_start], '\0');
     const int folder = os::open(name_start > 0 ? path_.c_str() : ".", O_PATH);
     if (name_start < path_size) path_.data()[name_start] = first_letter;
-    header.max_bytes = std::max<uint64_t>(free_disk_bytes(folder) / 2, format::block_bytes);
+    header.max_bytes = default_guard_bytes(folder);
     if (folder >= 0) os::close(folder);
   }
+  finish_header();
+  return create_log(path_, block_);
+}
+
+void LogFile::finish_header() {
+  format::FileHeader& header = block_.header;
   header.creator_pid = os::process_id();
   header.checksum = header.expected_checksum();
   constexpr size_t fixed_bytes = offsetof(format::FileHeader, claimed_bytes);
@@ -163,7 +190,6 @@ int LogFile::create() {
   header.claimed_bytes = format::block_bytes;
   std::memset(&block_.board, 0, sizeof block_.board);
   block_.board.creator_pid_namespace = os::pid_namespace();
-  return create_log(path_, block_);
 }
 
 bool LogFile::attach(int descriptor) {
@@ -181,7 +207,9 @@ bool LogFile::attach(int descriptor) {
 
 int LogFile::descriptor(bool remember) {
   const int held = descriptor_.get();
-  return held >= 0 || header_ == nullptr ? held : descriptor_.adopt_again(open_log(path_.c_str()), remember);
+  return held >= 0 || header_ == nullptr || path_.view().empty()
+             ? held
+             : descriptor_.adopt_again(open_log(path_.c_str()), remember);
 }
 
 bool LogFile::is_intact(int descriptor) const {

@@ -20,8 +20,9 @@ std::atomic_ref<Value> shared(Value& field) {
 class LogFile {
  public:
   /// Reads the settings, then joins the run that started this process or starts one. False if this process
-  /// is not to be traced, or can't be, which it has then said.
-  bool open(char** environment, Settings& settings, format::StampSource stamp_source);
+  /// is not to be traced, or can't be, which it has then said. With a `given` descriptor, the run starts in
+  /// that.
+  bool open(char** environment, Settings& settings, format::StampSource stamp_source, int given = -1);
 
   /// In a forked child. False if it is not to be traced.
   bool follow_fork();
@@ -53,7 +54,10 @@ class LogFile {
   os::HiddenDescriptor& hidden_descriptor() { return descriptor_; }
 
  private:
-  bool start_run(const Settings& settings, format::StampSource stamp_source);
+  void describe_run(const Settings& settings, format::StampSource stamp_source);
+  bool start_run(const Settings& settings);
+  bool start_run_in(int given);
+  void finish_header();
   [[nodiscard]] bool is_creator() const;
   void tell_descendants_of_failure();
   bool move_to_own_file();

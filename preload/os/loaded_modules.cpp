@@ -27,10 +27,9 @@ const link_map* module_at(const void* address) {
 
 /// What a program built against this C library asks for. Empty if `name` is not the C library's.
 std::string_view usual_version_of(std::string_view name) {
-  // An executable's stub may stand for a function's address, but never for that of the library's own text.
-  const link_map* c_library = module_at(gnu_get_libc_version());
-  if (c_library == nullptr) return {};
-  const SymbolTable table(*c_library);
+  const link_map* library = c_library();
+  if (library == nullptr) return {};
+  const SymbolTable table(*library);
   const SymbolTable::Symbol* symbol = table.find(name);
   return symbol != nullptr ? table.version_of(*symbol) : std::string_view();
 }
@@ -38,6 +37,9 @@ std::string_view usual_version_of(std::string_view name) {
 }  // namespace
 
 const link_map* own_module() { return module_at(reinterpret_cast<void*>(&own_module)); }
+
+// An executable's stub may stand for a function's address, but never for that of the library's own text.
+const link_map* c_library() { return module_at(gnu_get_libc_version()); }
 
 const link_map* first_module() { return _r_debug.r_map; }
 

@@ -16,6 +16,7 @@ struct Definition {
 /// The executable, which heads the list.
 const link_map* first_module();
 const link_map* own_module();
+const link_map* c_library();
 
 /// The first definition in `from` or a later module. For start-up, when no other thread can unload one.
 /// Without a `version`, one of the C library's names has the version that programs are linked against today.

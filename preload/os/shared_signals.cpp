@@ -96,6 +96,15 @@ void share_signal(int signal, SignalListener listener, Unhandled unhandled, SetA
   install(signal);
 }
 
+void unshare_signals() {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action {};
+    if (is_shared_signal(signal) && set_kernel_action(signal, nullptr, &action) == 0 &&
+        action.sa_sigaction == on_signal)
+      set_kernel_action(signal, &shared_signals[signal].program_action, nullptr);
+  }
+}
+
 bool is_shared_signal(int signal) {
   return signal > 0 && signal < NSIG &&
          (shared_signals[signal].listener != nullptr || has_handler(shared_signals[signal].program_action));
@@ -104,8 +113,7 @@ bool is_shared_signal(int signal) {
 bool has_program_handler(int signal) { return has_handler(shared_signals[signal].program_action); }
 
 bool blocks_bus_in_handler(const struct sigaction* action) {
-  return shared_signals[SIGBUS].listener != nullptr && action != nullptr && has_handler(*action) &&
-         has_bus(action->sa_mask);
+  return on_bus_unchecked != nullptr && action != nullptr && has_handler(*action) && has_bus(action->sa_mask);
 }
 
 int set_program_action(int signal, const struct sigaction* action, struct sigaction* previous,

@@ -17,6 +17,9 @@ using SetAction = int (*)(int, const struct sigaction*, struct sigaction*);
 /// `set_action` is the C library's sigaction.
 void share_signal(int signal, SignalListener listener, Unhandled unhandled, SetAction set_action);
 
+/// Gives the program its own actions back.
+void unshare_signals();
+
 /// Whether the tracer's handler is, or has been, in the place of the program's.
 bool is_shared_signal(int signal);
 

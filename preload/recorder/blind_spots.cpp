@@ -7,7 +7,7 @@
 namespace memlog {
 namespace {
 
-using Reason = os::Text<255>;
+using Reason = os::Text<383>;
 
 struct BlindSpot {
   std::atomic<bool> is_filled;  ///< Its release store pairs with the acquire loads before `reason` is read.

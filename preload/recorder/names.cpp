@@ -84,7 +84,7 @@ const Name* intern_name(const Name* parent, std::string_view text, std::string_v
   auto* name = new (room) Name{};
   std::memcpy(room + sizeof(Name), text.data(), text.size());
   name->parent = parent;
-  name->index = names->count.fetch_add(1, std::memory_order_relaxed);
+  name->index = names->count.fetch_add(1, std::memory_order_relaxed) + 1;
   name->hash = hash;
   name->depth = parent != nullptr ? parent->depth + 1 : 1;
   name->size = static_cast<uint16_t>(text.size());
@@ -96,5 +96,7 @@ const Name* intern_name(const Name* parent, std::string_view text, std::string_v
   } while (!bucket.compare_exchange_weak(head, name, std::memory_order_acq_rel, std::memory_order_acquire));
   return name;
 }
+
+bool has_names() { return store.load(std::memory_order_relaxed) != nullptr; }
 
 }  // namespace memlog

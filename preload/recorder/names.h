@@ -9,7 +9,7 @@ namespace memlog {
 struct Name {
   const Name* next_in_bucket;
   const Name* parent;  ///< Null for a plain name.
-  uint32_t index;      ///< Dense, from 0.
+  uint32_t index;      ///< Dense, from 1, so that zeroed memory is no other name.
   uint32_t hash;
   uint16_t depth;  ///< 1 for a plain name.
   uint16_t size;
@@ -31,5 +31,7 @@ inline constexpr uint16_t max_scope_depth = 128;
 /// The path `parent`/`text`. If that path already has a part called `text`, the path up to that part.
 /// Null past the limits on depth and memory.
 const Name* intern_name(const Name* parent, std::string_view text, std::string_view span_globs);
+
+bool has_names();
 
 }  // namespace memlog

@@ -50,7 +50,8 @@ void record_start(bool forked) {
                                 .command = command.view(),
                                 .pid_namespace = process.pid_namespace,
                                 .outer_pid = process.parent_pid == 0 ? os::outer_process_id() : 0,
-                                .inherited_peak_bytes = forked ? 0 : accounted_peak_bytes()});
+                                .inherited_peak_bytes = forked ? 0 : accounted_peak_bytes(),
+                                .attached = process.is_attached && !forked ? 1U : 0U});
   if (!heap_obstacle.view().empty())
     stream->notice(format::NoticeCode::heap_not_traced, heap_obstacle.view());
   record_inherited_blind_spots(*stream);
@@ -164,6 +165,12 @@ void set_paused(bool paused) {
 }
 
 void toggle_pause() { set_paused(!is_paused.load(std::memory_order_relaxed)); }
+
+void record_linked_allocator(std::string_view name) {
+  const HeldStream stream;
+  allocator_name.clear() << name;
+  if (stream) stream->write_in_order(format::LinkedAllocator{name});
+}
 
 void record_exit() {
   if (!is_tracing() || is_vfork_child()) return;

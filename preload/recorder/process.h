@@ -30,6 +30,8 @@ struct alignas(arch::largest_page_bytes) ForkPage {
 };
 inline constinit ForkPage fork_page;
 
+class Stream;
+
 struct Process {
   uint32_t pid = 0;
   uint32_t parent_pid = 0;
@@ -43,6 +45,7 @@ struct Process {
   void (*on_fork)() = nullptr;  ///< Called in a forked child, once that is being traced.
   void (*stop)() = nullptr;     ///< Stops the whole tracer, in a forked child that is not to be traced.
   bool is_attached = false;     ///< Here or in an ancestor, the tracer came into a running process.
+  void (*on_interval)(Stream&) = nullptr;  ///< One thread calls it in each interval that has an event.
 };
 extern Process process;
 extern Settings settings;
@@ -75,6 +78,9 @@ void check_for_unloaded_modules();
 void set_paused(bool paused);
 void toggle_pause();
 inline bool is_recording() { return gate.allocations.load(std::memory_order_relaxed) != Takes::none; }
+
+/// The executable has an allocator of its own, which is traced from now on.
+void record_linked_allocator(std::string_view name);
 
 void record_exit();
 void record_exec(std::string_view path);

@@ -69,7 +69,9 @@ void Stream::mark_interval() {
   next_mark_ns_ = process.start_monotonic_ns + interval_start_ns + log::file.run().interval_ns;
   writer_.write_timed<format::Time>(time_ns);
   record_thread_name();
-  if (take_rss_turn(interval_start_ns)) record_rss();
+  if (!take_rss_turn(interval_start_ns)) return;
+  record_rss();
+  if (process.on_interval != nullptr) process.on_interval(*this);
 }
 
 void Stream::record_rss() {

@@ -190,12 +190,27 @@ Stream* HeldStream::hold_slowly() {
   return stream;
 }
 
-void watch_thread_ends() {
-  first_thread = &this_thread;
+void watch_thread_ends(uintptr_t first_threads_state) {
+  first_thread = reinterpret_cast<const ThreadState*>(first_threads_state);
   // Setting a later key than these allocates.
   constexpr pthread_key_t keys_without_allocation = 32;
   pthread_key_t key = 0;
-  if (pthread_key_create(&key, on_thread_end) == 0 && key < keys_without_allocation) end_key = key;
+  if (pthread_key_create(&key, on_thread_end) != 0) return;
+  if (key < keys_without_allocation) {
+    end_key = key;
+  } else {
+    pthread_key_delete(key);
+  }
+}
+
+void stop_watching_thread_ends() {
+  if (end_key) pthread_key_delete(*std::exchange(end_key, std::nullopt));
+}
+
+bool is_any_stream_held() {
+  const Stream* stream = all_streams.load(std::memory_order_acquire);
+  while (stream != nullptr && !stream->tenancy.is_held) stream = stream->tenancy.next_of_process;
+  return stream != nullptr;
 }
 
 bool holds_any_stream() {

@@ -96,8 +96,12 @@ class HeldStream {
   Stream* stream_;
 };
 
-/// Called once, by the first thread.
-void watch_thread_ends();
+/// Called once, with the address of the first thread's `this_thread`.
+void watch_thread_ends(uintptr_t first_threads_state);
+void stop_watching_thread_ends();
+
+/// For a caller that has stopped all other threads.
+bool is_any_stream_held();
 
 /// Whether this thread is within a hook that is writing.
 bool holds_any_stream();

@@ -95,10 +95,11 @@ static __attribute__((noinline, cold, no_instrument_function, unused)) const mem
   return tracer;
 }
 
-/* Asks once in each source file. Threads that race to ask all store the same answer. */
+/* Asks once in each source file. Threads that race to ask all store the same answer. `memlog --pid` finds the
+ * answers by their section, and changes them while it is attached. */
 MEMLOG_INLINE_ const memlog_tracer_* memlog_find_(void) {
   static memlog_tracer_ not_asked;
-  static const memlog_tracer_* answer = &not_asked;
+  static const memlog_tracer_* answer __attribute__((section("memlog_answers"))) = &not_asked;
   const memlog_tracer_* tracer = __atomic_load_n(&answer, __ATOMIC_RELAXED);
   if (__builtin_expect(tracer != MEMLOG_NULL_, 0) && tracer == &not_asked) {
     tracer = memlog_ask_();

@@ -156,6 +156,7 @@ TEST(Linking, exports_only_the_hooks) {
       sigsuspend ppoll __ppoll_chk pselect epoll_wait epoll_pwait epoll_pwait2 vfork
       __sigsetjmp longjmp _longjmp siglongjmp __longjmp_chk getcontext setcontext swapcontext
       pthread_create thrd_create __cyg_profile_func_enter __cyg_profile_func_exit confstr __asan_default_options
+      memlog_control memlog_take_step
   )");
   EXPECT_THAT(inspect_tracer(R"(nm -D --defined-only "$0" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }')"),
               ::testing::ContainerEq(expected));
