@@ -35,4 +35,4 @@ $(BUILD)/memlog-report: $(call objects_of,$(call sources_in,analysis/cli)) $(BUI
 LAUNCHER_SOURCES := $(call sources_in,launcher) $(addprefix analysis/cli/,options.cpp destination.cpp)
 
 $(BUILD)/memlog: $(call objects_of,$(LAUNCHER_SOURCES)) $(BUILD)/libmemlog-analysis.a
-	$(LINK) $(UNTRACED) $^ $(ANALYSIS_LIBS) -o $@
+	$(LINK) $(UNTRACED) $^ $(ANALYSIS_LIBS) $(call libraries_of,capstone) -o $@

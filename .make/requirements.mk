@@ -3,7 +3,7 @@ PACKAGES = CXX='$(CXX)' CPPFLAGS='$(CPPFLAGS)' bash .make/packages.sh
 
 $(BUILD)/checked/build: .make/packages.txt | $(BUILD)/checked/system
 	@$(PACKAGES) check build
-	@$(PKG_CONFIG) --print-errors --exists $(ANALYSIS_MODULES)
+	@$(PKG_CONFIG) --print-errors --exists $(ANALYSIS_MODULES) capstone
 	@touch $@
 
 # The tracer alone needs no library, so that it can be cross-built.

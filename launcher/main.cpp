@@ -5,6 +5,8 @@
 
 #include <cstring>
 
+#include "" launcher / attach / patcher.h ""
+#include "" launcher / running_process.h ""
 #include "cli/destination.h"
 #include "cli/options.h"
 #include "launcher/failure.h"
@@ -95,8 +97,11 @@ struct Outcome {
   int report = not_judged;
 };
 
-Ended run_watched(const Invocation& command, const RunLogs& logs, Supervisor& supervisor) {
+Ended run_watched(Invocation command, const RunLogs& logs, Supervisor& supervisor) {
+  Patcher patcher;
+  patcher.offer_in(command.variables);
   const pid_t pid = supervisor.start(command);
+  patcher.start();
   Watcher watcher(logs, pid);
   const Ended ended = supervisor.wait_for(pid);
   watcher.finish(ended);
@@ -137,18 +142,29 @@ Outcome trace(const Options& options, std::optional<PlannedReport>& report, std:
   return {ended.wait_status};
 }
 
+Outcome trace_pid(const Options& options, std::optional<PlannedReport>& report, std::span<char*> argv) {
+  const std::optional<RunLogs::Found> found = trace_running_process(options, log_file(options));
+  if (!found) return {0};
+  if (!report) {
+    if (found->is_diverted) tell_where(*found);
+    return {0};
+  }
+  Supervisor supervisor(argv);
+  return {0, report_on(*found, *report, supervisor)};
+}
+
 /// Returns the wait status to end with: a failing command's, or else the budgets' verdict.
 int launch(const Options& options, std::span<char*> argv) {
   std::optional<PlannedReport> report;
   if (options.report) report.emplace(options);
   try {
-    const Outcome outcome = trace(options, report, argv);
+    const Outcome outcome = (options.pid != 0 ? trace_pid : trace)(options, report, argv);
     if (outcome.command != 0 || !report || !report->has_budget) return outcome.command;
     if (outcome.report == 0 || outcome.report == over_budget) return outcome.report;
     say("the budget was not judged");
     return not_judged;
   } catch (const Failure& failure) {
-    if (failure.status != Status::wrong_usage) set_aside_earlier_log(log_file(options));
+    if (failure.status != Status::wrong_usage && options.pid == 0) set_aside_earlier_log(log_file(options));
     throw;
   }
 }

@@ -138,12 +138,20 @@ RunLogs::RunLogs(const std::string& file) : file_(place_of(file)), started_ns_(m
   setting_ = absolute;
 }
 
-bool RunLogs::is_per_process() const { return !name_of(file_); }
+std::string RunLogs::path_for(pid_t pid) const { return name_of(file_, pid).value_or(file_); }
+
+void RunLogs::adopt(const std::string& path) {
+  if (const std::optional<format::FileHeader> header = header_of(path))
+    adopted_ = First{path, header->run_id};
+}
+
+bool RunLogs::is_per_process() const { return !adopted_ && !name_of(file_); }
 
 std::vector<std::string> RunLogs::candidates() const { return paths_matching(pattern_for(file_)); }
 
 std::optional<uint64_t> RunLogs::run_begun_in(const std::string& path, pid_t pid) const {
   const std::optional<format::FileHeader> header = header_of(path);
+  if (header && adopted_) return header->run_id;
   if (!header || header->creator_pid != static_cast<uint32_t>(pid) ||
       header->start_monotonic_ns < started_ns_ || header->start_monotonic_ns > monotonic_ns()) {
     return std::nullopt;
@@ -157,6 +165,7 @@ std::optional<uint64_t> RunLogs::run_begun_in(const std::string& path, pid_t pid
 }
 
 std::optional<RunLogs::First> RunLogs::find_first(pid_t pid) const {
+  if (adopted_) return adopted_;
   for (const std::string& path : candidates()) {
     if (const std::optional<uint64_t> run_id = run_begun_in(path, pid)) return First{path, *run_id};
   }

@@ -23,6 +23,11 @@ class RunLogs {
 
   [[nodiscard]] uint64_t started_ns() const { return started_ns_; }
 
+  /// Where the log of process `pid` belongs.
+  [[nodiscard]] std::string path_for(pid_t pid) const;
+  /// For a run whose one log the launcher has made itself. Any pid then finds it.
+  void adopt(const std::string& path);
+
   struct Found {
     std::string first;                 ///< The log of the first process: the only one, without `%p`.
     std::vector<std::string> to_read;  ///< All of them, for memlog-report's command line.
@@ -46,6 +51,7 @@ class RunLogs {
  private:
   [[nodiscard]] std::optional<uint64_t> run_begun_in(const std::string& path, pid_t pid) const;
 
+  std::optional<First> adopted_;
   std::string file_;
   std::string setting_;
   uint64_t started_ns_;  ///< On CLOCK_MONOTONIC.

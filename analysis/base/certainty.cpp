@@ -14,7 +14,7 @@ bool was_cut_short(const Report& report) {
   return std::ranges::any_of(report.processes, [&](const Process& process) {
     const Process& first = report.processes.front();
     return process.pid == first.pid && process.pid_namespace == first.pid_namespace &&
-           (process.signal || !end_is_known(process));
+           (process.signal || process.ended == Ending::detached || !end_is_known(process));
   });
 }
 
@@ -94,6 +94,11 @@ std::vector<Caveat> caveats_of(const Report& report) {
   if (report.was_paused) {
     caveats.push_back(
         {"paused", "Recording was paused, and what the program did meanwhile is in no figure."});
+  }
+  if (std::ranges::any_of(report.processes, &Process::attached)) {
+    caveats.push_back({"attached",
+                       "The process was already running. What it allocated before is unknown, and is in no "
+                       "figure but RSS."});
   }
   return caveats;
 }

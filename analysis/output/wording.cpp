@@ -46,6 +46,7 @@ std::string ending_of(const Process& process, const Report& report) {
            (name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(*process.signal));
   }
   if (process.exit_status.value_or(0) != 0) return "exit " + std::to_string(*process.exit_status);
+  if (process.ended == Ending::detached) return "detached";
   if (end_is_known(process)) return "";
   return report.still_running ? "running" : "end unknown";
 }

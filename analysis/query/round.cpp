@@ -159,7 +159,7 @@ void Round::describe_processes(const ViewContext& question, const Totals& totals
     process.allocator = info.allocator;
     process.ended = info.ended;
     process.forked = info.forked;
-    process.attached = info.attached;
+    process.attached = info.attached && !info.forked;
     process.merged_count = info.merged_count;
     process.pid_namespace = info.pid_namespace;
     if (info.has_exit_status) process.exit_status = info.exit_status;

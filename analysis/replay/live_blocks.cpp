@@ -226,7 +226,8 @@ void LiveHeap::spend(uint64_t bytes) {
 StrayFree LiveHeap::cause_of_stray(MemoryKind kind, ThreadId thread) const {
   const ProcessState& process = *threads_[index_of(thread)].process;
   if (kind == MemoryKind::heap && process.sample_bytes != 0) return StrayFree::expected;
-  if (catalog_.processes[process.id].forked) return StrayFree::inherited;
+  if (const ProcessInfo& info = catalog_.processes[process.id]; info.forked || info.attached)
+    return StrayFree::inherited;
   return process.pauses == 0 ? StrayFree::unmatched : StrayFree::expected;
 }
 

@@ -6,8 +6,8 @@
 namespace memlog::launcher {
 namespace {
 
-/// A function that tells an allocator, under any prefix that ends in an underscore. The linker may have dropped
-/// all but a few.
+/// A function that tells an allocator, under any prefix that ends in an underscore. The linker may have
+/// dropped all but a few.
 struct Anchor {
   std::string_view name;
   std::string_view allocator;
@@ -16,14 +16,20 @@ struct Anchor {
 
 /// The first that is found names the allocator: tcmalloc has some of jemalloc's functions.
 constexpr Anchor anchors[] = {
-    {"tc_malloc", "tcmalloc"},          {"tc_new", "tcmalloc"},
+    {"tc_malloc", "tcmalloc"},
+    {"tc_new", "tcmalloc"},
     {"TCMallocInternalMalloc", "tcmalloc"},
-    {"mi_malloc", "mimalloc"},          {"mi_malloc_aligned", "mimalloc"},
-    {"mi_heap_malloc", "mimalloc"},     {"mi_free", "mimalloc"},
-    {"mallocx", "jemalloc"},            {"sdallocx", "jemalloc"},
-    {"mallctl", "jemalloc"},            {"je_malloc", "jemalloc", "je_"},
+    {"mi_malloc", "mimalloc"},
+    {"mi_malloc_aligned", "mimalloc"},
+    {"mi_heap_malloc", "mimalloc"},
+    {"mi_free", "mimalloc"},
+    {"mallocx", "jemalloc"},
+    {"sdallocx", "jemalloc"},
+    {"mallctl", "jemalloc"},
+    {"je_malloc", "jemalloc", "je_"},
     {"_rjem_malloc", "jemalloc", "_rjem_"},
-    {"scalable_malloc", "tbbmalloc"},   {"rpmalloc", "rpmalloc", "rp"},
+    {"scalable_malloc", "tbbmalloc"},
+    {"rpmalloc", "rpmalloc", "rp"},
     {"sn_malloc", "snmalloc", "sn_"},
 };
 
@@ -32,7 +38,8 @@ bool ends_with_any(std::string_view name, std::initializer_list<std::string_view
 }
 
 bool contains_any(std::string_view name, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [=](std::string_view part) { return name.find(part) != std::string_view::npos; });
+  return std::ranges::any_of(
+      parts, [=](std::string_view part) { return name.find(part) != std::string_view::npos; });
 }
 
 void recognize(FoundAllocator& found) {
@@ -94,10 +101,11 @@ std::vector<Range> FoundAllocator::mappers() const {
   std::vector<Range> ranges;
   for (const RemoteSymbol& function : symbols.functions()) {
     const std::string_view whole = function.name.substr(0, function.name.find('.'));
-    const bool maps = name == "jemalloc" ? ends_with_any(whole, {"pages_map", "pages_boot", "pages_map_slow", "pages_commit",
-                                                               "pages_commit_impl", "os_pages_trim"})
-                      : name == "mimalloc" ? contains_any(whole, {"unix_mmap", "mi_prim_alloc", "mi_os_mem_alloc"})
-                                           : name == "tcmalloc" && contains_any(whole, {"SysAllocator5Alloc"});
+    const bool maps =
+        name == "jemalloc"   ? ends_with_any(whole, {"pages_map", "pages_boot", "pages_map_slow",
+                                                     "pages_commit", "pages_commit_impl", "os_pages_trim"})
+        : name == "mimalloc" ? contains_any(whole, {"unix_mmap", "mi_prim_alloc", "mi_os_mem_alloc"})
+                             : name == "tcmalloc" && contains_any(whole, {"SysAllocator5Alloc"});
     // A call may be a function's last instruction.
     if (maps) ranges.push_back({function.range.start + 1, function.range.size_bytes});
   }
@@ -116,7 +124,8 @@ std::optional<FoundAllocator> find_allocator_in(const LoadedModule& module, Remo
   }
   found.has_all_symbols = file.add_symbols_to(found.symbols);
   recognize(found);
-  if (!found.has_all_symbols && found.name.empty() && (found.defines_malloc || search == Search::constants_too))
+  if (!found.has_all_symbols && found.name.empty() &&
+      (found.defines_malloc || search == Search::constants_too))
     look_into_stripped(found, file);
   if (found.name.empty() && !found.defines_malloc) return std::nullopt;
   if (found.name.empty()) found.name = module.name();

@@ -42,10 +42,13 @@ class OrdersWriter {
   }
 
   void write_findings(const Survey::Plans& plans) const {
-    memory_.write(start_ + offsetof(Orders, allocator), plans.allocator.substr(0, sizeof Orders::allocator - 1));
+    memory_.write(start_ + offsetof(Orders, allocator),
+                  plans.allocator.substr(0, sizeof Orders::allocator - 1));
     constexpr size_t spot_bytes = sizeof Orders::blind_spots[0];
-    for (size_t i = 0; i < plans.blind_spots.size() && (i + 1) * spot_bytes <= sizeof Orders::blind_spots; ++i)
-      memory_.write(start_ + offsetof(Orders, blind_spots) + i * spot_bytes, plans.blind_spots[i].substr(0, spot_bytes - 1));
+    for (size_t i = 0; i < plans.blind_spots.size() && (i + 1) * spot_bytes <= sizeof Orders::blind_spots;
+         ++i)
+      memory_.write(start_ + offsetof(Orders, blind_spots) + i * spot_bytes,
+                    plans.blind_spots[i].substr(0, spot_bytes - 1));
   }
 
   void write_filters(const std::vector<std::string>& filters) const {
@@ -65,7 +68,8 @@ class OrdersWriter {
     const auto count = static_cast<uint32_t>(std::min(tids.size(), sizeof Orders::tids / sizeof(uint32_t)));
     memory_.write(start_ + offsetof(Orders, first_thread_pointer), bytes_of(first_thread_pointer));
     memory_.write(start_ + offsetof(Orders, thread_count), bytes_of(count));
-    memory_.write(start_ + offsetof(Orders, tids), {reinterpret_cast<const char*>(tids.data()), count * sizeof(uint32_t)});
+    memory_.write(start_ + offsetof(Orders, tids),
+                  {reinterpret_cast<const char*>(tids.data()), count * sizeof(uint32_t)});
   }
 
  private:
@@ -100,7 +104,8 @@ uintptr_t first_thread_pointer_of(pid_t pid) {
 std::vector<uint32_t> own_tids_of(pid_t pid) {
   std::vector<uint32_t> tids;
   for (const pid_t tid : threads_of(pid)) {
-    if (const int64_t own = TaskStatus(tid).number("NSpid"); own != 0) tids.push_back(static_cast<uint32_t>(own));
+    if (const int64_t own = TaskStatus(tid).number("NSpid"); own != 0)
+      tids.push_back(static_cast<uint32_t>(own));
   }
   return tids;
 }
@@ -116,7 +121,8 @@ void require_idle_tracer(const Image& image) {
   if (image.tracer() == nullptr) return;
   const patching::Control control = RemoteTracer(image.memory, *image.tracer()).control();
   if (control.is_preloaded != 0)
-    throw Obstacle("it was started with the tracer, which records nothing and can't be started again. Restart it");
+    throw Obstacle(
+        "it was started with the tracer, which records nothing and can't be started again. Restart it");
   if (control.session != 0) detach(image.pid);
 }
 
@@ -128,7 +134,8 @@ Descriptor attach(const AttachRequest& request, Session& session) {
   require_attachable(image);
   const std::vector<std::string> filters = require_harmless_filters(request.pid);
   require_idle_tracer(image);
-  const Wanted wanted{.spans = is_on(request, "MEMLOG_SPANS"), .cpu_samples = is_on(request, "MEMLOG_CPU_HZ")};
+  const Wanted wanted{.spans = is_on(request, "MEMLOG_SPANS"),
+                      .cpu_samples = is_on(request, "MEMLOG_CPU_HZ")};
   const Survey survey(image, wanted);
   const Hazards hazards = survey.hazards();
   if (image.tracer() == nullptr) {

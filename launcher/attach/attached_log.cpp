@@ -18,8 +18,9 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void fail_to_write(const fs::path& path) {
-  throw Failure(Status::cannot_trace, fmt::format("cannot write the log {}: {}. Choose another place with --file.",
-                                                  path.native(), std::strerror(errno)));
+  throw Failure(Status::cannot_trace,
+                fmt::format("cannot write the log {}: {}. Choose another place with --file.", path.native(),
+                            std::strerror(errno)));
 }
 
 bool is_locked(const Descriptor& file) {
@@ -71,6 +72,8 @@ fs::path AttachedLog::place(pid_t pid) {
   return path;
 }
 
+bool LiveLog::is_being_written() const { return is_locked(file); }
+
 std::optional<LiveLog> live_log_of(pid_t pid) {
   const pid_t tid = living_thread_of(pid);
   const std::vector<Mapping> mappings = mappings_of(tid);
@@ -78,11 +81,13 @@ std::optional<LiveLog> live_log_of(pid_t pid) {
   for (fs::directory_iterator entry(fmt::format("/proc/{}/fd", tid), error), end; !error && entry != end;
        entry.increment(error)) {
     struct stat status {};
-    if (stat(entry->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode) || !writes_to(mappings, status)) continue;
+    if (stat(entry->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode) || !writes_to(mappings, status))
+      continue;
     Descriptor file(open(entry->path().c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     format::FileHeader header{};
     if (pread(file.number(), &header, sizeof header, 0) == sizeof header &&
-        std::string_view(header.banner, sizeof header.banner).starts_with(format::banner_prefix) && is_locked(file))
+        std::string_view(header.banner, sizeof header.banner).starts_with(format::banner_prefix) &&
+        is_locked(file))
       return LiveLog{std::move(file), fs::read_symlink(entry->path(), error)};
   }
   return std::nullopt;

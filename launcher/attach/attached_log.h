@@ -11,8 +11,8 @@
 
 namespace memlog::launcher {
 
-/// It has a hidden name until it is placed, so a refusal leaves an earlier log as it was. It is locked as a run's
-/// log is, for as long as this lives.
+/// It has a hidden name until it is placed, so a refusal leaves an earlier log as it was. It is locked as a
+/// run's log is, for as long as this lives.
 class AttachedLog {
  public:
   /// Throws Failure.
@@ -36,6 +36,8 @@ class AttachedLog {
 struct LiveLog {
   Descriptor file;
   std::string path;  ///< As the process knows it.
+
+  [[nodiscard]] bool is_being_written() const;
 };
 
 /// The log that the process is being traced into, if it is.

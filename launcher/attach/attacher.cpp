@@ -47,11 +47,13 @@ Descriptor attach_to_latest_program(const AttachRequest& request, const Descript
 }
 
 /// Until the launcher asks or dies, or the process ends or runs another program.
-void serve(pid_t pid, const Descriptor& pidfd, const Session& session, const Descriptor& requests, int launcher) {
+void serve(pid_t pid, const Descriptor& pidfd, const Session& session, const Descriptor& requests,
+           int launcher) {
   pollfd sources[] = {{launcher, POLLIN, 0}, {pidfd.number(), POLLIN, 0}, {requests.number(), POLLIN, 0}};
   constexpr int patience_ms = 200;
   while (sources[0].revents == 0 && sources[1].revents == 0 && session.is_in(pid)) {
-    if (poll(sources, std::size(sources), patience_ms) > 0 && sources[2].revents != 0 && !serve_request(requests.number(), 0))
+    if (poll(sources, std::size(sources), patience_ms) > 0 && sources[2].revents != 0 &&
+        !serve_request(requests.number(), 0))
       sources[2].fd = -1;
   }
 }
@@ -84,7 +86,8 @@ void serve(pid_t pid, const Descriptor& pidfd, const Session& session, const Des
 
 }  // namespace
 
-Attacher::Attacher(pid_t pid, const std::map<std::string, std::string>& settings, const std::filesystem::path& log)
+Attacher::Attacher(pid_t pid, const std::map<std::string, std::string>& settings,
+                   const std::filesystem::path& log)
     : target_(pid) {
   const AttachRequest request{pid, find_tracer(), settings, -1};
   int ends[2];
@@ -103,8 +106,9 @@ Attacher::Attacher(pid_t pid, const std::map<std::string, std::string>& settings
   const bool is_told = TEMP_FAILURE_RETRY(read(socket_.number(), &outcome, sizeof outcome)) == sizeof outcome;
   if (!is_told || !outcome.is_attached) {
     finish();
-    throw Failure(Status::cannot_trace,
-                  is_told ? outcome.text : fmt::format("cannot attach to {}: the launcher's helper was killed", pid));
+    throw Failure(
+        Status::cannot_trace,
+        is_told ? outcome.text : fmt::format("cannot attach to {}: the launcher's helper was killed", pid));
   }
   session_ = outcome.session;
   log_ = outcome.text;

@@ -13,7 +13,7 @@ namespace memlog::launcher {
 /// What one attachment has left in a process, and in all that it forks.
 struct Session {
   uint64_t number = 0;
-  uintptr_t control = 0;  ///< The address of the tracer's patching::Control.
+  uintptr_t control = 0;     ///< The address of the tracer's patching::Control.
   uint64_t start_ticks = 0;  ///< No process that is older has it, but for the first.
 
   /// Whether the process has it. False also if its memory can't be read.
@@ -31,8 +31,8 @@ struct AttachRequest {
 /// something to undo. Throws Obstacle.
 Descriptor attach(const AttachRequest& request, Session& session);
 
-/// Stops the tracer, undoes the patches and gives back all but the tracer's code, whichever launcher attached and
-/// however far it got. Throws Obstacle.
+/// Stops the tracer, undoes the patches and gives back all but the tracer's code, whichever launcher attached
+/// and however far it got. Throws Obstacle.
 void detach(pid_t pid);
 
 /// The same for the process and all that it has forked meanwhile. It says what goes wrong.

@@ -28,17 +28,20 @@ Hazards tracers_code(const Image& image, const RemoteTracer& tracer) {
   for (const Mapping& mapping : image.mappings) {
     if (mapping.path == "[vdso]") hazards.code.push_back(mapping.range);
   }
-  for (const char* name : {"getauxval", "pthread_setspecific", "_dl_find_object", "dl_iterate_phdr", "__errno_location"})
+  for (const char* name :
+       {"getauxval", "pthread_setspecific", "_dl_find_object", "dl_iterate_phdr", "__errno_location"})
     hazards.code.push_back(image.c_library.range(name));
   return hazards;
 }
 
-/// A handler's frame that is long gone may look like one that has interrupted the tracer, so that counts only at first.
+/// A handler's frame that is long gone may look like one that has interrupted the tracer, so that counts only
+/// at first.
 bool is_outside(const Thread& thread, const Image& image, const Hazards& hazards, bool minds_handlers) {
   const x86_64::Registers registers = thread.registers();
   return !hazards.contains(registers.rip) &&
-         (!minds_handlers || std::ranges::none_of(interrupted_positions(image.memory, registers),
-                                                  [&](const auto& saved) { return hazards.contains(saved.second); }));
+         (!minds_handlers ||
+          std::ranges::none_of(interrupted_positions(image.memory, registers),
+                               [&](const auto& saved) { return hazards.contains(saved.second); }));
 }
 
 void reset_thread_locals(Threads& threads, const Image& image, const RemoteTracer& tracer) {
@@ -103,8 +106,9 @@ void detach_or_say(pid_t pid) {
     // What is gone needs no clearing up.
   } catch (const Obstacle& obstacle) {
     if (TaskStatus(pid).exists())
-      say(fmt::format("cannot detach from {}: {}. It stops recording by itself, and the next attachment clears up", pid,
-                      obstacle.what()));
+      say(fmt::format(
+          "cannot detach from {}: {}. It stops recording by itself, and the next attachment clears up", pid,
+          obstacle.what()));
   }
 }
 
@@ -113,7 +117,8 @@ void detach_or_say(pid_t pid) {
 bool Session::is_in(pid_t pid) const {
   try {
     return number != 0 &&
-           Memory::of(living_thread_of(pid)).read<uint64_t>(control + offsetof(patching::Control, session)) == number;
+           Memory::of(living_thread_of(pid)).read<uint64_t>(control + offsetof(patching::Control, session)) ==
+               number;
   } catch (const Obstacle&) {
     return false;
   }
@@ -125,8 +130,10 @@ void detach(pid_t pid) {
   const RemoteTracer tracer(image.memory, *image.tracer());
   if (tracer.control().session == 0) return;
   Threads threads(pid);
-  // The recording ends first. A free that went unseen while allocations still counted would leave two blocks in one place.
-  TracerSteps(stop_at_safe_point(threads, image, tracers_code(image, tracer)), image, tracer).require(Step::stop);
+  // The recording ends first. A free that went unseen while allocations still counted would leave two blocks
+  // in one place.
+  TracerSteps(stop_at_safe_point(threads, image, tracers_code(image, tracer)), image, tracer)
+      .require(Step::stop);
   threads.stop_all();
   undo_patches(image.memory, tracer.control());
   reset_tracer(threads, image, tracer);

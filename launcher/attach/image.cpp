@@ -24,7 +24,8 @@ void Image::refresh() {
 }
 
 const LoadedModule* Image::module_at(uintptr_t address) const {
-  const auto found = std::ranges::find_if(modules, [=](const auto& module) { return module.range.contains(address); });
+  const auto found =
+      std::ranges::find_if(modules, [=](const auto& module) { return module.range.contains(address); });
   return found != modules.end() ? &*found : nullptr;
 }
 
@@ -34,8 +35,8 @@ const LoadedModule* Image::tracer() const {
   return found != modules.end() ? &*found : nullptr;
 }
 
-// Other namespaces have a C library too, so only the loader's list tells which is the program's. Its first entries
-// never change.
+// Other namespaces have a C library too, so only the loader's list tells which is the program's. Its first
+// entries never change.
 bool Image::find_first_modules() {
   const auto found = std::ranges::find_if(modules, [&](const LoadedModule& module) {
     return module.name().starts_with("ld-") && RemoteSymbols(memory, module).has("_r_debug");

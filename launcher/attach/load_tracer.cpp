@@ -18,8 +18,8 @@ namespace {
 
 using x86_64::Registers;
 
-/// The process may have another root, no /proc, or no right to the tracer's file. So when the loader opens the path,
-/// it gets a file in memory instead, which it maps and closes as it would any other.
+/// The process may have another root, no /proc, or no right to the tracer's file. So when the loader opens
+/// the path, it gets a file in memory instead, which it maps and closes as it would any other.
 class Substitution {
  public:
   Substitution(const Image& image, pid_t tid, const std::string& path, const std::string& contents)
@@ -27,7 +27,8 @@ class Substitution {
 
   bool on_system_call(Registers& registers, bool has_ended) {
     if (!has_ended) {
-      if (registers.system_call != x86_64::openat_call || image_.memory.read_up_to(registers.rsi, path_.size()) != path_)
+      if (registers.system_call != x86_64::openat_call ||
+          image_.memory.read_up_to(registers.rsi, path_.size()) != path_)
         return false;
       asked_ = registers;
       registers.system_call = x86_64::memfd_create_call;
@@ -67,12 +68,15 @@ class Substitution {
   std::string obstacle_;
 };
 
-/// A thread that waits for the loader's lock in dlopen can't be called back, and the lock's owner may be waiting for
-/// one that our thread holds. dladdr takes the same lock, and can.
+/// A thread that waits for the loader's lock in dlopen can't be called back, and the lock's owner may be
+/// waiting for one that our thread holds. dladdr takes the same lock, and can.
 bool is_loader_free(Thread& thread, const Image& image) {
   const std::string room(sizeof(Dl_info), '\0');
   return call_in(thread, image,
-                 {.function = image.c_library.address("dladdr"), .data = room, .data_is_second = true, .gives_up_on_lock = true})
+                 {.function = image.c_library.address("dladdr"),
+                  .data = room,
+                  .data_is_second = true,
+                  .gives_up_on_lock = true})
       .has_value();
 }
 
@@ -111,8 +115,9 @@ void load_tracer(Image& image, const Hazards& hazards, const std::filesystem::pa
     const std::string complaint = loaders_complaint(thread, image);
     if (!substitution.obstacle().empty()) throw Obstacle(substitution.obstacle());
     const bool lacks_room = complaint.find("static TLS") != std::string::npos;
-    throw Obstacle(fmt::format("its loader refused the tracer: {}{}", complaint,
-                               lacks_room ? ". Start it with GLIBC_TUNABLES=glibc.rtld.optional_static_tls=2048" : ""));
+    throw Obstacle(
+        fmt::format("its loader refused the tracer: {}{}", complaint,
+                    lacks_room ? ". Start it with GLIBC_TUNABLES=glibc.rtld.optional_static_tls=2048" : ""));
   }
   throw Obstacle("one of its threads keeps the loader's lock. Try again when it has loaded its libraries");
 }

@@ -12,18 +12,20 @@ namespace {
 bool is_mapped_as_code(const LoadedModule& module, const std::vector<Mapping>& mappings) {
   const auto holder = std::ranges::upper_bound(mappings, module.code.start, {}, &Mapping::end);
   // Some services move their code to anonymous huge pages.
-  return holder != mappings.end() && holder->range.contains(module.code.start) && holder->permissions[2] == 'x' &&
-         (holder->inode == module.first_mapping.inode || holder->inode == 0);
+  return holder != mappings.end() && holder->range.contains(module.code.start) &&
+         holder->permissions[2] == 'x' && (holder->inode == module.first_mapping.inode || holder->inode == 0);
 }
 
 std::optional<LoadedModule> module_at(const Memory& memory, const Mapping& mapping) {
   const std::string start = memory.read_up_to(mapping.range.start, sizeof(Elf64_Ehdr));
   Elf64_Ehdr header{};
-  if (start.size() != sizeof header || !start.starts_with(ELFMAG) || start[EI_CLASS] != ELFCLASS64) return std::nullopt;
+  if (start.size() != sizeof header || !start.starts_with(ELFMAG) || start[EI_CLASS] != ELFCLASS64)
+    return std::nullopt;
   std::memcpy(&header, start.data(), sizeof header);
 
   LoadedModule module{.first_mapping = mapping, .range = {mapping.range.start, 0}, .code{}};
-  for (const Elf64_Phdr& segment : memory.read_array<Elf64_Phdr>(mapping.range.start + header.e_phoff, header.e_phnum)) {
+  for (const Elf64_Phdr& segment :
+       memory.read_array<Elf64_Phdr>(mapping.range.start + header.e_phoff, header.e_phnum)) {
     if (segment.p_type != PT_LOAD && segment.p_type != PT_DYNAMIC && segment.p_type != PT_TLS) continue;
     if (segment.p_type == PT_LOAD && module.range.size_bytes == 0)
       module.bias = mapping.range.start - (segment.p_vaddr - segment.p_offset);
@@ -83,7 +85,8 @@ RemoteSymbols::RemoteSymbols(const Memory& memory, const LoadedModule& module) {
   std::map<int64_t, uint64_t> entries;
   constexpr size_t most_entries = 4096;
   const std::string section = memory.read_up_to(module.dynamic, most_entries * sizeof(Elf64_Dyn));
-  for (size_t at = 0; at + sizeof(Elf64_Dyn) <= section.size() && !entries.contains(DT_NULL); at += sizeof(Elf64_Dyn)) {
+  for (size_t at = 0; at + sizeof(Elf64_Dyn) <= section.size() && !entries.contains(DT_NULL);
+       at += sizeof(Elf64_Dyn)) {
     Elf64_Dyn entry{};
     std::memcpy(&entry, &section[at], sizeof entry);
     entries[entry.d_tag] = entry.d_un.d_val;

@@ -1,4 +1,5 @@
-// The modules of another process, read from its memory: a service outlives the upgrade of its libraries' files.
+// The modules of another process, read from its memory: a service outlives the upgrade of its libraries'
+// files.
 #pragma once
 
 #include <elf.h>

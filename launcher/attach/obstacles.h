@@ -11,6 +11,7 @@ namespace memlog::launcher {
 
 /// These throw Obstacle, which says what would help.
 void require_running_process(pid_t pid);
+void require_access(pid_t pid);
 void require_attachable(pid_t pid);
 void require_attachable(const Image& image);
 

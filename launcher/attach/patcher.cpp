@@ -13,6 +13,7 @@
 #include <csignal>
 #include <cstddef>
 
+#include "" format / patching.h ""
 #include "launcher/attach/requests.h"
 #include "launcher/attach/x86_64.h"
 
@@ -54,6 +55,10 @@ Patcher::Patcher() {
   socket_ = std::move(listener);
   secret_ = random[1];
   setting_ = fmt::format("{}:{}", secret_, name);
+}
+
+void Patcher::offer_in(std::map<std::string, std::string>& variables) const {
+  if (socket_.is_open()) variables[format::patching::launcher_variable] = setting_;
 }
 
 void Patcher::start() {

@@ -4,14 +4,15 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "read/input_file.h"
 
 namespace memlog::launcher {
 
-/// A process of its own, so that the launcher is never busy when a signal is to be passed on. If it can't start,
-/// the tracer warns of such allocators, as it does without a launcher.
+/// A process of its own, so that the launcher is never busy when a signal is to be passed on. If it can't
+/// start, the tracer warns of such allocators, as it does without a launcher.
 class Patcher {
  public:
   /// Before the command starts. Requests wait until `start`.
@@ -20,9 +21,8 @@ class Patcher {
   Patcher(const Patcher&) = delete;
   Patcher& operator=(const Patcher&) = delete;
 
-  /// For the command's environment.
-  [[nodiscard]] const std::string& setting() const { return setting_; }
-
+  /// Tells the command's tracer where to ask.
+  void offer_in(std::map<std::string, std::string>& variables) const;
   /// Call with all signals blocked.
   void start();
 

@@ -15,8 +15,12 @@ Patch patch_of(uintptr_t address, std::string_view original, std::string_view pa
   return patch;
 }
 
-std::string_view original_of(const Patch& patch) { return bytes_of(patch.original).substr(0, patch.size_bytes); }
-std::string_view patched_of(const Patch& patch) { return bytes_of(patch.patched).substr(0, patch.size_bytes); }
+std::string_view original_of(const Patch& patch) {
+  return bytes_of(patch.original).substr(0, patch.size_bytes);
+}
+std::string_view patched_of(const Patch& patch) {
+  return bytes_of(patch.patched).substr(0, patch.size_bytes);
+}
 
 bool holds(const Memory& memory, uintptr_t address, std::string_view bytes) {
   return memory.read_up_to(address, bytes.size()) == bytes;
@@ -38,7 +42,8 @@ Patches::Patches(const Memory& memory, const RemoteTracer& tracer, const ModuleP
     : memory_(memory), tracer_(tracer), mappers_(plan.mappers) {
   for (const ModulePlan::Word& word : plan.words) {
     const std::string original = memory.read_up_to(word.address, sizeof word.value);
-    if (original.size() == sizeof word.value) words_.push_back(patch_of(word.address, original, bytes_of(word.value)));
+    if (original.size() == sizeof word.value)
+      words_.push_back(patch_of(word.address, original, bytes_of(word.value)));
   }
   const patching::AreaHeader header{plan.functions.size() + words_.size()};
   std::string contents(sizeof header + header.patch_count * sizeof(Patch), '\0');
@@ -80,14 +85,18 @@ void Patches::add_function(const ModulePlan& plan, const ModulePlan::Function& f
 void Patches::redirect_tracer() const {
   const patching::Control control = tracer_.control();
   uintptr_t place = address_of(control.real_pointers);
-  for (const uintptr_t function : memory_.read_array<uintptr_t>(place, control.real_pointer_bytes / sizeof place)) {
-    if (const auto real = reals_.find(function); real != reals_.end()) memory_.write(place, bytes_of(real->second));
+  for (const uintptr_t function :
+       memory_.read_array<uintptr_t>(place, control.real_pointer_bytes / sizeof place)) {
+    if (const auto real = reals_.find(function); real != reals_.end())
+      memory_.write(place, bytes_of(real->second));
     place += sizeof place;
   }
   const size_t count = std::min(control.mapper_count, std::size(control.mappers));
   std::string added;
-  for (size_t i = 0; i < mappers_.size() && count + i < std::size(control.mappers); ++i) added += bytes_of(mappers_[i]);
-  memory_.write(tracer_.control_address() + offsetof(patching::Control, mappers) + count * sizeof(Range), added);
+  for (size_t i = 0; i < mappers_.size() && count + i < std::size(control.mappers); ++i)
+    added += bytes_of(mappers_[i]);
+  memory_.write(tracer_.control_address() + offsetof(patching::Control, mappers) + count * sizeof(Range),
+                added);
   memory_.write(tracer_.control_address() + offsetof(patching::Control, mapper_count),
                 bytes_of(uint64_t{count + added.size() / sizeof(Range)}));
 }
@@ -96,7 +105,8 @@ void Patches::redirect_tracer() const {
 void Patches::move_out(Thread& thread) const {
   x86_64::Registers registers = thread.registers();
   for (const auto& [slot, position] : interrupted_positions(memory_, registers)) {
-    if (const auto place = places_.find(position); place != places_.end()) memory_.write(slot, bytes_of(place->second));
+    if (const auto place = places_.find(position); place != places_.end())
+      memory_.write(slot, bytes_of(place->second));
   }
   if (const auto place = places_.find(registers.rip); place != places_.end()) {
     registers.rip = place->second;
@@ -105,7 +115,9 @@ void Patches::move_out(Thread& thread) const {
 }
 
 void Patches::apply(Threads& stopped) const {
-  const auto is_unchanged = [&](const Patch& patch) { return holds(memory_, patch.address, original_of(patch)); };
+  const auto is_unchanged = [&](const Patch& patch) {
+    return holds(memory_, patch.address, original_of(patch));
+  };
   if (!std::ranges::all_of(jumps_, is_unchanged)) return;
   for (Thread& thread : stopped.all()) move_out(thread);
   for (const Patch& patch : jumps_) memory_.write(patch.address, patched_of(patch));

@@ -21,7 +21,8 @@ class Patches {
   void apply(Threads& stopped) const;
 
  private:
-  void add_function(const ModulePlan& plan, const ModulePlan::Function& function, uintptr_t start, std::string& code);
+  void add_function(const ModulePlan& plan, const ModulePlan::Function& function, uintptr_t start,
+                    std::string& code);
   void move_out(Thread& thread) const;
 
   const Memory& memory_;

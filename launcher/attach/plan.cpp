@@ -11,8 +11,9 @@ namespace {
 
 using patching::HookKind;
 
-constexpr std::string_view standard_names[] = {"malloc",        "free",     "calloc", "realloc", "posix_memalign",
-                                               "aligned_alloc", "memalign", "valloc", "pvalloc"};
+constexpr std::string_view standard_names[] = {"malloc",   "free",           "calloc",
+                                               "realloc",  "posix_memalign", "aligned_alloc",
+                                               "memalign", "valloc",         "pvalloc"};
 
 bool is_standard(std::string_view name) { return std::ranges::count(standard_names, name) != 0; }
 bool is_operator(std::string_view name) { return name.starts_with("_Z"); }
@@ -42,7 +43,8 @@ std::map<uintptr_t, Chosen> choose_functions(const RemoteTracer& tracer, const F
     for (const std::string& prefix : prefixes) {
       if (prefix.empty() && !is_allocators(known.symbol, allocator)) continue;
       const auto [first, last] = by_name.equal_range(prefix + known.symbol);
-      for (auto entry = first; entry != last; ++entry) chosen.try_emplace(entry->second->range.start, Chosen{*entry->second, &known});
+      for (auto entry = first; entry != last; ++entry)
+        chosen.try_emplace(entry->second->range.start, Chosen{*entry->second, &known});
     }
   }
   return chosen;
@@ -50,7 +52,8 @@ std::map<uintptr_t, Chosen> choose_functions(const RemoteTracer& tracer, const F
 
 std::string code_of(const Memory& memory, Range function) {
   constexpr size_t longest_bytes = 1 << 20;
-  return memory.read_up_to(function.start, std::min(function.size_bytes, longest_bytes) + Prologue::lookahead_bytes);
+  return memory.read_up_to(function.start,
+                           std::min(function.size_bytes, longest_bytes) + Prologue::lookahead_bytes);
 }
 
 Prologue prologue_of(const RemoteSymbol& symbol, std::string_view code) {
@@ -65,7 +68,8 @@ Prologue prologue_of(const RemoteSymbol& symbol, std::string_view code) {
 Range code_of_glibcs_allocator(const RemoteSymbols& symbols) {
   uintptr_t start = UINTPTR_MAX;
   uintptr_t end = 0;
-  for (const char* name : {"malloc", "free", "calloc", "realloc", "posix_memalign", "malloc_trim", "malloc_info"}) {
+  for (const char* name :
+       {"malloc", "free", "calloc", "realloc", "posix_memalign", "malloc_trim", "malloc_info"}) {
     const Range function = symbols.range(name);
     if (function.start == 0) continue;
     start = std::min(start, function.start);
@@ -99,7 +103,8 @@ ModulePlan plan_allocator(const Memory& memory, const RemoteTracer& tracer, cons
         !allocator.is_self_contained || (is_operator(function.known->symbol) && !allocator.defines_malloc);
     HookKind kind = function.known->hook;
     if (may_be_layered && (kind == HookKind::allocate || kind == HookKind::release)) kind = HookKind::general;
-    plan.functions.push_back({prologue_of(function.symbol, code), tracer.hook(kind), function.known->address});
+    plan.functions.push_back(
+        {prologue_of(function.symbol, code), tracer.hook(kind), function.known->address});
   }
   return plan;
 }
@@ -109,7 +114,8 @@ void plan_exported_hooks(ModulePlan& plan, const Memory& memory, const RemoteTra
   for (const std::string_view name : names) {
     const RemoteSymbol symbol{name, c_library.range(name)};
     if (symbol.range.start != 0)
-      plan.functions.push_back({prologue_of(symbol, code_of(memory, symbol.range)), tracer.exports().address(name), 0});
+      plan.functions.push_back(
+          {prologue_of(symbol, code_of(memory, symbol.range)), tracer.exports().address(name), 0});
   }
 }
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "launcher/attach/decoder.h"
 #include "launcher/attach/target.h"
 
 namespace memlog::launcher {
@@ -41,21 +41,12 @@ class Prologue {
   [[nodiscard]] Moved move_to(uintptr_t address) const;
 
  private:
-  struct Instruction {
-    enum class Kind : uint8_t { plain, relative_memory, jump, branch, call, call_through_memory };
-    Kind kind = Kind::plain;
-    size_t offset = 0;
-    size_t size_bytes = 0;
-    size_t distance_offset = 0;  ///< Within the instruction.
-    uint8_t condition = 0;
-    uintptr_t target = 0;
-  };
   void take(std::string_view code, size_t function_bytes);
-  [[nodiscard]] std::string moved(const Instruction& instruction, uintptr_t address) const;
+  [[nodiscard]] std::string moved(size_t offset, const Instruction& instruction, uintptr_t address) const;
 
   uintptr_t address_;
   std::string bytes_;
-  std::vector<Instruction> instructions_;
+  std::map<size_t, Instruction> instructions_;  ///< By their offsets.
 };
 
 }  // namespace memlog::launcher

@@ -10,8 +10,8 @@ using namespace std::chrono_literals;
 using State = Thread::State;
 using x86_64::Registers;
 
-/// The end of a module's code is the end of a page only by chance, and the rest of that page is never run. These
-/// modules are never unloaded.
+/// The end of a module's code is the end of a page only by chance, and the rest of that page is never run.
+/// These modules are never unloaded.
 uintptr_t spare_code_in(const Image& image) {
   std::vector<LoadedModule> modules(image.first_modules.rbegin(), image.first_modules.rend());
   modules.insert(modules.begin(), image.loader);
@@ -27,7 +27,8 @@ void let_others_run(const Thread& caller, pid_t pid) {
   std::list<Thread> others;
   for (const pid_t tid : threads_of(pid)) {
     if (tid == caller.tid() || TaskStatus(tid).number("TracerPid") != 0) continue;
-    if (Thread& other = others.emplace_back(tid); other.wait(SteadyClock::now() + 100ms) == State::stopped) other.resume();
+    if (Thread& other = others.emplace_back(tid); other.wait(SteadyClock::now() + 100ms) == State::stopped)
+      other.resume();
   }
   std::this_thread::sleep_for(1ms);
 }
@@ -50,7 +51,8 @@ class CallInProgress {
     constexpr size_t call_bytes = 7;
     std::string call_before = image_.memory.read_up_to(registers_.rip - call_bytes, call_bytes);
     call_before.resize(call_bytes);
-    const x86_64::SignalFrame frame = x86_64::signal_frame(data, registers_, vector_state_, blocked_signals_, call_before);
+    const x86_64::SignalFrame frame =
+        x86_64::signal_frame(data, registers_, vector_state_, blocked_signals_, call_before);
     image_.memory.write(data, call_.data);
     image_.memory.write(frame.address, frame.bytes);
     image_.memory.write(code_, x86_64::calling_code());
@@ -67,7 +69,8 @@ class CallInProgress {
     constexpr uint64_t direction_flag = 1 << 10;
     start.flags &= ~direction_flag;
     thread_.set_registers(start);
-    // Signals wait for the thread to be itself again. The kernel would answer a blocked fault by dropping its handler.
+    // Signals wait for the thread to be itself again. The kernel would answer a blocked fault by dropping its
+    // handler.
     const auto bit = [](int signal) { return uint64_t{1} << (signal - 1); };
     thread_.set_blocked_signals(blocked_signals_ | ~(bit(SIGSEGV) | bit(SIGBUS) | bit(SIGSYS)));
   }
@@ -84,8 +87,8 @@ class CallInProgress {
     }
   }
 
-  /// By ptrace, since sigreturn would lose how long an interrupted sleep has left. The registers come last: until
-  /// then the frame would still do it all.
+  /// By ptrace, since sigreturn would lose how long an interrupted sleep has left. The registers come last:
+  /// until then the frame would still do it all.
   void end() const {
     thread_.set_blocked_signals(blocked_signals_);
     thread_.set_vector_state(vector_state_);

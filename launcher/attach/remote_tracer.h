@@ -14,7 +14,9 @@ class RemoteTracer {
   RemoteTracer(const Memory& memory, const LoadedModule& module);
 
   /// As it is now.
-  [[nodiscard]] patching::Control control() const { return memory_.read<patching::Control>(control_address_); }
+  [[nodiscard]] patching::Control control() const {
+    return memory_.read<patching::Control>(control_address_);
+  }
   [[nodiscard]] uintptr_t control_address() const { return control_address_; }
   [[nodiscard]] const LoadedModule& module() const { return module_; }
   [[nodiscard]] const RemoteSymbols& exports() const { return exports_; }

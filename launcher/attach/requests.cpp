@@ -27,12 +27,15 @@ ssize_t receive(int socket, Received& received) {
   message.msg_control = passed;
   message.msg_controllen = sizeof passed;
   const ssize_t size = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-  for (cmsghdr* part = size >= 0 ? CMSG_FIRSTHDR(&message) : nullptr; part != nullptr; part = CMSG_NXTHDR(&message, part)) {
-    if (part->cmsg_type == SCM_CREDENTIALS) std::memcpy(&received.sender, CMSG_DATA(part), sizeof received.sender);
+  for (cmsghdr* part = size >= 0 ? CMSG_FIRSTHDR(&message) : nullptr; part != nullptr;
+       part = CMSG_NXTHDR(&message, part)) {
+    if (part->cmsg_type == SCM_CREDENTIALS)
+      std::memcpy(&received.sender, CMSG_DATA(part), sizeof received.sender);
     if (part->cmsg_type != SCM_RIGHTS) continue;
     std::vector<int> numbers((part->cmsg_len - CMSG_LEN(0)) / sizeof(int));
     std::memcpy(numbers.data(), CMSG_DATA(part), numbers.size() * sizeof(int));
-    for (const int number : numbers) (received.answer.is_open() ? received.memory : received.answer) = Descriptor(number);
+    for (const int number : numbers)
+      (received.answer.is_open() ? received.memory : received.answer) = Descriptor(number);
   }
   return size;
 }
@@ -54,14 +57,15 @@ std::string patch(Received& received) {
 
   const std::vector<LoadedModule> modules = find_modules(memory, mappings_of(tid));
   const auto module_at = [&](uintptr_t address) -> const LoadedModule& {
-    const auto found = std::ranges::find_if(modules, [=](const auto& module) { return module.range.contains(address); });
+    const auto found =
+        std::ranges::find_if(modules, [=](const auto& module) { return module.range.contains(address); });
     if (found == modules.end()) throw Obstacle("the launcher can't see its mappings");
     return *found;
   };
   const RemoteTracer tracer(memory, module_at(request.control));
   const LoadedModule& module = module_at(request.area.module);
-  const std::optional<FoundAllocator> allocator =
-      find_allocator_in(module, RemoteSymbols(memory, module), LoadedFile(tid, memory, module), Search::constants_too);
+  const std::optional<FoundAllocator> allocator = find_allocator_in(
+      module, RemoteSymbols(memory, module), LoadedFile(tid, memory, module), Search::constants_too);
   if (!allocator) throw Obstacle("none of its functions is known");
   const ModulePlan plan = plan_allocator(memory, tracer, module, *allocator);
 

@@ -5,8 +5,8 @@
 
 namespace memlog::launcher {
 
-/// Serves the request that is waiting on `socket`, which must have SO_PASSCRED. One without the secret is dropped.
-/// False if nobody has the socket's other end any more.
+/// Serves the request that is waiting on `socket`, which must have SO_PASSCRED. One without the secret is
+/// dropped. False if nobody has the socket's other end any more.
 bool serve_request(int socket, uint64_t secret);
 
 }  // namespace memlog::launcher

@@ -17,14 +17,17 @@ bool is_safe(const Thread& thread, const Image& image, const Hazards& hazards, C
   if (caution == Caution::less && registers.is_asleep()) return true;
   const bool waits = registers.is_asleep() && x86_64::waits_for_work(registers);
   if (!waits && hazards.contains(registers.rip)) return false;
-  return caution == Caution::less || std::ranges::none_of(interrupted_positions(image.memory, registers), [&](const auto& saved) {
+  return caution == Caution::less ||
+         std::ranges::none_of(interrupted_positions(image.memory, registers), [&](const auto& saved) {
            // A handler that has interrupted a system call has interrupted no allocation.
-           return hazards.contains(saved.second) && image.memory.read_up_to(saved.second - 2, 2) != "\x0f\x05";
+           return hazards.contains(saved.second) &&
+                  image.memory.read_up_to(saved.second - 2, 2) != "\x0f\x05";
          });
 }
 
 /// A busy thread is soon somewhere else.
-bool reaches_safe_point(Thread& thread, const Image& image, const Hazards& hazards, Caution caution, int tries) {
+bool reaches_safe_point(Thread& thread, const Image& image, const Hazards& hazards, Caution caution,
+                        int tries) {
   while (!is_safe(thread, image, hazards, caution)) {
     // One that a signal has stopped in its sleep is asleep again as soon as it runs.
     if (tries-- == 0 || thread.registers().is_asleep()) return false;
@@ -75,7 +78,9 @@ Thread& stop_at_safe_point(Threads& threads, Image& image, const Hazards& hazard
     if (round > 0) std::this_thread::sleep_for(1ms);
     image.mappings = mappings_of(living_thread_of(image.pid));
   }
-  throw Obstacle("in 10 s none of its threads was outside the allocator and the C library, on a stack with room. Try again");
+  throw Obstacle(
+      "in 10 s none of its threads was outside the allocator and the C library, on a stack with room. Try "
+      "again");
 }
 
 }  // namespace memlog::launcher

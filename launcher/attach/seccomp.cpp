@@ -33,8 +33,8 @@ constexpr long some = 1023;
 constexpr long from_file = MAP_PRIVATE | MAP_DENYWRITE;
 constexpr long anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
 
-/// Those of the loader, and of the tracer before it has copies of the filters or can't do without. It guards its
-/// other calls by itself.
+/// Those of the loader, and of the tracer before it has copies of the filters or can't do without. It guards
+/// its other calls by itself.
 constexpr Call needed_calls[] = {
     {"getpid", SYS_getpid},
     {"gettid", SYS_gettid},
@@ -76,8 +76,8 @@ long install(const sock_filter* instructions, size_t count) {
   return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program);
 }
 
-/// Makes each call under the filter, and counts those that it survives. None is carried out: another filter fails
-/// them all, and of two filters' verdicts the kernel takes the harsher.
+/// Makes each call under the filter, and counts those that it survives. None is carried out: another filter
+/// fails them all, and of two filters' verdicts the kernel takes the harsher.
 [[noreturn]] void try_calls(const std::string& filter, volatile size_t& survived) {
   static constexpr sock_filter fail_all[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
@@ -90,7 +90,9 @@ long install(const sock_filter* instructions, size_t count) {
   filter.copy(reinterpret_cast<char*>(theirs.data()), filter.size());
   prctl(PR_SET_DUMPABLE, 0);
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  if (install(fail_all, std::size(fail_all)) != 0 || (!theirs.empty() && install(theirs.data(), theirs.size()) != 0)) _exit(1);
+  if (install(fail_all, std::size(fail_all)) != 0 ||
+      (!theirs.empty() && install(theirs.data(), theirs.size()) != 0))
+    _exit(1);
   for (const Call& call : needed_calls) {
     const long* a = call.arguments;
     syscall(call.number, a[0], a[1], a[2], a[3], a[4], a[5]);
@@ -103,15 +105,17 @@ long install(const sock_filter* instructions, size_t count) {
 void require_harmless(const std::string& filter) {
   void* shared = mmap(nullptr, sizeof(size_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   const pid_t child = shared != MAP_FAILED ? fork() : -1;
-  if (child < 0) throw Obstacle(fmt::format("its seccomp filter could not be tried: {}", std::strerror(errno)));
+  if (child < 0)
+    throw Obstacle(fmt::format("its seccomp filter could not be tried: {}", std::strerror(errno)));
   if (child == 0) try_calls(filter, *static_cast<volatile size_t*>(shared));
   waitpid(child, nullptr, 0);
   const size_t survived = *static_cast<size_t*>(shared);
   munmap(shared, sizeof(size_t));
   if (survived == std::size(needed_calls)) return;
-  throw Obstacle(fmt::format(
-      "its seccomp filter would kill it for {}, which attaching needs. Allow that call, or start it under memlog",
-      needed_calls[survived].name));
+  throw Obstacle(
+      fmt::format("its seccomp filter would kill it for {}, which attaching needs. Allow that call, or start "
+                  "it under memlog",
+                  needed_calls[survived].name));
 }
 
 }  // namespace
@@ -129,11 +133,13 @@ std::vector<std::string> require_harmless_filters(pid_t pid) {
     const auto known = thread != nullptr ? thread->seccomp_filters() : std::nullopt;
     if (known) {
       filters.insert(known->begin(), known->end());
-    } else if (own.number("Seccomp") != SECCOMP_MODE_DISABLED && status.number("Seccomp_filters") <= own.number("Seccomp_filters")) {
+    } else if (own.number("Seccomp") != SECCOMP_MODE_DISABLED &&
+               status.number("Seccomp_filters") <= own.number("Seccomp_filters")) {
       filters.insert("");  // It has added none to its container's, which are ours too.
     } else if (TaskStatus(tid).is_alive()) {
       throw Obstacle(
-          "it has a seccomp filter that might kill it, and reading that needs CAP_SYS_ADMIN. Run memlog as root, "
+          "it has a seccomp filter that might kill it, and reading that needs CAP_SYS_ADMIN. Run memlog as "
+          "root, "
           "outside any container");
     }
   }

@@ -66,7 +66,8 @@ std::vector<Mapping> mappings_of(pid_t tid) {
     char permissions[5] = {};
     int path_offset = 0;
     if (std::sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR " %4s %" SCNx64 " %*s %" SCNu64 " %n",
-                    &mapping.range.start, &end, permissions, &mapping.offset, &mapping.inode, &path_offset) != 5)
+                    &mapping.range.start, &end, permissions, &mapping.offset, &mapping.inode,
+                    &path_offset) != 5)
       continue;
     mapping.range.size_bytes = end - mapping.range.start;
     mapping.permissions = permissions;
@@ -103,14 +104,16 @@ void Memory::write(uintptr_t address, std::string_view bytes) const {
   const ssize_t result = pwrite(file_.number(), bytes.data(), bytes.size(), static_cast<off_t>(address));
   if (result == static_cast<ssize_t>(bytes.size())) return;
   if (result == 0) throw Vanished();
-  throw Obstacle(fmt::format("the kernel lets nobody change its memory at {:#x} (see proc_mem.force_override)", address));
+  throw Obstacle(fmt::format(
+      "the kernel lets nobody change its memory at {:#x} (see proc_mem.force_override)", address));
 }
 
 Descriptor open_pidfd(pid_t pid) {
   Descriptor pidfd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
   if (pidfd.is_open()) return pidfd;
   if (errno == ESRCH) throw Vanished();
-  throw Obstacle(fmt::format("pidfd_open failed: {}. Attaching needs Linux 5.6 or later", std::strerror(errno)));
+  throw Obstacle(
+      fmt::format("pidfd_open failed: {}. Attaching needs Linux 5.6 or later", std::strerror(errno)));
 }
 
 Descriptor copy_descriptor(pid_t pid, pid_t tid, int number) {
@@ -118,7 +121,8 @@ Descriptor copy_descriptor(pid_t pid, pid_t tid, int number) {
   if (!copy.is_open() && tid != pid && (errno == ESRCH || errno == EBADF)) {
     // A first thread that has ended has no descriptors. From Linux 6.9 another can be named, with this flag.
     const Descriptor thread(static_cast<int>(syscall(SYS_pidfd_open, tid, O_EXCL)));
-    if (!thread.is_open()) throw Obstacle("its first thread has ended. Attaching then needs Linux 6.9 or later");
+    if (!thread.is_open())
+      throw Obstacle("its first thread has ended. Attaching then needs Linux 6.9 or later");
     copy = Descriptor(static_cast<int>(syscall(SYS_pidfd_getfd, thread.number(), number, 0)));
   }
   if (copy.is_open()) return copy;

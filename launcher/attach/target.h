@@ -35,7 +35,9 @@ class TaskStatus {
   explicit TaskStatus(pid_t id);
 
   [[nodiscard]] bool exists() const { return !fields_.empty(); }
-  [[nodiscard]] bool is_alive() const { return exists() && text("State")[0] != 'Z' && text("State")[0] != 'X'; }
+  [[nodiscard]] bool is_alive() const {
+    return exists() && text("State")[0] != 'Z' && text("State")[0] != 'X';
+  }
   [[nodiscard]] std::string text(const std::string& name) const;
   [[nodiscard]] std::vector<int64_t> numbers(const std::string& name) const;
   /// The last of them, or 0.

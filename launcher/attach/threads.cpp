@@ -72,8 +72,8 @@ void Thread::resume(Until until) {
   request(until == Until::system_call ? PTRACE_SYSCALL : PTRACE_CONT, tid_);
 }
 
-/// Any stop makes epoll_wait, sigtimedwait and a socket with a timeout fail, as if a handler had run. This has
-/// the kernel make the call again unless one does. close fails that way only when it has done its work.
+/// Any stop makes epoll_wait, sigtimedwait and a socket with a timeout fail, as if a handler had run. This
+/// has the kernel make the call again unless one does. close fails that way only when it has done its work.
 void Thread::keep_waiting_call() const {
   x86_64::Registers values{};
   iovec place{&values, sizeof values};
@@ -88,7 +88,8 @@ void Thread::poll() {
   while (state_ == State::running) {
     // A stop that has been waited for would lose its signal if we died.
     siginfo_t news{};
-    const int result = waitid(P_PID, static_cast<id_t>(tid_), &news, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL);
+    const int result =
+        waitid(P_PID, static_cast<id_t>(tid_), &news, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL);
     if (result == 0 && news.si_pid == 0) return;
     if (result != 0 || (news.si_code != CLD_TRAPPED && news.si_code != CLD_STOPPED)) {
       waitpid(tid_, nullptr, WNOHANG | __WALL);
@@ -207,7 +208,8 @@ bool Threads::try_to_stop_all(SteadyClock::time_point deadline) {
 void Threads::stop_all() {
   for (auto patience = 250ms; !try_to_stop_all(SteadyClock::now() + patience); patience *= 2) {
     release();
-    if (patience > 4s) throw Obstacle("one of its threads keeps waiting in the kernel, where it can't be stopped");
+    if (patience > 4s)
+      throw Obstacle("one of its threads keeps waiting in the kernel, where it can't be stopped");
   }
 }
 
@@ -219,12 +221,14 @@ void Threads::run_for(std::chrono::microseconds time) {
 
 void Threads::release() {
   // The running ones last, as they may take long. A killed first thread is heard of only after the others.
-  threads_.remove_if([&](const Thread& thread) { return thread.state() != State::running && thread.tid() != pid_; });
+  threads_.remove_if(
+      [&](const Thread& thread) { return thread.state() != State::running && thread.tid() != pid_; });
   threads_.remove_if([&](const Thread& thread) { return thread.state() != State::running; });
   while (!threads_.empty()) threads_.pop_back();
 }
 
-std::map<uintptr_t, uintptr_t> interrupted_positions(const Memory& memory, const x86_64::Registers& registers) {
+std::map<uintptr_t, uintptr_t> interrupted_positions(const Memory& memory,
+                                                     const x86_64::Registers& registers) {
   constexpr size_t searched_bytes = 8 << 10;
   const uintptr_t top = registers.rsp / 8 * 8;
   const std::string bytes = memory.read_up_to(top, searched_bytes);
@@ -232,7 +236,8 @@ std::map<uintptr_t, uintptr_t> interrupted_positions(const Memory& memory, const
   bytes.copy(reinterpret_cast<char*>(words.data()), words.size() * 8);
   std::map<uintptr_t, uintptr_t> positions;
   for (size_t i = 0; i + 3 <= words.size(); ++i) {
-    if (x86_64::is_saved_position(std::span<const uint64_t, 3>(&words[i], 3))) positions[top + i * 8] = words[i];
+    if (x86_64::is_saved_position(std::span<const uint64_t, 3>(&words[i], 3)))
+      positions[top + i * 8] = words[i];
   }
   return positions;
 }

@@ -1,4 +1,5 @@
-// Stopping another process's threads with ptrace, so that they can't tell. The caller must have SIGCHLD blocked.
+// Stopping another process's threads with ptrace, so that they can't tell. The caller must have SIGCHLD
+// blocked.
 #pragma once
 
 #include <chrono>
@@ -84,8 +85,9 @@ class Threads {
   std::list<Thread> threads_;
 };
 
-/// Where the thread's signal handlers will return to, by the address at which that is saved. It looks only near
-/// the top of the stack, and may find what earlier handlers have left there.
-std::map<uintptr_t, uintptr_t> interrupted_positions(const Memory& memory, const x86_64::Registers& registers);
+/// Where the thread's signal handlers will return to, by the address at which that is saved. It looks only
+/// near the top of the stack, and may find what earlier handlers have left there.
+std::map<uintptr_t, uintptr_t> interrupted_positions(const Memory& memory,
+                                                     const x86_64::Registers& registers);
 
 }  // namespace memlog::launcher

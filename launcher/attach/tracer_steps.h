@@ -16,13 +16,15 @@ class TracerSteps {
       : thread_(thread), image_(image), function_(tracer.exports().address(patching::step_symbol)) {}
 
   [[nodiscard]] int64_t take(patching::Step step, uint64_t argument = 0) const {
-    return static_cast<int64_t>(call_in(thread_, image_, {function_, static_cast<uint64_t>(step), argument}).value_or(0));
+    return static_cast<int64_t>(
+        call_in(thread_, image_, {function_, static_cast<uint64_t>(step), argument}).value_or(0));
   }
 
   /// Throws Obstacle if it fails.
   void require(patching::Step step, uint64_t argument = 0) const {
     if (const int64_t result = take(step, argument); result < 0)
-      throw Obstacle(fmt::format("the tracer could not start in it: {}", std::strerror(static_cast<int>(-result))));
+      throw Obstacle(
+          fmt::format("the tracer could not start in it: {}", std::strerror(static_cast<int>(-result))));
   }
 
  private:

@@ -64,7 +64,8 @@ void describe_for_sigreturn(std::string& state) {
   put(state, size_bytes, uint32_t{0x4650'5845});
 }
 
-/// sigreturn restarts nothing, and drops what the kernel had saved of a sleep. So the first call is made again.
+/// sigreturn restarts nothing, and drops what the kernel had saved of a sleep. So the first call is made
+/// again.
 void step_back(Registers& registers, std::string_view call_before) {
   constexpr char move_to_eax = '\xb8';
   uint32_t number = 0;
@@ -85,12 +86,12 @@ bool waits_for_work(const Registers& registers) {
   if (registers.system_call == futex_call)
     return (static_cast<int>(registers.rsi) & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
   const std::initializer_list<int64_t> waits{
-      0,   19,  45,  47,  299,       // read, readv, recvfrom, recvmsg, recvmmsg
-      7,   23,  270, 271,            // poll, select, pselect6, ppoll
-      232, 281, 441, 208, 426,       // epoll_wait, epoll_pwait, epoll_pwait2, io_getevents, io_uring_enter
-      34,  35,  230, 128, 130,       // pause, nanosleep, clock_nanosleep, rt_sigtimedwait, rt_sigsuspend
-      43,  288, 61,  247, 65,  220,  // accept, accept4, wait4, waitid, semop, semtimedop
-      70,  243, restart_call};       // msgrcv, mq_timedreceive
+      0,   19,  45,          47,  299,  // read, readv, recvfrom, recvmsg, recvmmsg
+      7,   23,  270,         271,       // poll, select, pselect6, ppoll
+      232, 281, 441,         208, 426,  // epoll_wait, epoll_pwait, epoll_pwait2, io_getevents, io_uring_enter
+      34,  35,  230,         128, 130,  // pause, nanosleep, clock_nanosleep, rt_sigtimedwait, rt_sigsuspend
+      43,  288, 61,          247, 65,  220,  // accept, accept4, wait4, waitid, semop, semtimedop
+      70,  243, restart_call};               // msgrcv, mq_timedreceive
   return std::ranges::count(waits, registers.system_call) != 0;
 }
 
@@ -112,14 +113,14 @@ std::string_view calling_code() {
   return {code, sizeof code - 1};
 }
 
-SignalFrame signal_frame(uintptr_t top, Registers registers, std::string vector_state, uint64_t blocked_signals,
-                         std::string_view call_before) {
+SignalFrame signal_frame(uintptr_t top, Registers registers, std::string vector_state,
+                         uint64_t blocked_signals, std::string_view call_before) {
   if (registers.is_asleep()) step_back(registers, call_before);
   describe_for_sigreturn(vector_state);
   const uintptr_t state_address = (top - vector_state.size()) / 64 * 64;
   const Registers& r = registers;
-  const Context context{.registers = {r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rdi, r.rsi, r.rbp,
-                                      r.rbx, r.rdx, r.rax, r.rcx, r.rsp, r.rip, r.flags},
+  const Context context{.registers = {r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rdi, r.rsi,
+                                      r.rbp, r.rbx, r.rdx, r.rax, r.rcx, r.rsp, r.rip, r.flags},
                         .segments = r.cs | r.ss << 48,
                         .vector_state = state_address,
                         .blocked_signals = blocked_signals};

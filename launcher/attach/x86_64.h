@@ -1,5 +1,5 @@
-// What attaching knows of Linux on x86-64, the one machine on which it is offered. The numbers are spelled out so
-// that the launcher compiles on the others.
+// What attaching knows of Linux on x86-64, the one machine on which it is offered. The numbers are spelled
+// out so that the launcher compiles on the others.
 #pragma once
 
 #include <cstdint>
@@ -38,8 +38,9 @@ enum SystemCall : int64_t { close_call = 3, futex_call = 202, openat_call = 257,
 /// Whether a thread that is asleep in this call is waiting for work, and so is in no allocator and no loader.
 bool waits_for_work(const Registers& registers);
 
-/// Code that calls r13 with r14 and r15, and keeps errno, whose address r12 returns. It then makes a system call
-/// that does nothing, with the result in rdi, and returns through the signal frame that the stack points to.
+/// Code that calls r13 with r14 and r15, and keeps errno, whose address r12 returns. It then makes a system
+/// call that does nothing, with the result in rdi, and returns through the signal frame that the stack points
+/// to.
 std::string_view calling_code();
 /// Where in that code the thread is during that system call.
 inline constexpr uintptr_t end_of_call_offset = 30;
@@ -51,8 +52,8 @@ struct SignalFrame {
 
 /// A frame that ends below `top`, from which sigreturn puts a thread back as it is now. `vector_state` is in
 /// XSAVE's form. `call_before` is the code before the thread's position, for a call that is being restarted.
-SignalFrame signal_frame(uintptr_t top, Registers registers, std::string vector_state, uint64_t blocked_signals,
-                         std::string_view call_before);
+SignalFrame signal_frame(uintptr_t top, Registers registers, std::string vector_state,
+                         uint64_t blocked_signals, std::string_view call_before);
 
 /// Whether `words` begin with the instruction pointer that a signal's frame has saved.
 bool is_saved_position(std::span<const uint64_t, 3> words);

@@ -14,7 +14,7 @@ namespace memlog::launcher {
 /// If it can't start or can't go on, the logs are as they would be without the launcher.
 class Watcher {
  public:
-  /// Call with all signals blocked, once `command` has started.
+  /// Call with all signals blocked, once `command` has started. It is 0 for a run that was attached to.
   Watcher(const RunLogs& logs, pid_t command);
   ~Watcher();
   Watcher(const Watcher&) = delete;

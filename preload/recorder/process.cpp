@@ -51,7 +51,7 @@ void record_start(bool forked) {
                                 .pid_namespace = process.pid_namespace,
                                 .outer_pid = process.parent_pid == 0 ? os::outer_process_id() : 0,
                                 .inherited_peak_bytes = forked ? 0 : accounted_peak_bytes(),
-                                .attached = process.is_attached && !forked ? 1U : 0U});
+                                .attached = process.is_attached ? 1U : 0U});
   if (!heap_obstacle.view().empty())
     stream->notice(format::NoticeCode::heap_not_traced, heap_obstacle.view());
   record_inherited_blind_spots(*stream);

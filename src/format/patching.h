@@ -15,8 +15,8 @@ inline constexpr uint64_t version = 1;
 
 inline constexpr char control_symbol[] = "memlog_control";
 inline constexpr char step_symbol[] = "memlog_take_step";
-/// The launcher's pid, a dash and a random number: the name of the abstract socket on which it hears
-/// requests.
+/// A secret number, a colon, and the name of the abstract socket on which the launcher hears requests. That
+/// name begins with its pid.
 inline constexpr char launcher_variable[] = "MEMLOG_LAUNCHER";
 
 struct Range {
@@ -117,7 +117,7 @@ struct Control {
 /// The tracer has met a module whose allocator no hook sees. Descriptors come with it: one for the answer,
 /// and the process's memory, unless it may not open that.
 struct Request {
-  uint64_t version;
+  uint64_t secret;  ///< 0 on the socket of an attachment.
   uintptr_t control;
   Area area;
   uint64_t may_be_running;  ///< Other threads may be in the module's code.

@@ -36,7 +36,7 @@ auto fields_of(Is<ThreadInfo> auto& v) { return std::tie(v.process, v.tid, v.nam
 auto fields_of(Is<ProcessInfo> auto& v) {
   return std::tie(v.pid, v.parent_pid, v.forked, v.command, v.allocator, v.ended, v.page_bytes,
                   v.sample_bytes, v.span_globs, v.span_cost, v.counts_instructions, v.cpu_hz, v.pid_namespace,
-                  v.signal, v.has_exit_status, v.exit_status);
+                  v.signal, v.has_exit_status, v.exit_status, v.attached);
 }
 auto fields_of(Is<Symbol> auto& v) {
   return std::tie(v.function, v.signature, v.file, v.line, v.inlined, v.rust, v.language, v.linker_name,
@@ -227,7 +227,7 @@ Preface read_preface(Decompressor& in, Interner& interner, const void* owner) {
   preface.sites = read_sites(in, interner, preface.modules);
   const auto processes = get_table<ProcessId>(in, [&](const auto& earlier) {
     const auto info = get<ProcessInfo>(in);
-    if (info.ended > Ending::exec || !std::has_single_bit(info.page_bytes)) malformed();
+    if (info.ended > Ending::detached || !std::has_single_bit(info.page_bytes)) malformed();
     if (info.sample_bytes > limits::max_size_bytes) throw limits::too_large();
     const ProcessId process = interner.process(owner, earlier.size());
     interner.describe(process, info);

@@ -240,7 +240,7 @@ StreamReader::Outcome StreamReader::dispatch(uint8_t kind, RecordBody body) {
                     WideFree{}, Map{}, Unmap{}, RemapFrom{}, RemapTo{}, Reserve{}, Commit{}, Decommit{},
                     Share{}, Detach{}, PoolAllocation{}, PoolFree{}, format::Mark{}, Profiling{},
                     ScopeBegin{}, FunctionBegin{}, SpanEnd{}, CpuSample{}, SnapshotBegin{}, SnapshotRegion{},
-                    SnapshotWords{}, format::Residency{}, SnapshotEnd{});
+                    SnapshotWords{}, format::Residency{}, SnapshotEnd{}, TracingEnded{}, LinkedAllocator{});
 }
 
 bool StreamReader::read_general() {

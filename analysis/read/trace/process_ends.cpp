@@ -19,6 +19,11 @@ bool runs(const TrackedProcess& shell, std::string_view command) {
          command.substr(0, compared_bytes);
 }
 
+/// Its true end, and the status of that, come after all that the log has of this program.
+bool goes_on_untraced(const ProcessInfo& info) {
+  return info.ended == Ending::exec || info.ended == Ending::detached;
+}
+
 }  // namespace
 
 void ProcessTracker::end_if_over(Process& process) {
@@ -38,7 +43,7 @@ void ProcessTracker::write_ends(Process& process) {
     if (!is_told && (next.info.ended == Ending::unknown || !next.log->is_gone(next.serial))) continue;
     if (!std::exchange(next.has_ended, true))
       out_.push({.thread = next.first_thread, .kind = EventKind::process_end});
-    if (!is_told && next.info.ended == Ending::exec) continue;
+    if (!is_told && goes_on_untraced(next.info)) continue;
 
     for (Process* first : std::exchange(next.family.dependents, {})) {
       Process& dependent = first->latest();
@@ -57,8 +62,7 @@ void ProcessTracker::note_death(Process& process, Death death) {
 
 void ProcessTracker::set_status(Process& process, uint64_t wait_status) {
   ProcessInfo& info = process.info;
-  // After an exec, the status is that of a program that wasn't traced.
-  if (info.ended == Ending::exec || info.has_exit_status || info.signal != 0) return;
+  if (goes_on_untraced(info) || info.has_exit_status || info.signal != 0) return;
   const int status = static_cast<uint16_t>(wait_status);
   info.has_exit_status = WIFEXITED(status);
   info.exit_status = static_cast<uint8_t>(WIFEXITED(status) ? WEXITSTATUS(status) : 0);
@@ -85,6 +89,10 @@ void ProcessTracker::apply(Process& process, const format::Exit& /*record*/) {
   process.has_exited = true;
   process.execs.clear();
   set_ending(process, Ending::exit);
+}
+
+void ProcessTracker::apply(Process& process, const format::TracingEnded& /*record*/) {
+  if (process.info.ended == Ending::unknown) set_ending(process, Ending::detached);
 }
 
 void ProcessTracker::apply(Process& process, const format::ChildKilled& record) {

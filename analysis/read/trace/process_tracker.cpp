@@ -67,6 +67,7 @@ void ProcessTracker::apply(Process& process, const format::Process& record) {
   info.parent_pid = static_cast<uint32_t>(record.parent_pid);
   info.pid_namespace = static_cast<uint32_t>(record.pid_namespace);
   info.forked = record.forked != 0;
+  info.attached = record.attached != 0;
   info.allocator = record.allocator;
   info.command = arguments_in(record.command);
   out_.interner().describe(id_of(process), info);
@@ -141,6 +142,11 @@ void ProcessTracker::apply(Process& process, const format::Profiling& record) {
   info.counts_instructions = record.counts_instructions != 0;
   info.cpu_hz = static_cast<uint32_t>(record.cpu_hz);
   out_.interner().describe(id_of(process), info);
+}
+
+void ProcessTracker::apply(Process& process, const format::LinkedAllocator& record) {
+  process.info.allocator = record.name;
+  out_.interner().describe(id_of(process), process.info);
 }
 
 void ProcessTracker::apply(Process& process, const format::Exec& record) {

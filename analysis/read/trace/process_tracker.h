@@ -38,6 +38,7 @@ class ProcessTracker {
 
   void apply(Process& process, const format::Process& record);
   void apply(Process& process, const format::Profiling& record);
+  void apply(Process& process, const format::LinkedAllocator& record);
   void apply(Process& process, const format::Exec& record);
   void apply(Process& process, const format::ExecFailed& record);
   void apply(Process& process, const format::Spawn& record);
@@ -45,6 +46,7 @@ class ProcessTracker {
   void apply(Process& process, const format::Notice& record);
 
   void apply(Process& process, const format::Exit& record);
+  void apply(Process& process, const format::TracingEnded& record);
   void apply(Process& process, const format::ChildKilled& record);
   void apply(Process& process, const format::ChildEnded& record);
   void apply(Process& process, const format::Shell& record);

@@ -23,6 +23,7 @@ namespace {
 using patching::Answer;
 
 constinit os::Text<63> launcher_name;
+uint64_t secret;
 
 Answer refusal(std::string_view obstacle) {
   Answer answer{};
@@ -90,9 +91,14 @@ Answer ask(const patching::Request& request) {
 }  // namespace
 
 void find_launcher(char** environment) {
-  if (char** entry = find_variable(environment, patching::launcher_variable))
-    launcher_name << os::bounded(*entry + sizeof patching::launcher_variable,
-                                 decltype(launcher_name)::capacity);
+  char** entry = find_variable(environment, patching::launcher_variable);
+  if (entry == nullptr) return;
+  std::string_view text =
+      os::bounded(*entry + sizeof patching::launcher_variable, 2 * decltype(launcher_name)::capacity);
+  secret = os::take_number(text);
+  if (!text.starts_with(':')) return;
+  text.remove_prefix(1);
+  launcher_name << text;
 }
 
 bool has_launcher() { return !launcher_name.view().empty() || control.session != 0; }
@@ -106,8 +112,7 @@ Answer request_patches(const link_map& module, InUse in_use) {
   if (area == nullptr) return refusal("it has too many allocators");
   if (area->start == 0) return refusal("it may map no code near that");
   const bool may_be_running = in_use == InUse::maybe && __libc_single_threaded == 0;
-  const Answer answer =
-      ask({patching::version, reinterpret_cast<uintptr_t>(&control), *area, may_be_running ? 1U : 0U});
+  const Answer answer = ask({secret, reinterpret_cast<uintptr_t>(&control), *area, may_be_running ? 1U : 0U});
   // A launcher that fell silent may have begun to patch.
   if (answer.obstacle[0] != '\0' &&
       reinterpret_cast<const patching::AreaHeader*>(area->start)->patch_count == 0)
