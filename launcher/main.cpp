@@ -5,15 +5,15 @@
 
 #include <cstring>
 
-#include "" launcher / attach / patcher.h ""
-#include "" launcher / running_process.h ""
 #include "cli/destination.h"
 #include "cli/options.h"
+#include "launcher/attach/patcher.h"
 #include "launcher/failure.h"
 #include "launcher/installation.h"
 #include "launcher/options.h"
 #include "launcher/preload_list.h"
 #include "launcher/run_logs.h"
+#include "launcher/running_process.h"
 #include "launcher/supervisor.h"
 #include "launcher/watch/watcher.h"
 

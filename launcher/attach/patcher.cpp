@@ -13,7 +13,7 @@
 #include <csignal>
 #include <cstddef>
 
-#include "" format / patching.h ""
+#include "format/patching.h"
 #include "launcher/attach/requests.h"
 #include "launcher/attach/x86_64.h"
 

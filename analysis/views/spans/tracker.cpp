@@ -6,6 +6,13 @@
 #include "text/glob.h"
 
 namespace memlog {
+namespace {
+
+bool is_cut_short(const ProcessInfo& info) {
+  return info.ended == Ending::unknown || info.ended == Ending::detached;
+}
+
+}  // namespace
 
 SpanCost& SpanCost::operator+=(const SpanCost& more) {
   time += more.time;
@@ -47,7 +54,7 @@ void SpanTracker::on_process_start(ProcessId process) { state_of(process); }
 
 void SpanTracker::on_process_end(ProcessId process) {
   ProcessState& state = state_of(process);
-  end_process(state, catalog_.processes[process].ended == Ending::unknown, sink_);
+  end_process(state, is_cut_short(catalog_.processes[process]), sink_);
   for (const auto& [thread, ignored] : state.threads) threads_[index_of(thread)] = nullptr;
   processes_.erase(process);
 }
@@ -90,7 +97,7 @@ void SpanTracker::visit_open_calls(const Report& report, const CallSink& sink) c
   const bool unfinished = report.to >= report.duration;
   for (const auto& [id, process] : processes_) {
     ProcessState copy = process;
-    end_process(copy, unfinished && catalog_.processes[id].ended == Ending::unknown, sink);
+    end_process(copy, unfinished && is_cut_short(catalog_.processes[id]), sink);
   }
 }
 
