@@ -110,8 +110,11 @@ void remark(const Options& options, const std::string& message) {
 void tell_of_children(const Options& options) {
   std::vector<pid_t> children = pids_in_proc();
   std::erase_if(children, [&](pid_t other) {
-    const ProcessState state = state_of(other);
-    return state.parent != options.pid || state.code_end == 0 || !lacks_tracer(other);
+    try {
+      return state_of(other).parent != options.pid || live_log_of(other).has_value();
+    } catch (const Vanished&) {
+      return true;
+    }
   });
   if (children.empty()) return;
   remark(options,

@@ -62,6 +62,15 @@ Thread::~Thread() {
 }
 
 void Thread::interrupt() {
+  // One that has already stopped would keep the interruption for later, and so never get anywhere.
+  if (state_ == State::running) {
+    poll();
+    if (state_ != State::running) return;
+  }
+  ask_to_stop();
+}
+
+void Thread::ask_to_stop() {
   is_to_stop_ = true;
   request(PTRACE_INTERRUPT, tid_);
 }
@@ -103,7 +112,7 @@ void Thread::poll() {
       state_ = State::stopped;
     } else {
       keep_waiting_call();
-      if (is_to_stop_) interrupt();  // Any stop answers an interruption.
+      if (is_to_stop_) ask_to_stop();  // Any stop answers an interruption.
       request(until_ == Until::system_call ? PTRACE_SYSCALL : PTRACE_CONT, tid_, uintptr_t{0},
               static_cast<uintptr_t>(news.si_status));
     }
@@ -214,7 +223,11 @@ void Threads::stop_all() {
 }
 
 void Threads::run_for(std::chrono::microseconds time) {
-  for (Thread& thread : threads_) thread.resume();
+  if (time > 1ms && std::ranges::none_of(threads_, &Thread::was_stopped_by_signal)) {
+    release();  // A seized thread would have to wait for us with each signal.
+  } else {
+    for (Thread& thread : threads_) thread.resume();
+  }
   std::this_thread::sleep_for(time);
   stop_all();
 }

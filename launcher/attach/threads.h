@@ -49,6 +49,7 @@ class Thread {
   [[nodiscard]] std::optional<std::vector<std::string>> seccomp_filters() const;
 
  private:
+  void ask_to_stop();
   void keep_waiting_call() const;
 
   pid_t tid_;

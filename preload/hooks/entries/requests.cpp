@@ -96,8 +96,6 @@ void find_launcher(char** environment) {
   std::string_view text =
       os::bounded(*entry + sizeof patching::launcher_variable, 2 * decltype(launcher_name)::capacity);
   secret = os::take_number(text);
-  if (!text.starts_with(':')) return;
-  text.remove_prefix(1);
   launcher_name << text;
 }
 
