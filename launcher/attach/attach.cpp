@@ -15,6 +15,7 @@
 #include "launcher/attach/seccomp.h"
 #include "launcher/attach/survey.h"
 #include "launcher/attach/tracer_steps.h"
+#include "launcher/watch/processes.h"
 
 namespace memlog::launcher {
 namespace {
@@ -62,6 +63,10 @@ class OrdersWriter {
       throw Obstacle("it has too many seccomp filters");
     memory_.write(start_ + offsetof(Orders, filter_sizes), sizes);
     memory_.write(start_ + offsetof(Orders, filters), instructions);
+  }
+
+  void write_namespace(uint32_t pid_namespace) const {
+    memory_.write(start_ + offsetof(Orders, pid_namespace), bytes_of(pid_namespace));
   }
 
   void write_threads(uintptr_t first_thread_pointer, const std::vector<uint32_t>& tids) const {
@@ -165,6 +170,7 @@ Descriptor attach(const AttachRequest& request, Session& session) {
   orders.write_settings(request.settings);
   orders.write_findings(plans);
   orders.write_filters(filters);
+  orders.write_namespace(own_pid_of(request.pid).pid_namespace);
   orders.write_threads(first_thread_pointer, tids);
 
   std::list<Patches> all_patches;

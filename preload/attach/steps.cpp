@@ -104,6 +104,7 @@ long start() {
   for (size_t i = 0; *text != '\0' && i + 1 < std::size(environment); text += std::strlen(text) + 1)
     environment[i++] = text;
   next_functions.sees_heap = true;
+  process.pid_namespace = orders.pid_namespace;
   process.on_interval = end_if_abandoned;
   const auto own_pointer = reinterpret_cast<uintptr_t>(__builtin_thread_pointer());
   const Attachment attachment{.log = log,

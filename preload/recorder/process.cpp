@@ -69,7 +69,7 @@ void begin_process(bool forked) {
   process.pid = os::process_id();
   process.parent_pid = static_cast<uint32_t>(os::call(SYS_getppid));
   // A child that has lost /proc is still in the namespace of a parent that it can see.
-  if (const uint32_t found = os::pid_namespace(); found != 0 || !forked || process.parent_pid == 0)
+  if (const uint32_t found = os::pid_namespace(); found != 0 || (forked && process.parent_pid == 0))
     process.pid_namespace = found;
   follow_clock();
   process.serial = log::shared(log::file.header().process_count).fetch_add(1, std::memory_order_relaxed) + 1;

@@ -77,6 +77,7 @@ struct Orders {
   char allocator[64];
   char blind_spots[4][200];
   uintptr_t first_thread_pointer;
+  uint32_t pid_namespace;  ///< It may have no /proc to find that in.
   uint32_t thread_count;
   uint32_t tids[16384];       ///< As the process knows them.
   uint32_t filter_sizes[64];  ///< In instructions, up to the first 0.

@@ -447,7 +447,8 @@ class Patching : public LauncherTest {
 
   /// Debian's jemalloc, with each name that it exports behind a prefix.
   [[nodiscard]] Arguments jemalloc_behind(const std::string& prefix) const {
-    constexpr char script[] = R"(cp `gcc -print-file-name=libjemalloc_pic.a` renamed.a; ar d renamed.a jemalloc_cpp.pic.o
+    constexpr char script[] =
+        R"(cp `gcc -print-file-name=libjemalloc_pic.a` renamed.a; ar d renamed.a jemalloc_cpp.pic.o
         nm -g --defined-only renamed.a | awk -v prefix="$0" 'NF == 3 { print $3, prefix $3 }' | sort -u >names
         objcopy --redefine-syms=names renamed.a)";
     run_ok({.arguments = {"sh", "-ec", script, prefix}, .folder = scratch.path()});
@@ -461,7 +462,11 @@ TEST_F(Patching, counts_a_static_jemalloc_once_a_call_in_threads_and_children) {
   EXPECT_EQ(expect_markers(3 * 700).processes.back().allocator, "jemalloc");
   EXPECT_EQ(summarize(scratch).row("use_each").allocations, 3 * 700);
 
-  trace({program});
+  launch({program, "throw"});
+  EXPECT_EQ(markers_in(by_size()).allocations, 3 * 700)
+      << "an exception that leaves a hook hides no later call";
+
+  run_ok(traced(scratch, {program}));
   EXPECT_THAT(summarize(scratch).warnings, Contains(HasSubstr("run `memlog COMMAND`")));
 }
 
