@@ -177,7 +177,7 @@ TEST_F(Resident, FewerArenasHelpThreadsThatTakeTurns) {
 
 TEST_F(Resident, UnderSamplingCallsNothingPinnedOrFree) {
   const json report = view_of({layouts_, "dense"}, "", {{"MEMLOG_SAMPLE", "16K"}});
-  EXPECT_LT(part(report, "pinned") + part(report, "free"), mib);  // The parent knows its own blocks.
+  EXPECT_EQ(part(report, "pinned") + part(report, "free"), 0);
   EXPECT_THAT(part(report, "live"), is_near(400'000 * 24, 2 * mib));
   EXPECT_THAT(figure(report, "rss_bytes"), is_near(rss_of({"dense"}), mib));
   EXPECT_THAT(text({"--view", "resident"}), HasSubstr("Under sampling"));
@@ -185,7 +185,7 @@ TEST_F(Resident, UnderSamplingCallsNothingPinnedOrFree) {
 
 TEST_F(Resident, DoesNotCallAWorkersInheritedBlocksFree) {
   const json report = view_of({layouts_, "worker"});
-  EXPECT_EQ(part(report, "pinned") + part(report, "free"), 0);
+  EXPECT_LT(part(report, "pinned") + part(report, "free"), mib);  // The parent knows its own blocks.
   EXPECT_GT(part(report, "other"), 15 * mib);
   EXPECT_THAT(report.at("limits").dump(), HasSubstr("before a fork"));
   EXPECT_THAT(advice_in(report), IsEmpty());

@@ -45,7 +45,8 @@ struct Course {
       gains[i] = (bytes_at(start + width) - bytes_at(start)) / mean;
     }
     return std::ranges::count_if(gains, [](double share) { return share < 0.25; }) <= 1 &&
-           std::ranges::max(gains) < 2.5 && gains[parts - 2] + gains[parts - 1] > 1;
+           std::ranges::max(gains) < 2.5 &&
+           gains[parts - 2] + gains[parts - 1] > std::max(1.0, 0.55 * (gains[0] + gains[1]));
   }
 
   /// Whether it lets go of most of its gain, and the program works on: that was a phase, and no teardown.
