@@ -39,7 +39,7 @@ export function nameLabel(name) {
   const [start, end] = startAndEnd(name);
   return el(
     "span",
-    { class: "name-label" },
+    { class: "name-label", "aria-label": end === "" ? undefined : name },
     el("span", {}, start),
     end !== "" && el("span", { class: "end" }, end),
   );
