@@ -10,6 +10,7 @@
 #include "launcher/attach/patcher.h"
 #include "launcher/failure.h"
 #include "launcher/installation.h"
+#include "launcher/keep/keeper.h"
 #include "launcher/options.h"
 #include "launcher/preload_list.h"
 #include "launcher/run_logs.h"
@@ -97,14 +98,16 @@ struct Outcome {
   int report = not_judged;
 };
 
-Ended run_watched(Invocation command, const RunLogs& logs, Supervisor& supervisor) {
+Ended run_watched(Invocation command, const RunLogs& logs, Supervisor& supervisor, uint64_t keep_bytes) {
   Patcher patcher;
   patcher.offer_in(command.variables);
   const pid_t pid = supervisor.start(command);
   patcher.start();
   Watcher watcher(logs, pid);
+  Keeper keeper([&] { return logs.find_first(pid).value_or(RunLogs::First{}).path; }, keep_bytes);
   const Ended ended = supervisor.wait_for(pid);
   watcher.finish(ended);
+  keeper.finish();
   return ended;
 }
 
@@ -121,11 +124,12 @@ Outcome trace(const Options& options, std::optional<PlannedReport>& report, std:
   }
 
   const RunLogs logs(log_file(options));
+  if (options.keep_bytes != 0) Keeper::check(logs);
   command.variables = options.settings;
   command.variables["MEMLOG_FILE"] = logs.setting();
   command.variables["LD_PRELOAD"] = preload_list(find_tracer(), options.allocator, program);
   Supervisor supervisor(argv);
-  const Ended ended = run_watched(command, logs, supervisor);
+  const Ended ended = run_watched(command, logs, supervisor, options.keep_bytes);
 
   const std::optional<RunLogs::Found> found = logs.find(ended.pid);
   if (!found) {

@@ -66,6 +66,8 @@ constexpr Kind a_folding{"auto, 0 or 1",
 constexpr Kind a_time{"a time such as 10ms or 2s", [](Value v) { return text::parse_time_ns(v) > 0U; }};
 constexpr Kind a_size{"a size such as 512KiB or 2G",
                       [](Value v) { return text::parse_size_bytes(v).has_value(); }};
+constexpr Kind a_bound{"a size of at least 256KiB, such as 200M",
+                       [](Value v) { return text::parse_size_bytes(v) >= uint64_t{256} << 10; }};
 constexpr Kind a_gap{"a size such as 512KiB, or off",
                      [](Value v) { return a_size.accepts(v) || text::equal_ignoring_case(v, "off"); }};
 constexpr Kind a_depth{"a number from 0 to 1024",
@@ -87,6 +89,7 @@ enum class Use : uint8_t {
   report,
   pid,
   duration,
+  keep,
   allocator,
   no_report,
   help,
@@ -113,6 +116,7 @@ constexpr Flag flags[] = {
     {Use::setting, "fold", "auto|0|1", "Fold recursion in stacks (auto: if they are many)", "MEMLOG_FOLD",
      a_folding},
     {Use::setting, "max-size", "SIZE", "Stop recording at this size of the log", "MEMLOG_MAX_SIZE", a_size},
+    {Use::keep, "keep", "SIZE", "Fold old events into sums, to stay within SIZE", nullptr, a_bound},
     {Use::setting, "children", "0|1", "Trace child processes too (1)", "MEMLOG_CHILDREN", a_switch},
     {Use::setting, "no-children", nullptr, "Trace the first process only", "MEMLOG_CHILDREN", {}, "0"},
     {Use::setting, "paused", nullptr, "Start paused", "MEMLOG_PAUSED", a_switch, "1"},
@@ -230,6 +234,7 @@ void apply(const Flag& flag, const char* value, Options& options) {
       options.duration = std::chrono::nanoseconds(
           std::min<uint64_t>(text::parse_time_ns(text::trimmed(value)).value_or(0), INT64_MAX / 2));
       break;
+    case Use::keep: options.keep_bytes = text::parse_size_bytes(text::trimmed(value)).value_or(0); break;
     case Use::allocator: options.allocator = value != nullptr ? value : ""; break;
     case Use::no_report: options.report = false; break;
     case Use::help: options.answer = fmt::format("{}{}", usage, common_uses); break;

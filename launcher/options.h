@@ -18,6 +18,7 @@ struct Options {
   std::optional<std::chrono::nanoseconds> duration;  ///< How long to stay attached.
   std::map<std::string, std::string> settings;       ///< The tracer's variables.
   bool snapshot_now = false;  ///< Of the process `pid`, besides any that the settings ask for.
+  uint64_t keep_bytes = 0;    ///< 0 for a log without bounds.
   std::string allocator;
   bool report = true;
   std::vector<std::string> report_flags;  ///< For memlog-report.

@@ -14,6 +14,7 @@
 #include "launcher/attach/obstacles.h"
 #include "launcher/failure.h"
 #include "launcher/installation.h"
+#include "launcher/keep/keeper.h"
 #include "launcher/snapshot_request.h"
 #include "launcher/watch/processes.h"
 #include "launcher/watch/watcher.h"
@@ -131,6 +132,7 @@ std::optional<RunLogs::Found> attach_to(const Options& options, const std::strin
   Attacher attacher(options.pid, settings_of(options), logs.path_for(options.pid));
   logs.adopt(attacher.log());
   Watcher watcher(logs, 0);
+  Keeper keeper([&] { return attacher.log().native(); }, options.keep_bytes);
   remark(options, fmt::format("attached to {} ({}){}", options.pid, TaskStatus(options.pid).text("Name"),
                               stay.hint()));
   tell_of_children(options);
@@ -142,6 +144,7 @@ std::optional<RunLogs::Found> attach_to(const Options& options, const std::strin
     poll(&end, 1, 200);
   }
   watcher.finish({});
+  keeper.finish();
 
   std::optional<RunLogs::Found> found = logs.find(options.pid);
   if (!found)
@@ -161,9 +164,12 @@ std::optional<RunLogs::Found> watch(const Options& options, const LiveLog& log, 
     return options.report_flags.empty() ? std::nullopt : std::optional(found);
   }
   const Stay stay(options);
+  const std::string shared = fmt::format("/proc/{}/fd/{}", getpid(), log.file.number());
+  Keeper keeper([&] { return shared; }, options.keep_bytes);
   remark(options, fmt::format("{} is already traced, so its settings stay; watching {}{}", options.pid,
                               log.path, stay.hint()));
   if (stay.wait(pidfd.number(), [&] { return log.is_being_written(); })) take_last_snapshot(options, pinned);
+  keeper.finish();
   return found;
 }
 

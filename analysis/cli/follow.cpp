@@ -70,11 +70,12 @@ class LiveReport {
   /// Returns whether the run goes on.
   bool refresh() {
     if (auto files = files_in_folders(options_.logs);
-        !view_ || files != files_ || is_from_nit(view_->job->report)) {
+        !view_ || files != files_ || is_from_nit(view_->job->report) || view_->logs.is_outdated()) {
       files_ = std::move(files);
       view_.emplace(options_.logs, options_.query);
     }
     const Report& report = view_->job.emplace(view_->production.refresh()).report;
+    view_->logs.let_go();
     // Nit's logs don't tell whether their program still runs.
     return report.still_running ||
            (is_from_nit(report) && std::ranges::any_of(view_->logs.outline().files, was_just_written));

@@ -1,6 +1,5 @@
 // --format packed: the whole log, small, and with the symbols that its reports need.
 #include <algorithm>
-#include <iterator>
 
 #include "output/formats.h"
 #include "output/packed_data.h"
@@ -8,39 +7,10 @@
 #include "read/packed/preface.h"
 #include "replay/live_heap.h"
 #include "replay/snapshot_parts.h"
-#include "symbols/symbolizer.h"
+#include "symbols/embedding.h"
 
 namespace memlog {
 namespace {
-
-bool names_same_function(const Symbol& a, const Symbol& b) {
-  return a.function == b.function && a.signature == b.signature && a.rust == b.rust;
-}
-
-EmbeddedSymbols symbols_of(const Catalog& catalog, const Symbolizer& model) {
-  std::vector<std::vector<LocationId>> by_module(catalog.modules.size());
-  for (size_t i = 0; i < catalog.locations.size(); ++i) {
-    const auto location = static_cast<LocationId>(i);
-    by_module[index_of(catalog.locations[location].module)].push_back(location);
-  }
-
-  EmbeddedSymbols embedded;
-  for (size_t i = 0; i < by_module.size(); ++i) {
-    // A symbolizer for each module shows which warnings are that module's, and holds one's DWARF at a time.
-    Symbolizer symbolizer = model.fresh();
-    ModuleProblems& problems = embedded.problems[static_cast<ModuleId>(i)];
-    for (const LocationId location : by_module[i]) symbolizer.function_at(location);
-    problems.with_functions = symbolizer.warnings();
-    for (const LocationId location : by_module[i]) {
-      LocationSymbols& symbols = embedded.locations[location];
-      std::ranges::copy(symbolizer.symbols_at(location), std::back_inserter(symbols.symbols));
-      const Symbol& listed = symbolizer.function_at(location);
-      if (!names_same_function(listed, symbols.symbols.back())) symbols.listed = {listed};
-    }
-    problems.with_lines = symbolizer.warnings();
-  }
-  return embedded;
-}
 
 /// Gives the encoder each event, and each free as a live heap matches it. A block's birth is its epoch.
 class Packer final : private Listener {
@@ -110,11 +80,13 @@ void pack(LogSet& logs, const Symbolizer& symbolizer, std::ostream& out) {
   const Catalog& catalog = logs.catalog();
   const LogOutline& outline = logs.outline();
 
-  packed::write_start(out, {outline.origin.run_id, outline.origin.creator_pid,
-                            outline.origin.start_realtime_ns, static_cast<uint64_t>(outline.interval.count()),
-                            static_cast<uint64_t>(summary.duration.count())});
+  packed::PackedOrigin origin{
+      outline.origin.run_id, outline.origin.creator_pid, outline.origin.start_realtime_ns,
+      static_cast<uint64_t>(outline.interval.count()), static_cast<uint64_t>(summary.duration.count())};
+  origin.set_past(outline.past);
+  packed::write_start(out, origin);
   packed::Compressor compressor(out);
-  EmbeddedSymbols symbols = symbols_of(catalog, symbolizer);
+  EmbeddedSymbols symbols = symbols_to_embed(catalog, symbolizer);
   embed_data_symbols(logs, symbolizer, symbols);
   compressor.write(packed::encode_preface(summary, catalog, symbols));
   packed::BlockEncoder encoder(compressor);

@@ -47,6 +47,12 @@ void refuse_window(const PastOutline& past, Duration time, bool is_start) {
       is_start ? "start" : "end", exactly(time), exactly(detail_from(past))));
 }
 
+void refuse_peak(const PastOutline& past, bool is_surely_past) {
+  throw Error(
+      fmt::format("the peak {} before {}: that detail is gone, as --keep has folded those events into sums",
+                  is_surely_past ? "lies" : "may lie", exactly(detail_from(past))));
+}
+
 FoldedPast::FoldedPast(const std::optional<PastOutline>& past, const Query& query, bool needs_events)
     : past_(past), query_(query) {
   if (!past) return;

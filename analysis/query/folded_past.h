@@ -14,6 +14,9 @@ Duration detail_from(const PastOutline& past);
 /// Throws the Error for a window that starts or ends at this time within the past.
 [[noreturn]] void refuse_window(const PastOutline& past, Duration time, bool is_start);
 
+/// The same for the moment of the peak.
+[[noreturn]] void refuse_peak(const PastOutline& past, bool is_surely_past);
+
 class FoldedPast {
  public:
   /// `needs_events`: the answer will be every event. Throws Error.

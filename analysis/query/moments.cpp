@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "query/folded_past.h"
 #include "query/window.h"
 #include "read/limits.h"
 #include "replay/live_heap.h"
 #include "text/quantities.h"
 #include "views/parts/filter.h"
+#include "views/parts/past_ceilings.h"
 #include "views/parts/snapshot_choice.h"
 #include "views/table.h"
 
@@ -52,6 +54,11 @@ class Scout final : private Listener {
 
   [[nodiscard]] bool has_mark(const std::string& name) const { return marks_.contains(name); }
   [[nodiscard]] uint64_t events_to_peak() const { return events_to_peak_; }
+  /// Throws Error if the peak lies in a folded past, or may.
+  void require_detail_at_peak(const PastOutline& past) const {
+    const bool is_unsure = ceilings_.may_exceed(0, peak_bytes_);
+    if (is_unsure || peak_time_ <= past.until) refuse_peak(past, !is_unsure);
+  }
 
  private:
   static bool has_block(const Event& event) {
@@ -76,6 +83,7 @@ class Scout final : private Listener {
     held_bytes_ += bytes;
     if (held_bytes_ <= peak_bytes_) return;
     peak_bytes_ = held_bytes_;
+    peak_time_ = now_;
     allocations_to_peak_ = allocations_;
     has_risen_ = true;
   }
@@ -89,7 +97,11 @@ class Scout final : private Listener {
   void on_abandon(MemoryKind kind, const Block& block) override { add(kind, block, -block.bytes); }
   void on_past(const PastFact& fact) override {
     if (const auto* level = fact.as<past::Level>()) add(fact.kind, fact.block, level->added_bytes);
+    const auto* ceilings = fact.as<past::Ceilings>();
+    if (ceilings != nullptr && fact.kind == kind_ && filter_ != nullptr && filter_->keeps(kind_, fact.block))
+      ceilings_.add(0, fact.block, *ceilings);
   }
+  void on_time(Duration now) override { now_ = now; }
   void on_mark(ThreadId /*thread*/, NameId name) override { note(catalog_.names[name]); }
   void on_snapshot(const std::shared_ptr<const HeapSnapshot>& snapshot, const LiveHeap& /*heap*/) override {
     note(name_of(*snapshot));
@@ -105,6 +117,9 @@ class Scout final : private Listener {
   std::set<std::string> marks_;
   uint64_t held_bytes_ = 0;
   uint64_t peak_bytes_ = 0;
+  Duration now_{};
+  Duration peak_time_{};
+  PastCeilings ceilings_;
   uint64_t events_ = 0;
   uint64_t events_to_peak_ = 0;
   // Within the part that is being fed.
@@ -150,7 +165,10 @@ SettledMoments settle_moments(LogSet& logs, Attributor& attributor, const Query&
     return settled;  // The next pass meets it too, and names the log.
   }
 
-  if (needs_peak && !scout->has_mark(peak_moment)) settled.events_to_peak = scout->events_to_peak();
+  if (needs_peak && !scout->has_mark(peak_moment)) {
+    if (const std::optional<PastOutline>& past = logs.outline().past) scout->require_detail_at_peak(*past);
+    settled.events_to_peak = scout->events_to_peak();
+  }
   for (std::optional<Moment>* moment : moments) {
     const std::string* name = name_in(*moment);
     if (name == nullptr || scout->has_mark(*name)) continue;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,6 +25,15 @@ Descriptor open_regular(const std::filesystem::path& path, FileIdentity& identit
   if (!S_ISREG(status.st_mode)) fail_on(path, "not a regular file");
   identity = {status.st_dev, status.st_ino};
   return file;
+}
+
+/// Returns the type that the kernel leaves in the request.
+short lock_range(const Descriptor& file, int command, short type, uint64_t begin, uint64_t end) {
+  struct flock lock {};
+  lock.l_type = type;
+  lock.l_start = static_cast<off_t>(begin);
+  lock.l_len = end == UINT64_MAX ? 0 : static_cast<off_t>(end - begin);
+  return fcntl(file.number(), command, &lock) == 0 ? lock.l_type : short{F_UNLCK};
 }
 
 }  // namespace
@@ -51,6 +61,15 @@ InputFile InputFile::spool_for(std::filesystem::path path) {
   spool.path_ = std::move(path);
   spool.is_spool_ = true;
   return spool;
+}
+
+InputFile InputFile::in_memory(std::filesystem::path path) {
+  InputFile file;
+  file.descriptor_ = Descriptor(memfd_create("memlog", MFD_CLOEXEC));
+  if (!file.descriptor_.is_open()) return spool_for(std::move(path));
+  file.path_ = std::move(path);
+  file.is_spool_ = true;
+  return file;
 }
 
 void InputFile::append(std::string_view bytes) {
@@ -105,6 +124,18 @@ uint64_t InputFile::next_data(uint64_t offset) const {
   const off_t found = lseek(descriptor(opened), static_cast<off_t>(offset), SEEK_DATA);
   if (found >= 0) return static_cast<uint64_t>(found);
   return errno == ENXIO ? UINT64_MAX : offset;
+}
+
+void InputFile::hold(uint64_t begin, uint64_t end) const {
+  lock_range(descriptor_, F_OFD_SETLK, F_RDLCK, begin, end);
+}
+
+void InputFile::let_go(uint64_t begin, uint64_t end) const {
+  lock_range(descriptor_, F_OFD_SETLK, F_UNLCK, begin, end);
+}
+
+bool InputFile::is_held(uint64_t begin, uint64_t end) const {
+  return lock_range(descriptor_, F_OFD_GETLK, F_WRLCK, begin, end) != F_UNLCK;
 }
 
 bool InputFile::has_writer() const {

@@ -45,6 +45,8 @@ class InputFile {
   explicit InputFile(std::filesystem::path path);
   /// An empty temporary file that holds a copy of `path`, filled by `append`.
   static InputFile spool_for(std::filesystem::path path);
+  /// The same, for contents that fit in memory.
+  static InputFile in_memory(std::filesystem::path path);
   void append(std::string_view bytes);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
@@ -58,6 +60,13 @@ class InputFile {
   [[nodiscard]] uint64_t next_data(uint64_t offset) const;
   /// Whether a traced process still holds the file.
   [[nodiscard]] bool has_writer() const;
+
+  /// Asks whoever folds the log to leave the bytes [begin, end) alone, until `let_go` or the file's closing.
+  /// Nothing happens where the file system has no locks, or after `release_descriptor`.
+  void hold(uint64_t begin, uint64_t end = UINT64_MAX) const;
+  void let_go(uint64_t begin, uint64_t end = UINT64_MAX) const;
+  /// Whether another InputFile holds any of them.
+  [[nodiscard]] bool is_held(uint64_t begin, uint64_t end) const;
 
   /// From now on, opens the file for each use. A folder may hold more logs than we may have descriptors.
   void release_descriptor();

@@ -86,6 +86,13 @@ struct LogSet::State {
       outline.size_bytes += source->file().size_bytes();
     }
     if (offsets_ns.size() != files.sources().size()) offsets_ns = time_offsets_ns(files.sources());
+    for (size_t i = 0; i < offsets_ns.size(); ++i) {
+      const std::optional<PastOutline> past = files.sources()[i]->origin().past;
+      if (!past) continue;
+      const Duration until = past->until + Duration(offsets_ns[i]);
+      outline.past = {std::max(until, outline.past.value_or(PastOutline{}).until),
+                      offsets_ns.size() == 1 ? past->step : Duration{}};
+    }
   }
 
   PassSummary run(const EventSink& sink) {
@@ -134,6 +141,15 @@ bool LogSet::has_snapshots() const { return state_->has_snapshots; }
 
 void LogSet::on_progress(std::function<void(double)> callback) { state_->progress = std::move(callback); }
 void LogSet::skim_the_rest() { state_->writer.set_skimming(true); }
+
+bool LogSet::is_outdated() {
+  return std::ranges::any_of(state_->files.sources(),
+                             [](const auto& source) { return source->is_outdated(); });
+}
+
+void LogSet::let_go() {
+  for (const auto& source : state_->files.sources()) source->let_go();
+}
 
 PassSummary LogSet::read(const EventSink& sink) {
   State& state = *state_;

@@ -27,6 +27,9 @@ class Source {
   virtual void rewind(EventWriter& out) = 0;
   /// Lets the pass go on into what has been written since.
   virtual void extend() {}
+  /// As LogSet's.
+  [[nodiscard]] virtual bool is_outdated() { return false; }
+  virtual void let_go() {}
   /// Writes the events of times up to `limit_ns`. Returns the time of the next, if there is one.
   virtual std::optional<uint64_t> read_until(uint64_t limit_ns, EventWriter& out) = 0;
   /// Of the pass so far.

@@ -19,6 +19,8 @@ class ChurnWatch {
 
   /// An allocation or a free.
   void take(uint64_t address, const BlockChange& change);
+  /// The allocations so far were not heard in their true order.
+  void forget() { threads_.clear(); }
   /// Hands over what has been found since the last call.
   void tell(Listener& listener);
 

@@ -24,6 +24,8 @@ void LiveHeap::take_past(const Event& event, Listener& listener) {
     block.sampled = fact->kind == MemoryKind::heap && process.sample_bytes != 0;
     spend(all_copies(*fact).bytes);
     if (options_.keeps_ended_heaps && fact->kind == MemoryKind::heap) process.remnants.push_back(*fact);
+  } else if (fact->as<past::Born>() != nullptr) {
+    if (churn_) churn_->forget();
   } else if (fact->as<past::Outdated>() != nullptr) {
     for (ThreadState& any : threads_) {
       for (Latest& latest : any.latest) latest.pauses = Latest{}.pauses;

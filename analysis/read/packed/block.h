@@ -12,7 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "model/catalog.h"
+#include "model/event.h"
 
 namespace memlog::packed {
 
@@ -33,6 +33,9 @@ inline constexpr uint8_t in_pool = 1U << 3;
 inline constexpr uint8_t is_foreign = 1U << 4;
 /// No free was logged, but the next allocation has the block's address.
 inline constexpr uint8_t is_overwritten = 1U << 5;
+
+/// Besides a time. A fact of a folded past may give the age of the blocks that follow.
+constexpr bool starts_epoch(EventKind kind) { return kind == EventKind::mark || kind == EventKind::past; }
 
 inline constexpr size_t lane_count = 8;
 

@@ -82,7 +82,7 @@ bool is_other(uint64_t kind) {
   const auto between = [&](EventKind first, EventKind last) {
     return kind >= static_cast<uint64_t>(first) && kind <= static_cast<uint64_t>(last);
   };
-  return between(EventKind::map, EventKind::remap_to) || between(EventKind::rss, EventKind::pss);
+  return between(EventKind::map, EventKind::remap_to) || between(EventKind::rss, EventKind::past);
 }
 
 }  // namespace
@@ -93,7 +93,7 @@ class BlockDecoder::State {
       : preface_(preface),
         in_(in),
         out_(out),
-        processes_(preface.process_count),
+        processes_(preface.processes.size()),
         latest_(2 * preface.threads.size()) {
     for (size_t i = 0; i < preface.threads.size(); ++i)
       processes_[preface.threads[i].process].threads.push_back(i);
@@ -294,7 +294,7 @@ class BlockDecoder::State {
     if (kind == EventKind::process_start) start_process();
     if (kind == EventKind::snapshot) return read_snapshot_after_block();
     out_.push({address_, value, site, thread().id, kind});
-    if (kind == EventKind::mark) ++epoch_;
+    if (starts_epoch(kind)) ++epoch_;
     if (kind != EventKind::process_end) return;
     Process& process = processes_[thread().process];
     if (!std::exchange(process.heap, nullptr)) return;

@@ -116,7 +116,7 @@ class BlockEncoder::State {
     append_varint(columns_.details, index_of(event.site));
     append_varint(columns_.details, event.value);
     append_varint(columns_.details, format::zigzag(event.address - std::exchange(address_, event.address)));
-    if (event.kind == EventKind::mark) start_epoch();
+    if (starts_epoch(event.kind)) start_epoch();
   }
 
   void end_turn() {

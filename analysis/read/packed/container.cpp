@@ -10,6 +10,7 @@
 #include "format/checksum.h"
 #include "memlog/analysis/error.h"
 #include "read/banner.h"
+#include "read/limits.h"
 
 namespace memlog::packed {
 namespace {
@@ -17,6 +18,8 @@ namespace {
 /// 8 MiB, which a reader must hold. It spans several blocks, so a column can match its forerunners.
 constexpr int window_log = 23;
 constexpr int compression_level = 12;
+
+constexpr size_t least_origin_bytes = offsetof(PackedOrigin, has_past);
 
 struct PieceHeader {
   uint32_t size_bytes;
@@ -35,6 +38,18 @@ size_t checked(size_t result) {
 
 }  // namespace
 
+std::optional<PastOutline> PackedOrigin::past() const {
+  if (has_past == 0) return std::nullopt;
+  return PastOutline{Duration(std::min(past_until_ns, limits::max_time_ns)),
+                     Duration(std::min(past_step_ns, limits::max_time_ns))};
+}
+
+void PackedOrigin::set_past(const std::optional<PastOutline>& past) {
+  has_past = past ? 1 : 0;
+  past_until_ns = past ? static_cast<uint64_t>(past->until.count()) : 0;
+  past_step_ns = past ? static_cast<uint64_t>(past->step.count()) : 0;
+}
+
 void malformed() { throw Unreadable("is damaged"); }
 
 void append_varint(std::string& to, uint64_t value) {
@@ -44,7 +59,7 @@ void append_varint(std::string& to, uint64_t value) {
 
 void write_start(std::ostream& out, const PackedOrigin& origin) {
   out << banner;
-  write_piece(out, bytes_of(origin));
+  write_piece(out, bytes_of(origin).substr(0, origin.has_past != 0 ? sizeof origin : least_origin_bytes));
 }
 
 void write_piece(std::ostream& out, std::string_view bytes) {
@@ -53,8 +68,12 @@ void write_piece(std::ostream& out, std::string_view bytes) {
   out << bytes_of(header) << bytes;
 }
 
-Compressor::Compressor(std::ostream& out) : out_(out) {
+Compressor::Compressor(std::ostream& out, Aim aim) : out_(out) {
   if (!context_) throw std::bad_alloc();
+  if (aim == Aim::speed) {
+    checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 1));
+    return;
+  }
   checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, compression_level));
   checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, window_log));
   checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_enableLongDistanceMatching, 1));
@@ -75,8 +94,8 @@ void Compressor::compress(std::string_view bytes, ZSTD_EndDirective directive) {
 Decompressor::Decompressor(const InputFile& file)
     : file_(file), is_version_1_(version_in(file.text_at(0, banner.size()), banner_prefix) == 1) {
   read_piece();
-  if (piece_.size() < sizeof origin_) malformed();
-  std::memcpy(&origin_, piece_.data(), sizeof origin_);
+  if (piece_.size() < least_origin_bytes) malformed();
+  std::memcpy(&origin_, piece_.data(), std::min(piece_.size(), sizeof origin_));
 }
 
 void Decompressor::read_piece() {

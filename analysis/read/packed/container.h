@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "read/input_file.h"
+#include "read/log_set.h"
 
 namespace memlog::packed {
 
@@ -27,6 +28,13 @@ struct PackedOrigin {
   uint64_t start_realtime_ns = 0;
   uint64_t interval_ns = 0;
   uint64_t duration_ns = 0;
+  // A PastOutline, stored only if there is one.
+  uint64_t has_past = 0;
+  uint64_t past_until_ns = 0;
+  uint64_t past_step_ns = 0;
+
+  [[nodiscard]] std::optional<PastOutline> past() const;
+  void set_past(const std::optional<PastOutline>& past);
 };
 
 /// Nothing more can be read. The message continues "FILE ".
@@ -44,7 +52,9 @@ void write_piece(std::ostream& out, std::string_view bytes);
 
 class Compressor {
  public:
-  explicit Compressor(std::ostream& out);
+  enum class Aim : uint8_t { size, speed };
+
+  explicit Compressor(std::ostream& out, Aim aim = Aim::size);
   /// Each call's bytes get entropy tables of their own, and may match any that came before.
   void write(std::string_view bytes) { compress(bytes, ZSTD_e_flush); }
   void finish() { compress({}, ZSTD_e_end); }

@@ -22,6 +22,7 @@ class PackedSource final : public Source {
   [[nodiscard]] Origin origin() const override {
     Origin origin{origin_.run_id, static_cast<uint32_t>(origin_.creator_pid), origin_.start_realtime_ns};
     if (origin_.interval_ns != 0) origin.interval_ns = std::min(origin_.interval_ns, limits::max_time_ns);
+    origin.past = origin_.past();
     origin.has_addresses = false;
     return origin;
   }

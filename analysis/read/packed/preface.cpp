@@ -36,7 +36,7 @@ auto fields_of(Is<ThreadInfo> auto& v) { return std::tie(v.process, v.tid, v.nam
 auto fields_of(Is<ProcessInfo> auto& v) {
   return std::tie(v.pid, v.parent_pid, v.forked, v.command, v.allocator, v.ended, v.page_bytes,
                   v.sample_bytes, v.span_globs, v.span_cost, v.counts_instructions, v.cpu_hz, v.pid_namespace,
-                  v.signal, v.has_exit_status, v.exit_status, v.attached);
+                  v.signal, v.has_exit_status, v.exit_status, v.attached, v.merged_count);
 }
 auto fields_of(Is<Symbol> auto& v) {
   return std::tie(v.function, v.signature, v.file, v.line, v.inlined, v.rust, v.language, v.linker_name,
@@ -160,18 +160,18 @@ std::vector<LocationId> read_locations(Decompressor& in, Interner& interner, std
   });
 }
 
-std::vector<SiteId> read_sites(Decompressor& in, Interner& interner, std::vector<ModuleId>& modules) {
+std::vector<SiteId> read_sites(Decompressor& in, Interner& interner, Preface& preface) {
   struct Stack {
     StackId id = StackId::empty;
     uint32_t path_frames = 0;
     uint32_t kept_frames = 0;
     bool is_caller = true;
   };
-  const std::vector<LocationId> locations = read_locations(in, interner, modules);
+  preface.locations = read_locations(in, interner, preface.modules);
   const auto stacks = get_table<Stack>(in, [&](const std::vector<Stack>& earlier) {
     if (earlier.empty()) return Stack{};
     const Stack caller = entry_at(earlier, earlier.size() - in.varint());
-    const LocationId location = entry_at(locations, in.varint());
+    const LocationId location = entry_at(preface.locations, in.varint());
     const uint64_t shape = in.is_version_1() ? 0 : in.varint();
     if (caller.path_frames == format::max_path_frames || shape / 2 > format::max_stack_frames)
       throw limits::too_deep();
@@ -181,7 +181,8 @@ std::vector<SiteId> read_sites(Decompressor& in, Interner& interner, std::vector
     return Stack{interner.stack(node), path_frames, node.kept_frames != 0 ? node.kept_frames : path_frames,
                  shape == 0};
   });
-  const auto names =
+  for (const Stack& stack : stacks) preface.stacks.push_back(stack.id);
+  const auto& names = preface.names =
       get_table<NameId>(in, [&](const auto& /*earlier*/) { return interner.name(get<std::string>(in)); });
   return get_table<SiteId>(in, [&](const auto& /*earlier*/) {
     const auto site = get<Site>(in);
@@ -224,16 +225,16 @@ std::string encode_preface(const PassSummary& summary, const Catalog& catalog,
 Preface read_preface(Decompressor& in, Interner& interner, const void* owner) {
   Preface preface;
   preface.summary = get<PassSummary>(in);
-  preface.sites = read_sites(in, interner, preface.modules);
+  preface.sites = read_sites(in, interner, preface);
   const auto processes = get_table<ProcessId>(in, [&](const auto& earlier) {
     const auto info = get<ProcessInfo>(in);
     if (info.ended > Ending::detached || !std::has_single_bit(info.page_bytes)) malformed();
     if (info.sample_bytes > limits::max_size_bytes) throw limits::too_large();
     const ProcessId process = interner.process(owner, earlier.size());
     interner.describe(process, info);
+    preface.processes.emplace_back(process, info);
     return process;
   });
-  preface.process_count = processes.size();
   preface.threads = get_table<Preface::Thread>(in, [&](const auto& earlier) {
     auto info = get<ThreadInfo>(in);
     const size_t stored_process = index_of(info.process);

@@ -23,9 +23,12 @@ struct Preface {
   PassSummary summary;
   // Each is indexed by the packed log's own ids.
   std::vector<ModuleId> modules;
+  std::vector<LocationId> locations;
+  std::vector<StackId> stacks;
+  std::vector<NameId> names;
   std::vector<SiteId> sites;
   std::vector<Thread> threads;
-  size_t process_count = 0;
+  std::vector<std::pair<ProcessId, ProcessInfo>> processes;
 };
 
 /// `owner` is as for Interner::process. Throws Unreadable and limits::Exceeded.

@@ -13,6 +13,11 @@ bool is_valid(const format::ChunkHeader& chunk) {
          chunk.size_bytes <= format::max_chunk_bytes;
 }
 
+uint64_t next_block_with_data(const InputFile& file, uint64_t offset) {
+  using format::block_bytes;
+  return std::max(offset + block_bytes, file.next_data(offset + block_bytes) / block_bytes * block_bytes);
+}
+
 void Chunk::load(const InputFile& file, const ChunkPlace& place) {
   bytes_.resize(std::max(bytes_.size(), place.size_bytes + format::short_record_room_bytes));
   const size_t size_bytes =

@@ -23,6 +23,9 @@ struct ChunkPlace {
 /// Whether a header is whole and makes sense.
 bool is_valid(const format::ChunkHeader& chunk);
 
+/// Where to look for a chunk after a block that starts none. UINT64_MAX or near it if only holes follow.
+uint64_t next_block_with_data(const InputFile& file, uint64_t offset);
+
 class Chunk {
  public:
   /// Reads as much of the chunk as the file holds.

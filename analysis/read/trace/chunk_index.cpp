@@ -9,6 +9,7 @@
 #include "base/pid_namespace.h"
 #include "read/banner.h"
 #include "read/limits.h"
+#include "read/trace/checkpoint.h"
 
 namespace memlog {
 namespace {
@@ -37,11 +38,60 @@ bool is_unused(const InputFile& file, uint64_t offset) {
 
 }  // namespace
 
-ChunkIndex::ChunkIndex(const InputFile& file) : file_(file) { refresh(); }
+ChunkIndex::ChunkIndex(const InputFile& file, Role role) : file_(file), role_(role) {
+  read_header();
+  is_bounded_ = header_.keep_bytes != 0;
+  if (is_bounded_) open_checkpoint();
+  refresh();
+}
+
+ChunkIndex::~ChunkIndex() = default;
+
+// The keeper names a new checkpoint and then looks for holds, and we do the two in the other order. So either
+// we see the new name, or it sees our hold.
+void ChunkIndex::open_checkpoint() {
+  if (holds_chunks()) file_.hold(block_bytes);
+  // A read isn't atomic.
+  do {
+    checkpoint_name_ = header_.checkpoint;
+    read_header();
+  } while (checkpoint_name_ != header_.checkpoint);
+  if (checkpoint_name_.chunk_count == 0) return;
+  try {
+    checkpoint_ = std::make_unique<Checkpoint>(file_, checkpoint_name_);
+  } catch (const packed::Unreadable&) {
+    return;
+  }
+  for (const StreamStart& start : checkpoint_->head().streams) {
+    starts_[{start.process, start.stream}] = &start;
+    if (!start.is_retired && start.pid != 0) describe(lives_[start.process], start.pid, start.pid_namespace);
+  }
+}
+
+bool ChunkIndex::is_outdated() {
+  if (holds_chunks()) file_.hold(block_bytes);
+  read_header();
+  return is_bounded_ ? header_.checkpoint != checkpoint_name_ : header_.keep_bytes != 0;
+}
+
+void ChunkIndex::let_go() const {
+  if (holds_chunks()) file_.let_go(block_bytes);
+}
+
+const StreamStart* ChunkIndex::start_of(uint32_t process, uint32_t stream) const {
+  const auto found = starts_.find({process, stream});
+  return found != starts_.end() ? found->second : nullptr;
+}
+
+std::optional<size_t> ChunkIndex::place_of(uint32_t process, uint32_t stream) const {
+  const auto found = stream_by_serials_.find({process, stream});
+  return found != stream_by_serials_.end() ? std::optional(found->second) : std::nullopt;
+}
 
 void ChunkIndex::refresh() {
   if (!is_live_) return;
-  is_live_ = file_.has_writer();
+  ++look_count_;
+  is_live_ = role_ == Role::keeper || file_.has_writer();
   read_header();
   find_chunks();
   if (is_live_) {
@@ -54,6 +104,8 @@ void ChunkIndex::refresh() {
     look_at_tails();
   }
   read_header();
+  if (!holds_chunks()) return;
+  for (const Range& range : unexplored_) file_.let_go(range.begin, range.end);
 }
 
 void ChunkIndex::read_header() {
@@ -65,12 +117,38 @@ void ChunkIndex::read_header() {
 }
 
 void ChunkIndex::find_chunks() {
-  size_bytes_ = file_.size_bytes();
-  // A chunk may begin behind us while we look further on, so look until nothing new turns up.
-  for (bool look_again = true; look_again;) {
-    look_again = false;
-    for (const Range& range : std::exchange(unexplored_, {})) look_again |= find_chunks_in(range) && is_live_;
+  // Where room is used again, a chunk may follow one that lies past the size that the file had.
+  constexpr int most_sizings = 16;
+  for (int sizing = 0; sizing == 0 || (is_live_ && is_bounded_ && sizing < most_sizings && has_gap());
+       ++sizing) {
+    size_bytes_ = file_.size_bytes();
+    // A chunk may begin behind us while we look further on, so look until nothing new turns up.
+    for (bool look_again = true; look_again;) {
+      look_again = false;
+      for (const Range& range : std::exchange(unexplored_, {}))
+        look_again |= find_chunks_in(range) && is_live_;
+    }
   }
+}
+
+bool ChunkIndex::has_gap() const {
+  return std::ranges::any_of(streams_, [&](const StreamChunks& stream) {
+    const StreamStart* start = start_of(stream.process, stream.serial);
+    return stream.chunks.back().sequence - (start != nullptr ? start->sequence : 0) >= stream.chunks.size();
+  });
+}
+
+bool ChunkIndex::set_aside(const format::ChunkHeader& chunk, uint64_t offset) {
+  if (chunk.process == format::checkpoint_process) {
+    if (chunk.stream != checkpoint_name_.stream || checkpoint_name_.chunk_count == 0)
+      folded_chunks_[offset] = {chunk.process, chunk.stream, chunk.size_bytes, true};
+    return true;
+  }
+  const StreamStart* start = start_of(chunk.process, chunk.stream);
+  if (start == nullptr || (!start->is_retired && chunk.sequence >= start->sequence)) return false;
+  folded_chunks_[offset] = {chunk.process, chunk.stream, chunk.size_bytes,
+                            start->is_retired || chunk.continued != 0};
+  return true;
 }
 
 bool ChunkIndex::find_chunks_in(Range range) {
@@ -79,16 +157,21 @@ bool ChunkIndex::find_chunks_in(Range range) {
     format::ChunkHeader chunk{};
     const bool is_whole = file_.read_at(offset, &chunk, sizeof chunk) == sizeof chunk;
     if (is_whole && is_valid(chunk)) {
+      // Its room stays unexplored, as other chunks may take it.
+      if (set_aside(chunk, offset)) {
+        offset += chunk.size_bytes;
+        continue;
+      }
       if (offset > range.begin) unexplored_.push_back({range.begin, offset});
       add(chunk, offset);
       found = true;
       range.begin = offset += chunk.size_bytes;
       continue;
     }
-    if (!is_live_ && is_whole && !first_stray_offset_ && !is_unused(file_, offset))
+    // A bounded log's free room may still hold what was there.
+    if (!is_live_ && !is_bounded_ && is_whole && !first_stray_offset_ && !is_unused(file_, offset))
       first_stray_offset_ = offset;
-    offset =
-        std::max(offset + block_bytes, file_.next_data(offset + block_bytes) / block_bytes * block_bytes);
+    offset = next_block_with_data(file_, offset);
   }
   if (range.begin < range.end) unexplored_.push_back(range);
   return found;
@@ -97,10 +180,12 @@ bool ChunkIndex::find_chunks_in(Range range) {
 void ChunkIndex::add(const format::ChunkHeader& chunk, uint64_t offset) {
   const auto [entry, is_new] = stream_by_serials_.try_emplace({chunk.process, chunk.stream}, streams_.size());
   StreamChunks& stream = is_new ? streams_.emplace_back() : streams_[entry->second];
-  const auto place =
-      stream.chunks.insert(std::ranges::upper_bound(stream.chunks, offset, {}, &ChunkPlace::offset),
-                           {offset, chunk.size_bytes, chunk.sequence});
+  const auto next = is_bounded_
+                        ? std::ranges::upper_bound(stream.chunks, chunk.sequence, {}, &ChunkPlace::sequence)
+                        : std::ranges::upper_bound(stream.chunks, offset, {}, &ChunkPlace::offset);
+  const auto place = stream.chunks.insert(next, {offset, chunk.size_bytes, chunk.sequence});
   stream.process = chunk.process;
+  stream.serial = chunk.stream;
   if (place == stream.chunks.begin()) stream.first_stamp = chunk.stamp;
   if (place + 1 == stream.chunks.end()) stream.is_continued = chunk.continued != 0;
   chunks_end_ = std::max(chunks_end_, offset + chunk.size_bytes);
@@ -127,6 +212,13 @@ uint64_t ChunkIndex::look_at_tails() {
   return latest_stamp;
 }
 
+void ChunkIndex::describe(Life& life, uint64_t pid, uint64_t pid_namespace) const {
+  life.is_described = true;
+  if (pid > INT32_MAX) return;
+  life.is_surely_ours = shares_our_pids(header_, pid_namespace);
+  if (life.is_surely_ours || pid_namespace == 0) life.our_pid = static_cast<pid_t>(pid);
+}
+
 void ChunkIndex::look_for_gone_processes() {
   Chunk chunk;
   for (const StreamChunks& stream : streams_) {
@@ -135,10 +227,7 @@ void ChunkIndex::look_for_gone_processes() {
     for (size_t i = 0; !life.is_described && i < std::min<size_t>(stream.chunks.size(), 2); ++i) {
       chunk.load(file_, stream.chunks[i]);
       const std::optional<format::Process> process = find_process_record({chunk.begin(), chunk.end()});
-      life.is_described = process.has_value();
-      if (!process || process->pid > INT32_MAX) continue;
-      life.is_surely_ours = shares_our_pids(header_, process->pid_namespace);
-      if (life.is_surely_ours || process->pid_namespace == 0) life.our_pid = static_cast<pid_t>(process->pid);
+      if (process) describe(life, process->pid, process->pid_namespace);
     }
   }
   for (auto& [serial, life] : lives_) {
@@ -159,9 +248,14 @@ bool ChunkIndex::is_gone(uint32_t process) const {
          (!life->second.is_surely_ours && latest_time_ns_ - life->second.last_time_ns > silence_ns);
 }
 
+bool ChunkIndex::is_surely_gone(uint32_t process) const {
+  const auto life = lives_.find(process);
+  return life != lives_.end() && life->second.is_gone && life->second.is_surely_ours;
+}
+
 uint64_t ChunkIndex::last_time_ns() const {
   Chunk chunk;
-  uint64_t time_ns = 0;
+  uint64_t time_ns = checkpoint_ ? checkpoint_->origin().past_until_ns : 0;
   for (const StreamChunks& stream : streams_) {
     chunk.load(file_, stream.chunks.back());
     time_ns = std::max(time_ns, chunk.has_broken_seal() ? chunk.header().time_ns : find_end(chunk).time_ns);
@@ -174,7 +268,8 @@ bool ChunkIndex::is_cut_off() const {
   if (size_bytes_ < chunks_end_) return true;
   if (size_bytes_ >= header_.claimed_bytes || header_.losses != 0) return false;
   // A thread that its process's end caught between claiming a chunk and starting it has lost nothing.
-  return size_bytes_ % block_bytes != 0 || streams_.size() < header_.stream_count ||
+  const uint64_t retired_count = checkpoint_ ? checkpoint_->head().retired_streams : 0;
+  return size_bytes_ % block_bytes != 0 || streams_.size() + retired_count < header_.stream_count ||
          std::ranges::any_of(streams_, &StreamChunks::is_continued);
 }
 

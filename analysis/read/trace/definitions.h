@@ -33,6 +33,8 @@ class DefinitionTable {
   Value& operator[](uint64_t id) { return id < dense_.size() ? dense_[id] : find_sparse(id); }
 
  private:
+  friend class Handover;
+
   static constexpr size_t widest_gap = 16;
 
   [[gnu::noinline]] Value& find_sparse(uint64_t id) {
@@ -93,6 +95,8 @@ class Definitions {
   }
 
  private:
+  friend class Handover;
+
   struct Mapping {
     uint64_t end;
     uint64_t load_bias;

@@ -178,6 +178,7 @@ void StreamReader::add_to_snapshot(const Part& part) {
 template <>
 void StreamReader::apply(const SnapshotBegin& record) {
   cut_snapshot_off();
+  begun_bytes_at_snapshot_ = pass_.begun_bytes;
   snapshot_.emplace(pass_.processes.id_of(process_), Duration(pass_.out.time_ns()), record);
 }
 template <>
@@ -209,6 +210,7 @@ StreamReader::Outcome StreamReader::take(RecordBody body) {
   if constexpr (requires { record.step_ns; }) {
     if (!reach_time(time_ns_ + record.step_ns)) return Outcome::too_late;
   }
+  if (is_one_of<Record, SnapshotBegin> && pass_.begun_bytes >= pass_.byte_limit) return Outcome::too_late;
   if constexpr (is_one_of<Record, format::Module>) {
     if (snapshot_) {
       const ModuleId id = pass_.out.interner().module(

@@ -22,6 +22,8 @@ class PerfMap {
   [[nodiscard]] const std::string* name_at(uint64_t address, uint64_t then_bytes) const;
 
  private:
+  friend class Handover;
+
   struct Entry {
     uint64_t size_bytes;
     uint64_t offset;  ///< Of its line.

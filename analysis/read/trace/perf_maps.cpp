@@ -28,7 +28,7 @@ const std::string* PerfMaps::name_at(uint32_t serial, const ProcessInfo& process
                                      uint64_t then_bytes) {
   const auto [answer, is_new] = answers_.try_emplace({serial, address, then_bytes});
   if (!is_new) return answer->second;
-  if (std::exchange(log_bytes_read_, index_.size_bytes()) != index_.size_bytes()) read_copies();
+  if (std::exchange(looks_read_, index_.look_count()) != index_.look_count()) read_copies();
   const auto copy = copies_.find(serial);
   if (copy != copies_.end() && copy->second.size_bytes() >= then_bytes)
     return answer->second = copy->second.name_at(address, then_bytes);

@@ -25,6 +25,8 @@ class PerfMaps {
                              uint64_t then_bytes);
 
  private:
+  friend class Handover;
+
   void read_copies();
   void read_original(const ProcessInfo& process, PerfMap& map) const;
 
@@ -33,7 +35,7 @@ class PerfMaps {
   std::map<uint32_t, PerfMap> copies_;  ///< By serial, as are the originals.
   std::map<uint32_t, PerfMap> originals_;
   std::map<size_t, size_t> chunks_read_;  ///< By stream, of those that won't grow.
-  uint64_t log_bytes_read_ = 0;
+  uint64_t looks_read_ = 0;
   std::map<std::tuple<uint32_t, uint64_t, uint64_t>, const std::string*> answers_;
 };
 

@@ -45,7 +45,10 @@ ProcessId ProcessTracker::id_of(Process& process) {
 }
 
 ThreadId ProcessTracker::thread(Process& process, uint64_t serial) {
-  return out_.interner().thread(id_of(process), serial);
+  const auto known = process.threads.find(serial);
+  if (known != process.threads.end()) return known->second;
+  // A checkpoint's threads have taken the low numbers.
+  return process.threads[serial] = out_.interner().thread(id_of(process), ~serial);
 }
 
 void ProcessTracker::start(Process& process, ThreadId thread) {
@@ -168,7 +171,7 @@ void ProcessTracker::apply(Process& process, const format::ExecFailed& record) {
 
 void ProcessTracker::apply(Process& process, const format::Spawn& record) {
   child_programs_.emplace(static_cast<uint32_t>(record.pid),
-                          ChildProgram{process.info.pid_namespace, std::string(record.path)});
+                          ChildProgram{process.info.pid_namespace, std::string(record.path), out_.time_ns()});
 }
 
 void ProcessTracker::apply(Process& /*process*/, const format::Untraced& record) {
@@ -204,6 +207,7 @@ void ProcessTracker::summarize(Findings& findings) const {
       findings.add_started(header.run_id, pid, child.pid_namespace, child.path);
   }
   for (const Findings::Sighted& program : sighted_) findings.add_sighted(program);
+  findings.add_untraced_count(unnamed_untraced_);
   for (const auto& [key, code] : notices_) {
     // A heap that wasn't traced reads as an empty one, on which no budget may pass.
     const bool is_loss = code == static_cast<uint64_t>(format::NoticeCode::heap_not_traced);

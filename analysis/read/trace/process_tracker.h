@@ -60,10 +60,14 @@ class ProcessTracker {
   void apply(Process& process, const format::WatchedPss& record);
   void apply(Process& process, const format::Watching& record);
 
-  [[nodiscard]] size_t count() const { return processes_.size() - processes_.count(format::watcher_process); }
+  [[nodiscard]] size_t count() const {
+    return processes_.size() - processes_.count(format::watcher_process) + dropped_count_;
+  }
   void summarize(Findings& findings) const;
 
  private:
+  friend class Handover;
+
   void set_ending(Process& process, Ending ending);
   /// Null unless it has described itself.
   Process* with_serial(uint64_t serial);
@@ -90,6 +94,7 @@ class ProcessTracker {
   struct ChildProgram {
     uint32_t pid_namespace;
     std::string path;
+    uint64_t time_ns;
   };
   /// The programs that children were given to run, by pid.
   std::multimap<uint32_t, ChildProgram> child_programs_;
@@ -99,6 +104,9 @@ class ProcessTracker {
   std::set<uint32_t> watched_;  ///< Serials. Some may have ended.
   uint64_t watcher_time_ns_ = 0;
   uint64_t watched_until_ns_ = 0;  ///< On the pass's clock, as far as the launcher has vouched.
+  // What a folded past has only counted.
+  uint64_t dropped_count_ = 0;
+  uint64_t unnamed_untraced_ = 0;
 };
 
 }  // namespace memlog

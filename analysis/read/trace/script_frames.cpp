@@ -67,6 +67,7 @@ LocationId ScriptFrames::script_location(uint64_t frame) {
 LocationId ScriptFrames::generated_location(uint64_t address, std::optional<uint64_t> map_bytes) {
   const std::string* name = map_bytes ? maps_.name_at(serial_, process_, address, *map_bytes) : nullptr;
   if (name == nullptr) return interner_.location({ModuleId::none, address});
+  has_named_code_ = true;
   has_java_interpreter_ |= *name == "Interpreter";
   if (const auto known = named_.find(name); known != named_.end()) return known->second;
   return named_[name] = location_of(parse_perf_name(*name));
@@ -80,7 +81,7 @@ std::string ScriptFrames::runtime_advice() const {
     });
   };
   const bool is_cut = cut_in_.contains(ModuleId::none);
-  const bool is_unnamed = has_generated_code_ && named_.empty();
+  const bool is_unnamed = has_generated_code_ && !has_named_code_;
   const std::string_view lack =
       is_cut ? "some stacks end in generated code" : "its generated code has no names";
   switch (runtime_) {
@@ -90,7 +91,7 @@ std::string ScriptFrames::runtime_advice() const {
             "{}; for JavaScript's functions, run node with --perf-basic-prof "
             "--interpreted-frames-native-stack",
             lack);
-      if (named_.empty() || !has_flag("--perf-basic-prof") || has_flag("--interpreted-frames-native-stack"))
+      if (!has_named_code_ || !has_flag("--perf-basic-prof") || has_flag("--interpreted-frames-native-stack"))
         return {};
       return "its stacks lack the JavaScript functions that weren't compiled; add "
              "--interpreted-frames-native-stack";

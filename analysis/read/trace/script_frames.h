@@ -36,6 +36,8 @@ class ScriptFrames {
   void summarize(Findings& findings) const;
 
  private:
+  friend class Handover;
+
   enum class Runtime : uint8_t { unknown, node, java, dotnet };
 
   LocationId location_of(const ScriptSymbol& script);
@@ -53,6 +55,7 @@ class ScriptFrames {
   Runtime runtime_ = Runtime::unknown;
   ModuleId runtime_module_ = ModuleId::none;
   bool has_generated_code_ = false;
+  bool has_named_code_ = false;
   bool has_java_interpreter_ = false;
 };
 

@@ -2,9 +2,32 @@
 
 #include <algorithm>
 
+#include "read/trace/handover.h"
+
 namespace memlog {
 
+StreamMerge::StreamMerge(const InputFile& file, const ChunkIndex& index, EventWriter& out,
+                         PerfMaps& perf_maps)
+    : pass_{file, index, out, perf_maps}, is_in_checkpoint_(index.checkpoint() != nullptr) {}
+
+StreamMerge::~StreamMerge() = default;
+
+std::optional<uint64_t> StreamMerge::read_checkpoint_until(uint64_t limit_ns) {
+  try {
+    if (!checkpoint_) checkpoint_ = std::make_unique<CheckpointReader>(*pass_.index.checkpoint(), pass_.out);
+    if (const std::optional<uint64_t> next_ns = checkpoint_->read_until(limit_ns)) return next_ns;
+    Handover::resume(*this, checkpoint_->state());
+  } catch (const packed::Unreadable&) {
+    fail_on(pass_.file.path(), "its checkpoint is damaged");
+  }
+  checkpoint_.reset();
+  is_in_checkpoint_ = false;
+  take_in_streams();
+  return std::nullopt;
+}
+
 void StreamMerge::take_in_streams() {
+  if (is_in_checkpoint_) return;
   const auto& streams = pass_.index.streams();
   readers_.resize(streams.size());
   turns_.clear();
@@ -58,6 +81,7 @@ void StreamMerge::finish_first() {
 }
 
 std::optional<uint64_t> StreamMerge::read_until(uint64_t limit_ns) {
+  if (const auto next_ns = is_in_checkpoint_ ? read_checkpoint_until(limit_ns) : std::nullopt) return next_ns;
   pass_.time_limit_ns = limit_ns;
   const uint64_t stamp_limit = pass_.index.stamp_limit();
   while (!turns_.empty() && turns_[0].stamp <= stamp_limit) {

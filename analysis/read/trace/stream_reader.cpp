@@ -16,11 +16,7 @@ StreamReader::StreamReader(const StreamChunks& stream, TracePass& pass)
     : stream_(stream),
       pass_(pass),
       process_(pass.processes.process(stream.process)),
-      definitions_(
-          pass.out.interner(), pass.latest_stacks[stream.process],
-          pass.scripts
-              .try_emplace(stream.process, pass.out.interner(), pass.perf_maps, stream.process, process_.info)
-              .first->second),
+      definitions_(pass.out.interner(), pass.latest_stacks[stream.process], pass.scripts_of(stream.process)),
       stamp_(stream.first_stamp) {}
 
 StreamReader::Stop StreamReader::read(uint64_t stamp_limit) {
@@ -91,7 +87,9 @@ void StreamReader::load_chunk() {
 
 bool StreamReader::start_chunk(const ChunkPlace& place) {
   pass_.out.count_read(place.size_bytes);
+  pass_.begun_bytes += place.size_bytes;
   const format::ChunkHeader& header = chunk_.header();
+  if (header.stream != stream_.serial || header.sequence != place.sequence) return false;
   if (header.checksum != header.expected_checksum() || place.sequence < next_sequence_) return false;
   if (place.sequence > next_sequence_) {
     pass_.damage.add(UINT64_MAX, place.sequence - next_sequence_);
@@ -110,6 +108,17 @@ bool StreamReader::start_chunk(const ChunkPlace& place) {
   is_stamped_ = is_ready_ = false;
   definitions_.start_chunk();
   return true;
+}
+
+void StreamReader::check_resumed_chunk(uint32_t sequence) {
+  if (stream_.chunks.front().sequence != sequence) {
+    next_sequence_ = sequence;
+    position_.reset();
+    return;
+  }
+  load_chunk();
+  if (!is_abandoned_ && chunk_.has_broken_seal()) abandon_chunk();
+  release_chunk();
 }
 
 void StreamReader::abandon_chunk() {
@@ -134,7 +143,7 @@ void StreamReader::release_chunk() {
 }
 
 bool StreamReader::reach_time(uint64_t time_ns) {
-  if (time_ns > pass_.time_limit_ns) {
+  if (time_ns > pass_.time_limit_ns || pass_.begun_bytes >= pass_.byte_limit) {
     pass_.next_time_ns = time_ns;
     return false;
   }

@@ -37,7 +37,14 @@ struct TracePass {
   std::map<uint32_t, std::shared_ptr<DefinedStacks>> latest_stacks{};  ///< By process serial.
   std::map<uint32_t, ScriptFrames> scripts{};                          ///< By process serial.
   uint64_t time_limit_ns = 0;
-  uint64_t next_time_ns = 0;  ///< The time that stopped a stream at the limit.
+  uint64_t next_time_ns = 0;         ///< The time that stopped a stream at the limit.
+  uint64_t begun_bytes = 0;          ///< The sizes of the chunks that have been begun.
+  uint64_t byte_limit = UINT64_MAX;  ///< Once they reach it, streams stop as at the time limit.
+
+  ScriptFrames& scripts_of(uint32_t serial) {
+    return scripts.try_emplace(serial, out.interner(), perf_maps, serial, processes.process(serial).info)
+        .first->second;
+  }
 };
 
 class StreamReader {
@@ -61,12 +68,16 @@ class StreamReader {
   static void interleave(StreamReader& first, StreamReader& second, uint64_t stamp_limit);
 
  private:
+  friend class Handover;
+
   /// What became of a general record.
   enum class Outcome : uint8_t { done, too_late, malformed };
 
   bool find_record();
   void load_chunk();
   bool start_chunk(const ChunkPlace& place);
+  /// After a checkpoint that stopped in the chunk of this number.
+  void check_resumed_chunk(uint32_t sequence);
   void abandon_chunk();
 
   const uint8_t* decode_short(const uint8_t* at, format::HeapCoder& coder, Event& event);
@@ -97,6 +108,7 @@ class StreamReader {
   ProcessTracker::Process& process_;
   Definitions definitions_;
   std::optional<SnapshotBuilder> snapshot_;  // Between its first record and its last.
+  uint64_t begun_bytes_at_snapshot_ = 0;
 
   Chunk chunk_;
   size_t chunk_number_ = 0;

@@ -6,6 +6,7 @@
 
 #include "read/banner.h"
 #include "read/limits.h"
+#include "read/trace/checkpoint.h"
 #include "read/trace/stream_merge.h"
 
 namespace memlog {
@@ -46,6 +47,7 @@ class TraceSource final : public Source {
     const format::FileHeader& header = index_.header();
     Origin origin{header.run_id, header.creator_pid, header.start_realtime_ns};
     if (header.interval_ns != 0) origin.interval_ns = std::min(header.interval_ns, limits::max_time_ns);
+    if (index_.checkpoint() != nullptr) origin.past = index_.checkpoint()->origin().past();
     return origin;
   }
 
@@ -60,6 +62,9 @@ class TraceSource final : public Source {
     index_.refresh();
     merge_->take_in_streams();
   }
+
+  [[nodiscard]] bool is_outdated() override { return index_.is_outdated(); }
+  void let_go() override { index_.let_go(); }
 
   std::optional<uint64_t> read_until(uint64_t limit_ns, EventWriter& /*out*/) override {
     return merge_ ? merge_->read_until(limit_ns) : std::nullopt;
@@ -91,6 +96,13 @@ class TraceSource final : public Source {
       warn(Severity::lost_events,
            fmt::format("is incomplete: events were lost from {:.3f} s on, because {}",
                        static_cast<double>(header.first_loss_ns) / 1e9, causes_of(header.losses)));
+    }
+    if (index_.has_lost_checkpoint())
+      warn(Severity::lost_events, "has a damaged checkpoint: all that --keep had folded is lost");
+    if (const Checkpoint* checkpoint = index_.checkpoint();
+        checkpoint != nullptr && checkpoint->head().omitted_notes != 0) {
+      warn(Severity::note, fmt::format("had no room for {} of the marks and pauses that --keep has folded",
+                                       checkpoint->head().omitted_notes));
     }
     const bool is_cut_off = index_.is_cut_off();
     if (is_cut_off) {

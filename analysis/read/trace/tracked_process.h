@@ -18,6 +18,7 @@ struct TrackedProcess {
   ProcessInfo info;
   uint32_t outer_pid = 0;
   ThreadId first_thread{};
+  std::map<uint64_t, ThreadId> threads;  ///< By serial.
   size_t unread_streams = 0;
   bool is_described = false;
   bool has_started = false;
@@ -30,7 +31,8 @@ struct TrackedProcess {
   enum class Death : uint8_t { untold, found_later, witnessed };
   Death death = Death::untold;
   bool was_waited_for = false;
-  bool has_ended = false;  ///< Its process_end is written.
+  bool has_ended = false;   ///< Its process_end is written.
+  bool is_retired = false;  ///< All its chunks are folded.
 
   /// These pass to its successor.
   struct Family {

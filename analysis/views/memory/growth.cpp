@@ -95,7 +95,7 @@ uint64_t level_of(const auto& levels, uint32_t id) {
 }  // namespace
 
 bool GrowthWatch::lies_apart(const Position& earlier, const Position& later) const {
-  for (size_t axis = 0; axis < position_.size(); ++axis) {
+  for (size_t axis = 0; axis < axis_count_; ++axis) {
     if (later[axis] - earlier[axis] > position_[axis] / samples_per_axis) return true;
   }
   return false;
@@ -135,9 +135,9 @@ GrowthWatch::Sample GrowthWatch::sample(Duration now, uint64_t events) const {
 }
 
 std::vector<GrowthWatch::Grower> GrowthWatch::find(const std::vector<const Sample*>& samples,
-                                                   Levels Sample::*levels, uint64_t least_bytes) {
+                                                   Levels Sample::*levels, uint64_t least_bytes) const {
   std::map<uint32_t, std::vector<uint64_t>> courses;
-  std::array<std::vector<double>, std::tuple_size_v<Position>> positions;
+  std::vector<std::vector<double>> positions(axis_count_);
   std::vector<double> allocations;
   for (const Sample* sample : samples) {
     for (const auto& [id, bytes] : sample->*levels) {

@@ -30,8 +30,9 @@ class GrowthWatch {
   };
 
   /// Both outlive the watch. `step` is the most time that one time mark stands for.
-  GrowthWatch(const std::vector<Account>& rows, const SiteSums& sites, Duration step)
-      : rows_(rows), sites_(sites), step_(step) {}
+  /// A folded past doesn't say when its events came, so with one only time is an axis.
+  GrowthWatch(const std::vector<Account>& rows, const SiteSums& sites, Duration step, bool has_past)
+      : rows_(rows), sites_(sites), step_(step), axis_count_(has_past ? 1 : 2) {}
 
   /// At each time mark in the window, before its events. `events` is how many there have been.
   void set_time(Duration now, uint64_t events);
@@ -54,12 +55,13 @@ class GrowthWatch {
 
   [[nodiscard]] Sample sample(Duration now, uint64_t events) const;
   [[nodiscard]] bool lies_apart(const Position& earlier, const Position& later) const;
-  static std::vector<Grower> find(const std::vector<const Sample*>& samples, Levels Sample::*levels,
-                                  uint64_t least_bytes);
+  [[nodiscard]] std::vector<Grower> find(const std::vector<const Sample*>& samples, Levels Sample::*levels,
+                                         uint64_t least_bytes) const;
 
   const std::vector<Account>& rows_;
   const SiteSums& sites_;
   Duration step_;
+  size_t axis_count_;
   Duration now_{};
   Position position_{};
   std::vector<Sample> samples_;

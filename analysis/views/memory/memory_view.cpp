@@ -24,7 +24,8 @@ class MemoryView final : public Ledger, public ViewBuilder {
         lists_stacks_(context.query.stacks_per_row != 0) {
     if (context.question.charted_stacks != 0) stack_charts_ = &charts().chart_stacks(stack_accounts_);
     if (context.question.wants_findings && context.query.view == View::heap)
-      growth_.emplace(accounts(), sites_, std::max(context.log_interval, context.least_step));
+      growth_.emplace(accounts(), sites_, std::max(context.log_interval, context.least_step),
+                      context.least_step != Duration{});
   }
 
   void on_window_open(Duration now) override {
