@@ -118,7 +118,8 @@ std::vector<uint32_t> own_tids_of(pid_t pid) {
 /// Whether the setting is given, and turns something on.
 bool is_on(const AttachRequest& request, const std::string& name) {
   const auto setting = request.settings.find(name);
-  return setting != request.settings.end() && !setting->second.empty() && setting->second != "0";
+  return setting != request.settings.end() && !setting->second.empty() && setting->second != "0" &&
+         setting->second != "off";
 }
 
 /// Clears up after an earlier launcher that was killed.
@@ -140,7 +141,8 @@ Descriptor attach(const AttachRequest& request, Session& session) {
   const std::vector<std::string> filters = require_harmless_filters(request.pid);
   require_idle_tracer(image);
   const Wanted wanted{.spans = is_on(request, "MEMLOG_SPANS"),
-                      .cpu_samples = is_on(request, "MEMLOG_CPU_HZ")};
+                      .cpu_samples = is_on(request, "MEMLOG_CPU_HZ"),
+                      .snapshots = is_on(request, "MEMLOG_SNAPSHOT")};
   const Survey survey(image, wanted);
   const Hazards hazards = survey.hazards();
   if (image.tracer() == nullptr) {

@@ -82,7 +82,7 @@ Range code_of_glibcs_allocator(const RemoteSymbols& symbols) {
 }  // namespace
 
 ModulePlan plan_allocator(const Memory& memory, const RemoteTracer& tracer, const LoadedModule& module,
-                          const FoundAllocator& allocator) {
+                          const FoundAllocator& allocator, Wanted wanted) {
   if (!allocator.obstacle.empty()) throw Obstacle(allocator.obstacle);
   ModulePlan plan{.module = module, .mappers = allocator.mappers()};
   const bool is_glibc = allocator.name == "glibc";

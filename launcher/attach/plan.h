@@ -11,6 +11,13 @@
 
 namespace memlog::launcher {
 
+/// Which of the settings' costs are wanted.
+struct Wanted {
+  bool spans = false;
+  bool cpu_samples = false;
+  bool snapshots = false;
+};
+
 struct ModulePlan {
   struct Function {
     Prologue prologue;
@@ -32,7 +39,7 @@ struct ModulePlan {
 
 /// All of the allocator's functions or none: with one missing, the counts would be wrong. Throws Obstacle.
 ModulePlan plan_allocator(const Memory& memory, const RemoteTracer& tracer, const LoadedModule& module,
-                          const FoundAllocator& allocator);
+                          const FoundAllocator& allocator, Wanted wanted);
 
 /// Adds functions of the C library, for the hooks that the tracer exports under their names.
 void plan_exported_hooks(ModulePlan& plan, const Memory& memory, const RemoteTracer& tracer,

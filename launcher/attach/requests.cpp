@@ -67,7 +67,8 @@ std::string patch(Received& received) {
   const std::optional<FoundAllocator> allocator = find_allocator_in(
       module, RemoteSymbols(memory, module), LoadedFile(tid, memory, module), Search::constants_too);
   if (!allocator) throw Obstacle("none of its functions is known");
-  const ModulePlan plan = plan_allocator(memory, tracer, module, *allocator);
+  const ModulePlan plan =
+      plan_allocator(memory, tracer, module, *allocator, {.snapshots = request.wants_snapshots != 0});
 
   Threads threads(received.sender.pid);
   if (request.may_be_running != 0) {

@@ -92,7 +92,7 @@ Survey::Plans Survey::plan(const RemoteTracer& tracer) const {
     const bool is_executable = allocator.module.dynamic == image_.first_modules.front().dynamic;
     const bool is_c_library = allocator.module.dynamic == image_.first_modules.back().dynamic;
     try {
-      ModulePlan plan = plan_allocator(image_.memory, tracer, allocator.module, allocator.found);
+      ModulePlan plan = plan_allocator(image_.memory, tracer, allocator.module, allocator.found, wanted_);
       if (is_c_library) plan_rest_of_c_library(plan, tracer);
       if (is_executable) plans.allocator = allocator.found.name;
       plans.modules.push_back(std::move(plan));

@@ -9,12 +9,6 @@
 
 namespace memlog::launcher {
 
-/// Which of the settings' costs are wanted.
-struct Wanted {
-  bool spans = false;
-  bool cpu_samples = false;
-};
-
 /// It only reads, while the process runs.
 class Survey {
  public:

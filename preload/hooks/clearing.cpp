@@ -81,6 +81,12 @@ void replace(Function*& next_function, Function* replacement) {
 
 }  // namespace
 
+void clear_new_block(void* block, size_t size_bytes) {
+  const auto start = reinterpret_cast<uintptr_t>(block);
+  if (block != nullptr && size_bytes <= most_bytes && start % sizeof(uint64_t) == 0)
+    clear(start, start + size_bytes / sizeof(uint64_t) * sizeof(uint64_t));
+}
+
 void clear_new_blocks() {
   static std::atomic<bool> is_done;
   Next& next = next_functions;

@@ -32,7 +32,15 @@ using Hook = uintptr_t(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, ui
 
 /// `general` does for any function. `allocate` and `release` are only for allocators that are built on no
 /// other.
-enum class HookKind : uint8_t { general, allocate, allocate_zeroed, resize, release, count };
+enum class HookKind : uint8_t {
+  general,
+  allocate,
+  allocate_zeroed,
+  resize,
+  release,
+  allocate_and_clear,
+  count
+};
 
 /// One that the tracer knows how to count.
 struct Function {
@@ -121,6 +129,7 @@ struct Request {
   uint64_t secret;  ///< 0 on the socket of an attachment.
   uintptr_t control;
   Area area;
+  uint64_t wants_snapshots;
   uint64_t may_be_running;  ///< Other threads may be in the module's code.
 };
 

@@ -43,6 +43,7 @@ constexpr KnownFunction known_functions[] = {
 #include "hooks/entries/functions.inc"
 // Kept apart, or the formatter would swap them.
 #include "hooks/allocator_functions.inc"
+#include "hooks/clearing.h"
 #undef MEMLOG_FUNCTION
 #undef MEMLOG_ENTRY
 };
@@ -93,11 +94,13 @@ Word general(Word a, Word b, Word c, Word d, Word e, Word f, double entry) {
   });
 }
 
+template <bool Clears>
 Word allocate(Word size, Word b, Word c, Word d, Word e, Word f, double entry) {
   const EntryCall call(entry, MEMLOG_CALLER());
   if (call.is_inner()) [[unlikely]]
     return call.real()(size, b, c, d, e, f);
   const Word block = inside_allocator([&] { return call.real()(size, b, c, d, e, f); });
+  if constexpr (Clears) clear_new_block(as_block(block), size);
   return as_word(note_allocation(as_block(block), size, call.caller()));
 }
 
@@ -138,7 +141,7 @@ constinit patching::Control control{
     .first_function = known_functions,
     .function_count = std::size(known_functions),
     .function_stride_bytes = sizeof(KnownFunction),
-    .hooks = {general, allocate, allocate_zeroed, resize, release},
+    .hooks = {general, allocate<false>, allocate_zeroed, resize, release, allocate<true>},
     .real_pointers = &next_functions,
     .real_pointer_bytes = offsetof(Next, is_found),
     .annotations = &annotation_functions,

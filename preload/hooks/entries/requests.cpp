@@ -13,6 +13,7 @@
 #include "os/system_call.h"
 #include "os/text.h"
 #include "recorder/blind_spots.h"
+#include "recorder/process.h"
 
 namespace memlog {
 
@@ -24,6 +25,8 @@ using patching::Answer;
 
 constinit os::Text<63> launcher_name;
 uint64_t secret;
+/// The executable's allocator is patched before the settings are read.
+bool has_snapshot_variable;
 
 Answer refusal(std::string_view obstacle) {
   Answer answer{};
@@ -95,6 +98,7 @@ void find_launcher(char** environment) {
   if (entry == nullptr) return;
   std::string_view text =
       os::bounded(*entry + sizeof patching::launcher_variable, 2 * decltype(launcher_name)::capacity);
+  has_snapshot_variable = find_variable(environment, "MEMLOG_SNAPSHOT") != nullptr;
   secret = os::take_number(text);
   launcher_name << text;
 }
@@ -109,8 +113,10 @@ Answer request_patches(const link_map& module, InUse in_use) {
   patching::Area* area = add_area(reinterpret_cast<uintptr_t>(module.l_ld));
   if (area == nullptr) return refusal("it has too many allocators");
   if (area->start == 0) return refusal("it may map no code near that");
+  const bool wants_snapshots = process.serial != 0 ? settings.snapshots.is_wanted : has_snapshot_variable;
   const bool may_be_running = in_use == InUse::maybe && __libc_single_threaded == 0;
-  const Answer answer = ask({secret, reinterpret_cast<uintptr_t>(&control), *area, may_be_running ? 1U : 0U});
+  const Answer answer = ask({secret, reinterpret_cast<uintptr_t>(&control), *area, wants_snapshots ? 1U : 0U,
+                             may_be_running ? 1U : 0U});
   // A launcher that fell silent may have begun to patch.
   if (answer.obstacle[0] != '\0' &&
       reinterpret_cast<const patching::AreaHeader*>(area->start)->patch_count == 0)

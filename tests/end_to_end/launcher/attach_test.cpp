@@ -339,6 +339,30 @@ TEST_F(Attaching, takes_a_snapshot_as_it_leaves_in_which_older_blocks_hold_newer
   expect_clean_exit();
 }
 
+TEST_F(Attaching, for_snapshots_clears_new_blocks_of_stale_pointers) {
+  start();
+  record({"lose_behind_stale_pointer"}, {"--view", "leaks"});
+  EXPECT_EQ(report_json(scratch, {"--view", "leaks"}).at("total").at("unreachable_bytes"), 4000);
+  expect_clean_exit();
+}
+
+TEST_F(Attaching, finds_leaks_in_a_static_jemalloc_as_a_launch_does) {
+  const std::string program = compile("attach/service.c", {"-l:libjemalloc_pic.a", "-lm"});
+  const auto lost_bytes = [&] {
+    return row_named(report_json(scratch, {"--view", "leaks", "--by", "size"}), "3000")
+        .at("unreachable_bytes");
+  };
+  start({program});
+  record({"keep_and_lose"}, {"--view", "leaks"});
+  EXPECT_EQ(lost_bytes(), 15000);
+  expect_clean_exit();
+
+  start({build_path("memlog"), "--no-report", "--snapshot", "exit", program});
+  tell({"keep_and_lose"});
+  expect_clean_exit();
+  EXPECT_EQ(lost_bytes(), 15000);
+}
+
 TEST_F(Attaching, serves_budgets_scopes_spans_mappings_and_cpu_samples) {
   start();
   record({"churn 1"}, {"--max-peak", "8000"});
@@ -444,16 +468,6 @@ class Patching : public LauncherTest {
   void launch(const Arguments& command) const {
     EXPECT_EQ(run_ok(launcher(Arguments{"--no-report"} + command)).err, "");
   }
-
-  /// Debian's jemalloc, with each name that it exports behind a prefix.
-  [[nodiscard]] Arguments jemalloc_behind(const std::string& prefix) const {
-    constexpr char script[] =
-        R"(cp `gcc -print-file-name=libjemalloc_pic.a` renamed.a; ar d renamed.a jemalloc_cpp.pic.o
-        nm -g --defined-only renamed.a | awk -v prefix="$0" 'NF == 3 { print $3, prefix $3 }' | sort -u >names
-        objcopy --redefine-syms=names renamed.a)";
-    run_ok({.arguments = {"sh", "-ec", script, prefix}, .folder = scratch.path()});
-    return {"-DALLOCATE=" + prefix + "malloc", scratch / "renamed.a", "-lm"};
-  }
 };
 
 TEST_F(Patching, counts_a_static_jemalloc_once_a_call_in_threads_and_children) {
@@ -471,7 +485,7 @@ TEST_F(Patching, counts_a_static_jemalloc_once_a_call_in_threads_and_children) {
 }
 
 TEST_F(Patching, counts_a_prefixed_jemalloc_and_asks_for_the_symbols_of_a_stripped_one) {
-  const Arguments jemalloc = jemalloc_behind("our_");
+  const Arguments jemalloc{"-DALLOCATE=our_malloc", jemalloc_behind("our_"), "-lm"};
   launch({compile("allocators/prefixed_user.c", jemalloc)});
   expect_whole(by_size());
   EXPECT_EQ(markers_in(by_size()).live_blocks, 1);

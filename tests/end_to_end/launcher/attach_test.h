@@ -37,6 +37,16 @@ class LauncherTest : public TracerTest {
     const Outcome outcome = run_ok(launcher_for(pid, {"--no-report", "--duration", duration}));
     EXPECT_THAT(outcome.err, Not(HasSubstr("cannot")));
   }
+
+  /// Debian's jemalloc, with each name that it exports behind a prefix.
+  [[nodiscard]] std::string jemalloc_behind(const std::string& prefix) const {
+    constexpr char script[] =
+        R"(cp `gcc -print-file-name=libjemalloc_pic.a` renamed.a; ar d renamed.a jemalloc_cpp.pic.o
+        nm -g --defined-only renamed.a | awk -v prefix="$0" 'NF == 3 { print $3, prefix $3 }' | sort -u >names
+        objcopy --redefine-syms=names renamed.a)";
+    run_ok({.arguments = {"sh", "-ec", script, prefix}, .folder = scratch.path()});
+    return scratch / "renamed.a";
+  }
 };
 
 /// The line of /proc/PID/status that has this label.

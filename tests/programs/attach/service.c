@@ -30,6 +30,7 @@ static void* (*volatile copied_malloc)(size_t);
 static void (*volatile copied_free)(void*);
 static void* old_blocks[OLD_COUNT];
 void* g_kept[KEPT_COUNT];
+void* g_reused;
 static atomic_long signal_count;
 static atomic_bool is_ending;
 static pthread_t threads[64];
@@ -157,6 +158,14 @@ static __attribute__((noinline)) void keep_and_lose(void) {
   for (int i = 0; i < LOST_COUNT; ++i) CHECK(calloc(1, 3000));
 }
 
+/// Leaves the address of a lost block in the memory that a kept one is then given.
+static __attribute__((noinline)) void lose_behind_stale_pointer(void) {
+  void** stale = malloc(200);
+  stale[10] = calloc(1, 4000);
+  free(stale);
+  g_reused = malloc(200);
+}
+
 static __attribute__((noinline)) void clear_stack(void) {
   char room[16384];
   explicit_bzero(room, sizeof room);
@@ -178,6 +187,7 @@ static void obey(const char* command, const char* argument) {
   ON("strdup") free(strdup(memset(text, 'x', MARKER - 1)));
   ON("free_old") for (int i = 0; i < OLD_COUNT; ++i) free(old_blocks[i]);
   ON("keep_and_lose") keep_and_lose(), churn(100), clear_stack();
+  ON("lose_behind_stale_pointer") lose_behind_stale_pointer(), churn(100), clear_stack();
   ON("annotate") annotate();
   ON("map")
   CHECK(mmap(NULL, 5 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
