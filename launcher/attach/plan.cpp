@@ -103,6 +103,7 @@ ModulePlan plan_allocator(const Memory& memory, const RemoteTracer& tracer, cons
         !allocator.is_self_contained || (is_operator(function.known->symbol) && !allocator.defines_malloc);
     HookKind kind = function.known->hook;
     if (may_be_layered && (kind == HookKind::allocate || kind == HookKind::release)) kind = HookKind::general;
+    if (wanted.snapshots && kind == HookKind::allocate) kind = HookKind::allocate_and_clear;
     plan.functions.push_back(
         {prologue_of(function.symbol, code), tracer.hook(kind), function.known->address});
   }

@@ -69,7 +69,7 @@ TEST_F(Services, redis_fails_no_request) {
   visit_under_load({server.pid()}, [&] {
     load_redis("lpush,lpop,incr", 20'000);
     request_count += 20'000;
-    ask_redis({"flushall", "async"});
+    EXPECT_EQ(ask_redis({"flushall", "async"}), "OK\n");
   });
   const std::string info = ask_redis({"info", "everything"});
   EXPECT_EQ(number_after(info, "cmdstat_incr:calls="), request_count);
@@ -167,7 +167,7 @@ TEST_F(LinkedAllocator, of_upstream_redis_is_counted_from_the_start_or_later) {
     load_redis("set,lpush", 50'000);
     const std::string info = ask_redis({"info"});
     ASSERT_THAT(info, HasSubstr("mem_allocator:jemalloc"));
-    ask_redis({"flushall", "sync"});
+    EXPECT_EQ(ask_redis({"flushall", "sync"}), "OK\n");
     EXPECT_EQ(server.stop(SIGTERM).status, 0);
     if (attached) attached->wait();
 

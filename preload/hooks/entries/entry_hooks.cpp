@@ -7,6 +7,7 @@
 #include "hooks/allocator.h"
 #include "hooks/annotations.h"
 #include "hooks/call_shape.h"
+#include "hooks/clearing.h"
 #include "hooks/entries/control.h"
 #include "hooks/loader.h"
 #include "hooks/next.h"
@@ -43,7 +44,6 @@ constexpr KnownFunction known_functions[] = {
 #include "hooks/entries/functions.inc"
 // Kept apart, or the formatter would swap them.
 #include "hooks/allocator_functions.inc"
-#include "hooks/clearing.h"
 #undef MEMLOG_FUNCTION
 #undef MEMLOG_ENTRY
 };

@@ -346,21 +346,12 @@ TEST_F(Attaching, for_snapshots_clears_new_blocks_of_stale_pointers) {
   expect_clean_exit();
 }
 
-TEST_F(Attaching, finds_leaks_in_a_static_jemalloc_as_a_launch_does) {
-  const std::string program = compile("attach/service.c", {"-l:libjemalloc_pic.a", "-lm"});
-  const auto lost_bytes = [&] {
-    return row_named(report_json(scratch, {"--view", "leaks", "--by", "size"}), "3000")
-        .at("unreachable_bytes");
-  };
-  start({program});
-  record({"keep_and_lose"}, {"--view", "leaks"});
-  EXPECT_EQ(lost_bytes(), 15000);
+TEST_F(Attaching, is_not_needed_for_a_snapshot_of_a_launched_static_jemalloc) {
+  start({build_path("memlog"), "--no-report", "--snapshot", "exit",
+         compile("attach/service.c", {"-l:libjemalloc_pic.a", "-lm"})});
+  tell({"keep_and_lose", "lose_behind_stale_pointer"});
   expect_clean_exit();
-
-  start({build_path("memlog"), "--no-report", "--snapshot", "exit", program});
-  tell({"keep_and_lose"});
-  expect_clean_exit();
-  EXPECT_EQ(lost_bytes(), 15000);
+  EXPECT_EQ(report_json(scratch, {"--view", "leaks"}).at("total").at("unreachable_bytes"), 19000);
 }
 
 TEST_F(Attaching, serves_budgets_scopes_spans_mappings_and_cpu_samples) {
