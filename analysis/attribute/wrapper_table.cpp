@@ -153,6 +153,7 @@ constexpr WrapperRow second_edition[] = {
                     "core.memory.*, core.lifetime.*, rt.lifetime.*, rt.aaA.*, std.array.*, std.container.*"},
 
   // Rust. A v0 name has the actual type where a legacy one has `T`.
+  {rust_method, allocator, "core::alloc::global::GlobalAlloc::*"},
   {rust_method, invoker, "core::ops::function::*"},
   {rust_method, library, "alloc::*::Spec*, alloc::*::ConvertVec::*, *::to_vec_in::ConvertVec::*,"
                          "alloc::string::ToString::*, alloc::borrow::ToOwned::*, core::convert::Into::*,"

@@ -58,6 +58,7 @@ void recognize(FoundAllocator& found) {
   }
   if (best != std::end(anchors)) found.name = best->allocator;
   found.defines_malloc = found.symbols.has("malloc") && found.symbols.has("free");
+  found.wraps_like_redis = found.name == "jemalloc" && found.symbols.has("zmalloc_used_memory");
   if (found.defines_malloc) found.prefixes.insert("");
 }
 

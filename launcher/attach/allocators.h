@@ -15,6 +15,7 @@ struct FoundAllocator {
   RemoteSymbols symbols;
   std::set<std::string> prefixes;  ///< What comes before `malloc`, `mallocx` or `mi_malloc`.
   bool defines_malloc = false;
+  bool wraps_like_redis = false;
   bool has_all_symbols = false;  ///< Not only the exported ones.
   /// It has the insides of one that we know, and so is no layer over another.
   bool is_self_contained = false;

@@ -74,7 +74,11 @@ void Patches::add_function(const ModulePlan& plan, const ModulePlan::Function& f
     code.append(8, '\0');
   }
   const uintptr_t stub = start + code.size();
-  if (function.description != 0) code += "\xf2\x0f\x10\x05\xe8\xff\xff\xff";  // movsd -24(%rip), %xmm0
+  if (function.is_preserving) {
+    code += "\xff\x35\xea\xff\xff\xff";  // push -22(%rip)
+  } else if (function.description != 0) {
+    code += "\xf2\x0f\x10\x05\xe8\xff\xff\xff";  // movsd -24(%rip), %xmm0
+  }
   code += jump_anywhere(start + code.size(), function.hook);
 
   const std::optional<std::string> to_stub = jump(address, stub);

@@ -22,6 +22,8 @@ bool is_operator(std::string_view name) { return name.starts_with("_Z"); }
 bool is_allocators(std::string_view name, const FoundAllocator& allocator) {
   if (is_operator(name)) return true;
   if (allocator.name == "glibc") return is_standard(name);
+  // zlib has a zcalloc too.
+  if (name.starts_with('z') || name.starts_with("valkey_")) return allocator.wraps_like_redis;
   const bool is_marked = name.ends_with("allocx") || name.starts_with("mi_") || name.starts_with("tc_") ||
                          name.starts_with("je_") || name.starts_with("scalable_");
   return is_marked || (allocator.defines_malloc && (is_standard(name) || allocator.is_self_contained));
@@ -35,19 +37,34 @@ struct Chosen {
 /// By address, since one function may have many names.
 std::map<uintptr_t, Chosen> choose_functions(const RemoteTracer& tracer, const FoundAllocator& allocator) {
   std::unordered_multimap<std::string_view, const RemoteSymbol*> by_name;
-  for (const RemoteSymbol& symbol : allocator.symbols.functions()) by_name.emplace(symbol.name, &symbol);
+  for (const RemoteSymbol& symbol : allocator.symbols.functions()) {
+    // The linker gives this ending to a static function that another of its parts calls.
+    by_name.emplace(symbol.name.substr(0, symbol.name.find(".lto_priv.")), &symbol);
+  }
   std::set<std::string> prefixes = allocator.prefixes;
   prefixes.insert("");
   std::map<uintptr_t, Chosen> chosen;
   for (const RemoteTracer::Function& known : tracer.functions()) {
     for (const std::string& prefix : prefixes) {
+      if (known.hook == HookKind::slow_path && allocator.name != "jemalloc") continue;
       if (prefix.empty() && !is_allocators(known.symbol, allocator)) continue;
-      const auto [first, last] = by_name.equal_range(prefix + known.symbol);
+      auto [first, last] = by_name.equal_range(prefix + known.symbol);
+      // jemalloc's private functions have one more prefix.
+      if (first == last && known.hook == HookKind::slow_path)
+        std::tie(first, last) = by_name.equal_range(prefix + "je_" + known.symbol);
       for (auto entry = first; entry != last; ++entry)
         chosen.try_emplace(entry->second->range.start, Chosen{*entry->second, &known});
     }
   }
   return chosen;
+}
+
+HookKind hook_for(const RemoteTracer::Function& function, const FoundAllocator& allocator, Wanted wanted) {
+  if (!allocator.is_self_contained) return HookKind::preserving;
+  // An operator may be the C++ runtime's, on top of the C library's malloc.
+  if (is_operator(function.symbol) && !allocator.defines_malloc) return HookKind::general;
+  return wanted.snapshots && function.hook == HookKind::allocate ? HookKind::allocate_and_clear
+                                                                 : function.hook;
 }
 
 std::string code_of(const Memory& memory, Range function) {
@@ -98,14 +115,9 @@ ModulePlan plan_allocator(const Memory& memory, const RemoteTracer& tracer, cons
     if (function.symbol.range.size_bytes < jump_bytes &&
         chosen.contains(Prologue::forwarded_to(function.symbol.range, code).value_or(0)))
       continue;
-    // An operator may be the C++ runtime's, on top of the C library's malloc.
-    const bool may_be_layered =
-        !allocator.is_self_contained || (is_operator(function.known->symbol) && !allocator.defines_malloc);
-    HookKind kind = function.known->hook;
-    if (may_be_layered && (kind == HookKind::allocate || kind == HookKind::release)) kind = HookKind::general;
-    if (wanted.snapshots && kind == HookKind::allocate) kind = HookKind::allocate_and_clear;
-    plan.functions.push_back(
-        {prologue_of(function.symbol, code), tracer.hook(kind), function.known->address});
+    const HookKind kind = hook_for(*function.known, allocator, wanted);
+    plan.functions.push_back({prologue_of(function.symbol, code), tracer.hook(kind), function.known->address,
+                              kind == HookKind::preserving});
   }
   return plan;
 }

@@ -23,6 +23,7 @@ struct ModulePlan {
     Prologue prologue;
     uintptr_t hook;
     uintptr_t description;  ///< The tracer's, of an allocator's function. 0 for a hook that it exports.
+    bool is_preserving = false;
   };
   struct Word {
     uintptr_t address;

@@ -30,16 +30,19 @@ struct Range {
 /// floating-point argument, which no such function has.
 using Hook = uintptr_t(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, double);
 
-/// `general` does for any function. `allocate` and `release` are only for allocators that are built on no
-/// other.
 enum class HookKind : uint8_t {
-  general,
+  general,  ///< For any function.
+  // These five are only for allocators that are built on no other.
   allocate,
+  allocate_and_clear,
   allocate_zeroed,
   resize,
   release,
-  allocate_and_clear,
-  count
+  slow_path,  ///< Counts nothing. Only a patched function should ever reach it.
+  /// As `general`, but it changes no register, and its stub pushes the Entry's address. A compiler that sees
+  /// all of a small allocator keeps values in those that it leaves alone, and doesn't align the stack for it.
+  preserving,
+  count,
 };
 
 /// One that the tracer knows how to count.

@@ -3,14 +3,18 @@
 #include <bit>
 #include <cstddef>
 #include <iterator>
+#include <tuple>
+#include <utility>
 
 #include "hooks/allocator.h"
 #include "hooks/annotations.h"
 #include "hooks/call_shape.h"
 #include "hooks/clearing.h"
 #include "hooks/entries/control.h"
+#include "hooks/entries/preserving.h"
 #include "hooks/loader.h"
 #include "hooks/next.h"
+#include "recorder/blind_spots.h"
 #include "recorder/heap.h"
 
 /// The unwinder calls it for a hook through which operator new throws. It has nothing to catch.
@@ -46,6 +50,9 @@ constexpr KnownFunction known_functions[] = {
 #include "hooks/allocator_functions.inc"
 #undef MEMLOG_FUNCTION
 #undef MEMLOG_ENTRY
+    {{"", "malloc_default", HookKind::slow_path}, is_unseen()},
+    {{"", "free_default", HookKind::slow_path}, is_unseen()},
+    {{"", "sdallocx_default", HookKind::slow_path}, is_unseen()},
 };
 
 /// One call of a patched function.
@@ -85,13 +92,27 @@ template <class Call>
 void* as_block(Word word) { return reinterpret_cast<void*>(word); }
 Word as_word(void* block) { return reinterpret_cast<Word>(block); }
 
-Word general(Word a, Word b, Word c, Word d, Word e, Word f, double entry) {
-  const EntryCall call(entry, MEMLOG_CALLER());
-  if (call.is_inner()) return call.real()(a, b, c, d, e, f);
+Word call_and_count(const EntryCall& call, const Arguments& arguments) {
+  if (call.is_inner()) return std::apply(call.real(), arguments);
   const OptionalHook function{call.caller().entry, nullptr, call.real()};
-  return inside_allocator([&] {
-    return count_outermost_call(function, call.function().shape, {a, b, c, d, e, f}, call.caller());
-  });
+  return inside_allocator(
+      [&] { return count_outermost_call(function, call.function().shape, arguments, call.caller()); });
+}
+
+Word general(Word a, Word b, Word c, Word d, Word e, Word f, double entry) {
+  const Word result = call_and_count(EntryCall(entry, MEMLOG_CALLER()), {a, b, c, d, e, f});
+  unwind::keep_frame();
+  return result;
+}
+
+/// jemalloc leaves its fast path after 64 KiB at the latest, and so gives away a copy of that which no patch
+/// covers. A thread's first time proves nothing: its call may have begun before the patches.
+Word slow_path(Word a, Word b, Word c, Word d, Word e, Word f, double entry) {
+  static constinit thread_local bool has_come_unseen [[gnu::tls_model("initial-exec")]];
+  AnyFunction* const real = EntryCall(entry, MEMLOG_CALLER()).real();
+  if (!is_inside_malloc && std::exchange(has_come_unseen, true))
+    record_blind_spot({"jemalloc is inlined in the program's own functions. Link it without -flto"});
+  return real(a, b, c, d, e, f);
 }
 
 template <bool Clears>
@@ -136,12 +157,24 @@ Word release(Word block, Word b, Word c, Word /*d*/, Word /*e*/, Word /*f*/, dou
 
 }  // namespace
 
+void call_preserving(PreservedFrame& frame) {
+  const unwind::Caller caller{frame.record, nullptr, arch::CallerSp(&frame + 1)};
+  const EntryCall call(std::bit_cast<double>(frame.entry), caller);
+  const KnownFunction& function = call.function();
+  if (function.described.hook == HookKind::allocate_zeroed &&
+      next_functions.loader_code.contains(caller.pc()))
+    on_loaders_calloc(frame.arguments[1]);
+  const bool has_result = function.shape.kind != Shape::Kind::frees;
+  if (const Word result = call_and_count(call, frame.arguments); has_result) frame.result = result;
+}
+
 constinit patching::Control control{
     .version = patching::version,
     .first_function = known_functions,
     .function_count = std::size(known_functions),
     .function_stride_bytes = sizeof(KnownFunction),
-    .hooks = {general, allocate<false>, allocate_zeroed, resize, release, allocate<true>},
+    .hooks = {general, allocate<false>, allocate<true>, allocate_zeroed, resize, release, slow_path,
+              memlog_preserving_hook},
     .real_pointers = &next_functions,
     .real_pointer_bytes = offsetof(Next, is_found),
     .annotations = &annotation_functions,

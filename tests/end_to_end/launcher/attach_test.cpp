@@ -487,6 +487,18 @@ TEST_F(Patching, counts_a_prefixed_jemalloc_and_asks_for_the_symbols_of_a_stripp
   EXPECT_THAT(by_size().warnings, Contains(HasSubstr("Keep its symbols")));
 }
 
+TEST_F(Patching, a_small_malloc_changes_no_register_that_its_callers_count_on) {
+  launch({compile("attach/own_malloc.c")});
+  expect_markers(100);
+  EXPECT_EQ(summarize(scratch).row("main").allocations, 100);
+}
+
+TEST_F(Patching, tells_of_a_jemalloc_that_is_inlined_past_its_patches) {
+  launch({compile("attach/inlined_user.c", {"-l:libjemalloc_pic.a", "-lm"})});
+  EXPECT_FALSE(by_size().complete);
+  EXPECT_THAT(by_size().warnings, Contains(HasSubstr("jemalloc is inlined")));
+}
+
 TEST_F(Patching, knows_each_allocator_by_its_names) {
   for (const auto& [name, allocator] : {std::pair{"je_malloc", "jemalloc"},
                                         {"_rjem_malloc", "jemalloc"},
