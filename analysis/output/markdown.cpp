@@ -31,8 +31,8 @@ std::string_view sign_of(Verdict::Outcome outcome) {
   return outcome == kept ? "✅" : outcome == broken ? "❌" : "⚠️";
 }
 
-/// Whether the rows are Report::rows with stacks, so that each has a line.
-bool has_lines(View view) { return shows_timelines(view); }
+/// Whether the usual figures say what the view is about, and each row has a line.
+bool has_lines(View view) { return shows_timelines(view) && !kind_of(view).hears_churn; }
 
 class Markdown {
  public:

@@ -88,6 +88,15 @@ export class Breakdown {
   }
 
   /**
+   * The table and the graph, for a view that has nothing between them.
+   * @param {string} title
+   */
+  cards(title) {
+    const { search, element } = this.table;
+    return [card("rows", title, [search], note("Click a name for its stacks."), element), this.flameCard];
+  }
+
+  /**
    * Picking the picked row lets go of it.
    * @param {Item | undefined} row
    */

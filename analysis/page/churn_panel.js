@@ -4,7 +4,7 @@ import { rowsOf } from "./data.js";
 import { el } from "./dom.js";
 import { capitalized, formatBytes, formatCountOf, formatShare, formatShortCount } from "./format.js";
 import { pluralOfBy } from "./memory_summary.js";
-import { card, headline, note, viewNotes } from "./widgets.js";
+import { headline, viewNotes } from "./widgets.js";
 
 /** @import { ChurnView } from "./data.js" */
 
@@ -52,7 +52,6 @@ export function churnPanel(view) {
       bar: index < 2,
     })),
   );
-  const { table, flameCard } = breakdown;
   return el(
     "div",
     {},
@@ -63,13 +62,6 @@ export function churnPanel(view) {
       el("b", {}, formatShare(total.growth_steps, total.blocks)),
       " only took the place of a smaller one.",
     ),
-    card(
-      "rows",
-      capitalized(pluralOfBy(view)),
-      [table.search],
-      note("Click a name for its stacks."),
-      table.element,
-    ),
-    flameCard,
+    ...breakdown.cards(capitalized(pluralOfBy(view))),
   );
 }

@@ -47,7 +47,7 @@ function briefCommand(process) {
   }
   const [program, ...words] = wordsOf(process);
   const runs = runsByProgram.get(program) ?? [];
-  const telling = words.filter((word) => runs.some((run) => !run.includes(word)));
+  const telling = [...new Set(words)].filter((word) => runs.some((run) => !run.includes(word)));
   return [program, ...(telling.length > 0 && telling.length < words.length ? ["…", ...telling] : words)].join(
     " ",
   );

@@ -156,15 +156,5 @@ function rowCards(view, { knows_pinned }, rows) {
       format: estimated(formatShortCount, is_estimate),
     },
   ]);
-  const { table, flameCard } = breakdown;
-  return [
-    card(
-      "rows",
-      capitalized(pluralOfBy(view)),
-      [table.search],
-      note("Click a name for its stacks."),
-      table.element,
-    ),
-    flameCard,
-  ];
+  return breakdown.cards(capitalized(pluralOfBy(view)));
 }

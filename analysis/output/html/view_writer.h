@@ -43,12 +43,14 @@ class ViewWriter {
 
   /// Rows that have no figures but their weights, and their stacks.
   void write_weighed_rows(const Weighing& weighing);
-  void write_row_stacks(const Weighing& weighing);
   void write_certainty();
   void write_series(std::span<const uint64_t> series);
   void write_rows(std::span<const Row> rows);
   void write_marks();
   void write_pauses();
+  // These are in stack_writer.cpp.
+  void write_row_stacks(const Weighing& weighing);
+  void write_sample_stacks();
   void write_flame(std::span<const WeightedStack> stacks, WeightNames weights);
   void write_stacks(std::span<const WeightedStack> stacks, size_t row_count, WeightNames weights);
 

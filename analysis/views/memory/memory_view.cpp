@@ -149,7 +149,11 @@ class MemoryView final : public Ledger, public ViewBuilder {
     symptoms.find_churn(sites_);
     report.findings = symptoms.findings();
     stack_growth_.clear();
-    if (!context().question.is_for_people || !Symptoms::goes_by_site(report.by)) return;
+    const Question& question = context().question;
+    // Steady growth leads --sort growth. Whoever gives a window wants its own figures, but the page sorts
+    // itself.
+    const bool is_window = (question.query.from || question.query.to) && question.charted_stacks == 0;
+    if (!question.is_for_people || is_window || !Symptoms::goes_by_site(report.by)) return;
     for (const auto& [row, bytes] : symptoms.growth_by_row())
       usages[index_of(row)].steady_growth_bytes = bytes;
     for (const auto& [site, bytes] : symptoms.growth_by_site()) {

@@ -17,10 +17,7 @@ int64_t figure_of(const Usage& usage, SortBy sort) {
     case SortBy::allocated: return static_cast<int64_t>(usage.allocated_bytes);
     case SortBy::count: return static_cast<int64_t>(usage.allocations);
     case SortBy::live: return static_cast<int64_t>(usage.live_bytes);
-    case SortBy::growth:
-      return usage.steady_growth_bytes != 0
-                 ? std::max(usage.growth_bytes, static_cast<int64_t>(usage.steady_growth_bytes))
-                 : usage.growth_bytes;
+    case SortBy::growth: return usage.growth_bytes;
     case SortBy::churn: return static_cast<int64_t>(usage.churn.short_lived + usage.churn.growth_steps);
     case SortBy::temporary: return static_cast<int64_t>(usage.temporary);
     case SortBy::peak: break;
@@ -79,7 +76,8 @@ bool outranks(const Usage& a, const Usage& b, SortBy sort) {
   const auto rank = [&](const Usage& usage) {
     const Unreachable& lost = usage.unreachable;
     const bool goes_by_size = sort == SortBy::live || sort == SortBy::peak;
-    return std::tuple(urgency_of(lost), goes_by_size ? lost.bytes : 0, figure_of(usage, sort),
+    return std::tuple(urgency_of(lost), goes_by_size ? lost.bytes : 0,
+                      sort == SortBy::growth ? usage.steady_growth_bytes : 0, figure_of(usage, sort),
                       usage.peak_bytes, usage.allocated_bytes, usage.resident.pinned_bytes,
                       usage.resident.resident_bytes);
   };

@@ -113,6 +113,7 @@ TEST_F(Scenario, AServicesCacheItsHolderAndItsLossLead) {
   run_ok({{"python3", source_path("tests/programs/graph/service_client.py"), "socket", "12000", "quit"},
           scratch_.path()});
   EXPECT_THAT(service.wait().err, HasSubstr(line_with(program, "// CACHE")));
+  EXPECT_THAT(text({"--sort", "growth", "--top", "1"}), testing::ContainsRegex("\nlookup +0 B +\\+"));
   const json report = report_json(scratch_);
   std::vector<std::string> found;
   for (const json& finding : report["findings"])
