@@ -4,7 +4,7 @@
 
 WORKLOAD_PROGRAMS = $(addprefix $(BUILD)/bench/,containers pipeline trees pool)
 BENCH_PROGRAMS = $(WORKLOAD_PROGRAMS) $(addprefix $(BUILD)/bench/,coroutines arrays modules crowd evaluator \
-  steps many_stacks scopes scopes_disabled live_blocks malloc_pairs)
+  gate.so stalls steps many_stacks scopes scopes_disabled live_blocks malloc_pairs)
 # The programs under measurement are the same whatever flags memlog is built with.
 BENCH_FLAGS = -O2 -g -pthread -Isrc/include
 
@@ -31,6 +31,10 @@ $(BUILD)/bench/%: tests/bench/programs/%.cpp
 $(BUILD)/bench/%: tests/bench/programs/%.c src/include/memlog.h
 	@mkdir -p $(@D)
 	$(CC) $(BENCH_FLAGS) $< -o $@
+
+$(BUILD)/bench/%.so: tests/bench/programs/%.c
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) -shared -fPIC $< -o $@
 
 $(BUILD)/bench/%_disabled: tests/bench/programs/%.c src/include/memlog.h
 	@mkdir -p $(@D)

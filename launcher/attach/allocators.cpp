@@ -89,7 +89,9 @@ Range FoundAllocator::code() const {
     const std::string_view own = function.name;
     const bool is_its = own == "malloc" || own == "free" || own == "calloc" || own == "realloc" ||
                         own.starts_with("je_") || own.starts_with("_rjem_") || own.starts_with("mi_") ||
-                        own.starts_with("_mi_") || contains_any(own, {"tcmalloc", "tcache_", "malloc_mutex"});
+                        own.starts_with("_mi_") || own.starts_with("_Znw") || own.starts_with("_Zna") ||
+                        own.starts_with("_Zdl") || own.starts_with("_Zda") ||
+                        contains_any(own, {"tcmalloc", "tcache_", "malloc_mutex"});
     // Those that run seldom are set apart, among the program's.
     if (!is_its || contains_any(own, {".cold", "_GLOBAL__", "mi_process_"})) continue;
     start = std::min(start, function.range.start);

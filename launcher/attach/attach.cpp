@@ -162,6 +162,8 @@ Descriptor attach(const AttachRequest& request, Session& session) {
   std::random_device random;
   session = {uint64_t{random()} << 32 | random() | 1, tracer.control_address(), ticks_since_boot()};
   const TracerSteps steps(thread, image, tracer);
+  image.memory.write(tracer.control_address() + offsetof(patching::Control, descriptor_table_size),
+                     bytes_of(TaskStatus(thread.tid()).number("FDSize")));
   steps.require(Step::prepare, session.number);
   const patching::Control control = tracer.control();
   Descriptor socket = copy_descriptor(request.pid, thread.tid(), static_cast<int>(control.launchers_socket));

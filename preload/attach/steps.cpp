@@ -44,6 +44,7 @@ int64_t thread_locals_offset() {
 long prepare(uint64_t session) {
   if (!save_variables()) return -ENOMEM;
   control.session = session;
+  os::descriptor_table_size = static_cast<int>(control.descriptor_table_size);
   control.thread_locals = thread_locals_offset();
   const os::OwnMapping* orders = os::OwnMapping::create(sizeof(Orders));
   if (orders == nullptr) return -ENOMEM;

@@ -22,6 +22,15 @@ int high_copy_of(int descriptor) {
 }
 
 int HiddenDescriptor::copy_out_of_the_way(int descriptor) const {
+  if (descriptor_table_size != 0) {
+    constexpr int most_tries = 16;
+    for (int number = descriptor_table_size - 1; number >= descriptor_table_size - most_tries; --number) {
+      if (call(SYS_fcntl, number, F_GETFD) == -EBADF) {
+        if (const int copy = copy_from(number, descriptor, F_DUPFD_CLOEXEC); copy >= 0) return copy;
+      }
+    }
+    return high_copy_of(descriptor);
+  }
   if (survives_ == Across::exec) {
     for (const int number : inherited_numbers) {
       if (call(SYS_fcntl, number, F_GETFD) != -EBADF) continue;
@@ -43,7 +52,8 @@ int HiddenDescriptor::adopt(int descriptor) {
   if (descriptor < 0 || !stat(descriptor, status)) return -1;
   device_ = status.st_dev;
   inode_ = status.st_ino;
-  if (survives_ == Across::exec && std::ranges::count(inherited_numbers, descriptor) != 0) {
+  if (survives_ == Across::exec && descriptor_table_size == 0 &&
+      std::ranges::count(inherited_numbers, descriptor) != 0) {
     call(SYS_fcntl, descriptor, F_SETFD, 0);
     number_.store(descriptor, std::memory_order_relaxed);
     return descriptor;

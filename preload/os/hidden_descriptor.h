@@ -11,6 +11,11 @@ namespace memlog::os {
 /// get the numbers they would have had, and spread, so that one fits under any limit.
 inline constexpr int inherited_numbers[] = {1023, 1022, 1021, 511, 510, 253, 127, 126, 61, 31, 15};
 
+/// Set in a process that is attached to. Its hidden descriptors then stay within the kernel's table of this
+/// size, as growing that stalls a process with threads for tens of milliseconds, and no other program
+/// inherits them.
+inline constinit int descriptor_table_size = 0;
+
 /// A close-on-exec copy with a high number, or -1.
 int high_copy_of(int descriptor);
 

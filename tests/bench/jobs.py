@@ -111,6 +111,32 @@ class Jobs:
         return job
 
     @cache
+    def gated(self, workload: str, mode: str) -> Job:
+        """Shares a core too, and runs a command before main. The mode is bare, traced, attached or detached."""
+        job = self._program(workload, "traced" if mode == "traced" else "bare", suffix="-gated")
+        job.group, job.name = f"{workload}-gated", f"{mode}-gated"
+        # As an orphan, the launcher adds nothing to the workload's CPU time.
+        launcher = f"{self.build}/memlog --pid $PPID --no-report --file {workload}-{mode}.log"
+        job.environment["GATE_COMMAND"] = {
+            "attached": f"({launcher} 2>&1 &) | grep -q 'attached to'",
+            "detached": f"({launcher} --duration 1ms 2>&1 &) | grep -c 'attached to' >/dev/null",
+        }.get(mode, "(echo 2>&1 &) | grep -q ''")
+        job.environment["LD_PRELOAD"] = f"{job.environment.get('LD_PRELOAD', '')} {self.build}/bench/gate.so"
+        self.on_one_core.append(job)
+        return job
+
+    @cache
+    def stalls(self, idle_threads: int) -> list[float]:
+        """Each run's longest stall, in milliseconds, of a thread that allocates while memlog comes and goes."""
+        launcher = f"{self.build}/memlog --pid $PPID --no-report --duration 20ms --file stalls.log 2>/dev/null"
+        job = Job("stalls", f"{idle_threads} idle", [f"{self.build}/bench/stalls", str(idle_threads), launcher],
+                  self.folder)
+        longest: list[float] = []
+        job.then = lambda: longest.append(float(job.output))
+        self.programs.append(job)
+        return longest
+
+    @cache
     def log(self, workload: str, mode: str = "traced") -> Job:
         """The same, where only its product is wanted and one run will do."""
         job = self._program(workload, mode, suffix="-input")

@@ -1,7 +1,7 @@
 """The benchmark's targets. A part asks for its jobs and returns a function that makes rows once they have run."""
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from jobs import FIVE, LIVE_BLOCKS, NINE, PROCESSES, RULES, SPANS, Jobs, duration_ms, events_in, peak_rss_bytes, shapes
 from measure import Job
@@ -105,15 +105,16 @@ def sampling(jobs: Jobs) -> Rows:
     return lambda: [slowdown_row("sampling at 512 KiB", sampled, 1.03)]
 
 
+def one_core_row(what: str, runs: Pairs, limit: float) -> Row:
+    ratios = {base.group: sum(changed.seconds) / sum(base.seconds) for base, changed in runs}
+    each = ", ".join(f"{name} {ratio:.3f}" for name, ratio in ratios.items())
+    return Row(f"on one core: {what}", geometric_mean(ratios.values()), limit, "x", each if len(runs) > 1 else "")
+
+
 def one_core(jobs: Jobs) -> Rows:
     """The targets that lie within the noise of wall time, again, for the workloads that have one thread."""
     def shared(workloads: list[str], mode: str, base: str = "bare") -> Pairs:
         return [(jobs.sharing_core(name, name, base), jobs.sharing_core(name, name, mode)) for name in workloads]
-
-    def row(what: str, runs: Pairs, limit: float) -> Row:
-        ratios = {base.group: sum(changed.seconds) / sum(base.seconds) for base, changed in runs}
-        each = ", ".join(f"{name} {ratio:.3f}" for name, ratio in ratios.items())
-        return Row(f"on one core: {what}", geometric_mean(ratios.values()), limit, "x", each if len(runs) > 1 else "")
 
     four = [name for name in FIVE if name != "pipeline"]
     header = [(jobs.sharing_core("scopes", "scopes-disabled", "bare"), jobs.sharing_core("scopes", "scopes", "bare"))]
@@ -121,7 +122,7 @@ def one_core(jobs: Jobs) -> Rows:
                 ("the header without the tracer", header, 1.02),
                 ("sampling at 512 KiB", shared(four, "sampled"), 1.03),
                 ("CPU samples, over tracing alone", shared(four, "cpu", base="traced"), 1.02)]
-    return lambda: [row(*each) for each in compared]
+    return lambda: [one_core_row(*each) for each in compared]
 
 
 def processes(jobs: Jobs) -> Rows:
@@ -201,7 +202,18 @@ def scale(jobs: Jobs) -> Rows:
         Row("the report's memory per block, 20 million live", peak_rss_bytes(crowded) / LIVE_BLOCKS, 32, " B")]
 
 
+def attach(jobs: Jobs) -> Rows:
+    stalls = {f"{count + 1} threads": jobs.stalls(count) for count in (0, 200)}
+    four = [name for name in FIVE if name != "pipeline"]
+    compared = [(what, [(jobs.gated(name, base), jobs.gated(name, mode)) for name in four], limit)
+                for what, mode, base, limit in (("attached, over preloaded", "attached", "traced", 1.1),
+                                                ("detached, over bare", "detached", "bare", 1.01))]
+    return lambda: [worst_row("attaching and detaching stop a thread for",
+                              {name: median(each) for name, each in stalls.items()}, 50, " ms"),
+                    *(one_core_row(*comparison) for comparison in compared)]
+
+
 PARTS: dict[str, Callable[[Jobs], Rows]] = {
     part.__name__: part
     for part in (tracing, heaptrack, other_shapes, memory, idle, sampling, processes, profiling, one_core, report,
-                 questions, nit, scale)}
+                 questions, nit, scale, attach)}

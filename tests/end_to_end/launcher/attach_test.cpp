@@ -279,6 +279,8 @@ TEST_F(Attaching, ends_when_the_process_runs_another_program) {
   EXPECT_EQ(first_process().at("ended"), "exec");
   EXPECT_EQ(status_of(pid, "Name"), "Name:\tsleep");
   EXPECT_THAT(read_file("/proc/" + std::to_string(pid) + "/maps"), Not(HasSubstr("memlog.so")));
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/" + std::to_string(pid) + "/fd"))
+    EXPECT_NE(read_symlink(entry.path()).filename(), "memory.log");
 }
 
 TEST_F(Attaching, to_a_process_that_exits_meanwhile_leaves_its_status_alone) {
