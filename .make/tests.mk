@@ -14,7 +14,7 @@ $(TEST_PATHS): $(if $(findstring "$(CURDIR)",$(file <$(TEST_PATHS))),,moved)
 	@printf '#define MEMLOG_%s_DIR "%s"\n' SOURCE "$(CURDIR)" BUILD "$(abspath $(BUILD))" >$@
 
 $(BUILD)/precompiled/tests.h.gch: $(BUILD)/precompiled/tests.h
-	$(COMPILE) $(TEST_FLAGS) -x c++-header -c $< -o $@
+	$(COMPILE) $(filter-out -fsyntax-only,$(TEST_FLAGS)) -x c++-header -c $< -o $@
 
 $(BUILD)/obj/tests/%.o: tests/%.cpp $(call precompiled,tests) $(TEST_PATHS)
 	@mkdir -p $(@D)
