@@ -175,6 +175,25 @@ TEST_F(OwnCode, NoOutputForPeopleHasABareOffsetWhoseCallerIsKnown) {
   EXPECT_THAT(run_ok(plain).out, HasSubstr("much > +0x"));
 }
 
+TEST_F(OwnCode, NorHasAnyViewOfASnapshot) {
+  scratch_.write("program.c", R"(
+    #include <stdlib.h>
+    void* kept[100];
+    static void** for_keeping(void) { return calloc(1, 100); }
+    static void** for_losing(void) { return calloc(1, 200); }
+    void keep(void) { for (int i = 0; i < 100; i++) kept[i] = for_keeping(); }
+    void lose(void) { for (int i = 0; i < 100; i++) { void** a = for_losing(); *(void**)(*a = for_losing()) = a; } }
+    int main(void) { lose(); keep(); })");
+  run_ok({{"gcc", "-O0", "-s", "-rdynamic", "program.c", "-o", "program"}, scratch_.path()});
+  launch({"--snapshot", "exit", "./program"});
+  for (const char* view : {"leaks", "holders", "resident"}) {
+    EXPECT_THAT(text({"--view", view, "--stacks=0"}),
+                AllOf(HasSubstr("keep › +0x"), Not(HasSubstr("program+0x"))))
+        << view;
+  }
+  EXPECT_THAT(text({"--view", "leaks"}), ContainsRegex("each other[^\n]*\n +lose › \\+0x"));
+}
+
 TEST_F(OwnCode, SLOW_Qt) {
   build("qt_catalog.cpp", "g++ -O2 -g -fPIC qt_catalog.cpp -o program $(pkg-config --cflags --libs Qt5Core)");
   trace({"./program"});
@@ -247,18 +266,25 @@ TEST_F(OwnCode, SLOW_FFmpegAndLibpng) {
 }
 
 TEST_F(OwnCode, SLOW_ImageMagick) {
-  trace({"convert", "-size", "1000x1000", "xc:red", "-resize", "50%", "null:"});
+  trace({"/usr/bin/convert", "-size", "1000x1000", "xc:red", "-resize", "50%", "null:"});
   EXPECT_GE(largest().peak_bytes, 8000000);
   EXPECT_THAT(summarize(scratch_).row_names(), Each(Not(ContainsRegex("^(Acquire|Resize).*Memory$"))));
 }
 
 TEST_F(OwnCode, SLOW_Java) {
   build("Buffers.java", "javac Buffers.java");
-  launch({"java", "-XX:+PreserveFramePointer", "-Xcomp", "-XX:TieredStopAtLevel=1", "Buffers"});
+  launch({"java", "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+          "-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "Buffers"});
   const Summary tags = summarize(scratch_);
   EXPECT_THAT(tags.row_names(), Not(Contains("os::malloc")));
   EXPECT_THAT(tags.rows.at(0).peak_bytes, AllOf(Ge(60000000), Lt(61000000)));
   EXPECT_THAT(first_row(), StartsWith("Buffers.keepFrame"));
+  EXPECT_THAT(text({"--stacks=1", "--tag", "Buffers.keepFrame", "--by", "own", "--top", "0"}),
+              HasSubstr("JavaMain"));
+
+  launch({"java", "Buffers"});
+  EXPECT_THAT(largest().peak_bytes, AllOf(Ge(60000000), Lt(61000000)));
+  EXPECT_THAT(summarize(scratch_).warnings, Contains(HasSubstr("run java with -XX:+PreserveFramePointer")));
 }
 
 TEST_F(OwnCode, SLOW_NumPy) {
@@ -272,6 +298,7 @@ for _ in range(500):
   trace({"/usr/bin/python3", "grow.py"});
   EXPECT_THAT(first_row(), StartsWith("record "));
   EXPECT_THAT(largest({"--by", "own"}).peak_bytes, AllOf(Ge(40000000), Lt(41000000)));
+  EXPECT_THAT(text({"--stacks=1"}), ContainsRegex("record +[^ ]*grow.py:4\n"));
   EXPECT_NE(largest().name, "record");
 }
 
@@ -282,6 +309,9 @@ for (let i = 0; i < 500; i++) keepFrame(i);
 )");
   launch({"node", "--perf-basic-prof", "--interpreted-frames-native-stack", "grow.js"});
   EXPECT_THAT(first_row(), StartsWith("keepFrame "));
+
+  launch({"node", "grow.js"});
+  EXPECT_THAT(summarize(scratch_).warnings, Contains(HasSubstr("run node with --perf-basic-prof")));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "base/escape.h"
+#include "base/shown_name.h"
 #include "output/html/columns.h"
 #include "output/html/view_writer.h"
 #include "output/resident_output.h"
@@ -54,8 +55,9 @@ struct Link {
 void add_links(const std::vector<Held>& children, uint32_t depth, std::vector<Link>& links) {
   for (const Held& held : children) {
     const bool has_type = !held.type.empty() && held.type != held.name;
-    links.push_back({has_type ? held.type : held.name, has_type ? "from " + held.name : "", depth,
-                     held.retained_bytes, held.retained_blocks, held.is_other});
+    links.push_back({has_type ? held.type : shown_name_of(held),
+                     has_type ? "from " + shown_name_of(held) : "", depth, held.retained_bytes,
+                     held.retained_blocks, held.is_other});
     add_links(held.children, depth + 1, links);
   }
 }
@@ -114,7 +116,7 @@ void ViewWriter::write_reachability() {
     json_.field("member_kinds", cycle.members.size());
     write_list(json_, "members", cycle.members, max_cycle_members, [&](const CycleMember& member) {
       json_.field("type", printable(member.type));
-      json_.field("tag", printable(member.tag));
+      json_.field("tag", printable(member.shown_tag.empty() ? member.tag : member.shown_tag));
       json_.field("line", printable(member.line));
       json_.field("blocks", member.blocks);
     });

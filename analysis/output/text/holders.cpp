@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/shown_name.h"
 #include "base/units.h"
 #include "output/text/sections.h"
 #include "output/text/snapshots.h"
@@ -18,7 +19,9 @@ std::string amount(uint64_t bytes, uint64_t blocks) {
   return fmt::format("{} in {}", format_bytes(bytes), format_count_of(blocks, "block"));
 }
 
-const std::string& short_name_of(const Held& held) { return held.type.empty() ? held.name : held.type; }
+const std::string& short_name_of(const Held& held) {
+  return held.type.empty() ? shown_name_of(held) : held.type;
+}
 
 /// The root's heaviest chain, for as long as each link has most of the one before.
 void write_chain(Screen& screen, std::string_view label, const Row& row) {
@@ -126,8 +129,8 @@ class HolderTable {
       const Glyphs& glyphs = screen_.glyphs();
       table_.add_row(screen_.dim(indent + std::string(is_last ? glyphs.last_branch : glyphs.branch)),
                      link.type.empty() || link.type == link.name
-                         ? link.name
-                         : fmt::format("{} ({})", link.type, link.name));
+                         ? shown_name_of(link)
+                         : fmt::format("{} ({})", link.type, shown_name_of(link)));
       lines_.push_back({link.retained_bytes, link.retained_blocks, false});
       add_links(link.children, root_bytes, indent + std::string(is_last ? " " : glyphs.vertical) + ' ',
                 level + 1);

@@ -7,6 +7,7 @@
 
 #include "base/certainty.h"
 #include "base/names.h"
+#include "base/shown_name.h"
 #include "base/units.h"
 #include "output/text/sections.h"
 #include "output/text/snapshots.h"
@@ -81,7 +82,7 @@ class LostWriter {
     std::vector<Usage> usages;
     for (const Row* row : rows) {
       if (usages.size() < most_rows()) {
-        table.add_row("", row->name);
+        table.add_row("", shown_name_of(*row));
         usages.push_back(row->usage);
         continue;
       }
@@ -124,7 +125,7 @@ class LostWriter {
   void write_lost_table(const std::vector<const Row*>& rows) {
     if (rows.empty()) return;
     screen_.gap();
-    TextTable table(screen_, std::string(name_of(report_.by)));
+    TextTable table(screen_, std::string(noun_of(report_.by)));
     const std::vector<Usage> usages = add_rows(table, rows);
     const auto lost = [&](size_t i) { return usages[i].unreachable; };
     table.add_column("unreachable", Need::always, [&](size_t i) { return format_bytes(lost(i).bytes); });
@@ -157,11 +158,11 @@ class LostWriter {
   }
 
   void write_member(const CycleMember& member) {
-    std::string place = member.type.empty() ? "" : "from " + member.tag;
+    const std::string& tag = member.shown_tag.empty() ? member.tag : member.shown_tag;
+    std::string place = member.type.empty() ? "" : "from " + tag;
     if (member.line != member.tag) place += (place.empty() ? "" : ", ") + member.line;
     const int room = screen_.columns() / 2 - 3;
-    screen_.line(fmt::format("    {}  {}",
-                             screen_.fitted(member.type.empty() ? member.tag : member.type, room),
+    screen_.line(fmt::format("    {}  {}", screen_.fitted(member.type.empty() ? tag : member.type, room),
                              screen_.dim(screen_.fitted(place, room))));
   }
 
@@ -181,7 +182,7 @@ class LostWriter {
                    bool& has_heading) {
     if (!std::exchange(has_heading, true)) {
       screen_.gap();
-      screen_.paragraph("", screen_.bold(screen_.safe(row.name)));
+      screen_.paragraph("", screen_.bold(screen_.safe(shown_name_of(row))));
     }
     if (stack.folded) facts.emplace_back("folded");
     screen_.list("  ", facts);
@@ -204,7 +205,7 @@ class LostWriter {
       screen_.paragraph(
           "", is_all_judged ? "Not lost: the program still had pointers to these. --view holders says where."
                             : "Not known to be lost. --view holders says who held them at the snapshot.");
-      TextTable table(screen_, std::string(name_of(report_.by)));
+      TextTable table(screen_, std::string(noun_of(report_.by)));
       const std::vector<Usage> usages = add_rows(table, rows);
       table.add_column(live_label(report_), Need::always,
                        [&](size_t i) { return format_bytes(kept_bytes_of(usages[i])); });

@@ -86,7 +86,7 @@ void write_processes(Screen& screen, const Residency& residency, size_t most_lin
 void write_table(Screen& screen, const Report& report) {
   if (report.rows.empty()) return;
   const Certainty certainty = certainty_of(report);
-  TextTable table(screen, std::string(name_of(report.by)));
+  TextTable table(screen, std::string(noun_of(report.by)));
   for (size_t i = 0; i < report.rows.size(); ++i) {
     const Row& row = report.rows[i];
     table.add_row(screen.swatch(colour_of_row(i, row.is_other)),

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include <set>
 #include "base/units.h"
 #include "output/text/sections.h"
 
@@ -17,11 +18,11 @@ std::string brief_text(const Screen& screen, const SnapshotEntry& entry) {
 }
 
 /// The first few and the last few of one process's.
-void write_others(Screen& screen, const Report& report, const SnapshotEntry& shown) {
+void write_others(Screen& screen, const Report& report, uint32_t pid) {
   constexpr size_t most_at_each_end = 3;
   std::vector<std::string> others;
   for (const SnapshotEntry& entry : report.snapshots) {
-    if (entry.pid == shown.pid && &entry != &shown) others.push_back(brief_text(screen, entry));
+    if (entry.pid == pid && !entry.shown) others.push_back(brief_text(screen, entry));
   }
   if (others.empty()) return;
   if (others.size() > 2 * most_at_each_end + 1) {
@@ -50,8 +51,15 @@ void write_snapshot_line(Screen& screen, const Report& report) {
         fmt::format("one {}of each of {} processes", all_at_exit ? "at the exit " : "", format_count(count));
   }
   screen.paragraph(summary_label(screen, "snapshot"), text);
-  // A forked worker's snapshots are much like its parent's.
-  write_others(screen, report, *shown);
+  std::set<uint32_t> shown_pids;
+  for (const SnapshotEntry& entry : report.snapshots) {
+    if (entry.shown) shown_pids.insert(entry.pid);
+  }
+  // A forked worker's snapshots are much like its parent's, and a passing child has few.
+  const uint32_t pid = std::ranges::max(report.snapshots, {}, [&](const SnapshotEntry& entry) {
+                         return shown_pids.contains(entry.pid) ? entry.number : 0;
+                       }).pid;
+  write_others(screen, report, pid);
 }
 
 void write_snapshot_notes(Screen& screen, const Report& report) {

@@ -9,6 +9,7 @@
 #include "views/holders/holdings.h"
 #include "views/parts/filter.h"
 #include "views/parts/row_details.h"
+#include "views/parts/shown_names.h"
 #include "views/parts/snapshot_list.h"
 #include "views/parts/snapshots.h"
 #include "views/parts/totals.h"
@@ -40,6 +41,13 @@ uint64_t retained_bytes_of(const Holdings& holdings) {
   uint64_t bytes = 0;
   for (const Holdings::Holder& holder : holdings.holders) bytes += holder.retained.bytes;
   return bytes;
+}
+
+void name_callers(std::vector<Held>& links, const ShownNames& names) {
+  for (Held& link : links) {
+    link.shown_name = names.of(link.name);
+    name_callers(link.children, names);
+  }
 }
 
 class HoldersBuilder {
@@ -170,7 +178,7 @@ class HoldersBuilder {
       usage.growth_bytes = sum.growth_bytes;
       add_usage(usages[index_of(row)], usage);
       usages[index_of(row)].peak_bytes += usage.peak_bytes;
-      add_stacks(row, sum);
+      if (context_.query.stacks_per_row != 0) add_stacks(row, sum);
     }
     const Ranking ranking = rank_rows(usages, rows_, context_.query);
     list_rows(ranking, usages, rows_, report_);
@@ -210,8 +218,15 @@ class HoldersBuilder {
   [[nodiscard]] std::vector<Held> children_of(const Sum& sum) const {
     Chains chains;
     const Chains::Link top = chains.start();
-    for (const auto& [holdings, holder] : sum.parts) chains.absorb(top, holdings->chains, holder->chain);
-    return chains.describe(top, labels_, rows_wanted(context_.query));
+    ShownNames names;
+    for (const auto& [holdings, holder] : sum.parts) {
+      chains.absorb(top, holdings->chains, holder->chain);
+      for (const auto& [site, amount] : holder->sites)
+        names.add(context_.attributor, site, context_.query.by, amount.bytes);
+    }
+    std::vector<Held> children = chains.describe(top, labels_, rows_wanted(context_.query));
+    name_callers(children, names);
+    return children;
   }
 
   [[nodiscard]] std::vector<std::string> sharers() const {

@@ -91,7 +91,7 @@ class HoldingsFinder {
       const Amount amount{graph_.size_bytes(node), 1};
       holdings_.chains.add(links[place], amount);
       holdings_.holders[holder].retained += amount;
-      if (context_.query.stacks_per_row != 0)
+      if (context_.query.stacks_per_row != 0 || context_.question.is_for_people)
         holdings_.holders[holder].sites[graph_.origins()[graph_.origin_of(node)].site] += amount;
     }
   }

@@ -16,7 +16,7 @@ struct Holdings {
     RootName root;
     Chains::Link chain = 0;
     Amount retained{};
-    absl::flat_hash_map<SiteId, Amount> sites{};  ///< Only if the query asks for stacks.
+    absl::flat_hash_map<SiteId, Amount> sites{};  ///< Only for stacks, or for people.
   };
 
   /// The first is `shared`. Some may retain nothing.

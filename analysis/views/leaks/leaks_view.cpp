@@ -248,6 +248,10 @@ class LeaksBuilder {
         names.add(context_.attributor, static_cast<SiteId>(site), context_.query.by, bytes_by_site_[site]);
     }
     names.fill(report_);
+    if (!report_.reachability) return;
+    for (LostCycle& cycle : report_.reachability->cycles) {
+      for (CycleMember& member : cycle.members) member.shown_tag = names.of(member.tag);
+    }
   }
 
   [[nodiscard]] StackUsage describe_stack(uint32_t index) const {

@@ -85,7 +85,18 @@ std::string folded_note(const ViewContext& context, const Report& report) {
                      count == 1 ? "is" : "are");
 }
 
-void add_notes(uint32_t gaps, Report& report) {
+/// Advising a snapshot at exit is no use to someone whose program never got there.
+std::string_view advice_for(const ViewContext& context) {
+  for (size_t index = 0; index < context.catalog.processes.size(); ++index) {
+    const auto process = static_cast<ProcessId>(index);
+    if (context.filter.keeps_process(process) && context.catalog.processes[process].ended == Ending::exit)
+      return how_to_take;
+  }
+  return "The program didn't exit by itself, so take one while it runs: run with --snapshot USR1 "
+         "(MEMLOG_SNAPSHOT=USR1) and send it that signal, or give a period such as 30s.";
+}
+
+void add_notes(const ViewContext& context, uint32_t gaps, Report& report) {
   std::vector<std::string>& notes = report.snapshot_notes;
   if (std::ranges::none_of(report.snapshots, &SnapshotEntry::shown)) {
     const std::string_view question = question_of(report.view);
@@ -93,7 +104,7 @@ void add_notes(uint32_t gaps, Report& report) {
         report.still_running
             ? fmt::format("There is no snapshot yet to tell {}. memlog --pid PID --snapshot now takes one.",
                           question)
-            : fmt::format("There is no snapshot to tell {}. {}", question, how_to_take));
+            : fmt::format("There is no snapshot to tell {}. {}", question, advice_for(context)));
     return;
   }
   if (report.view == View::resident) return;
@@ -137,7 +148,7 @@ void list_snapshots(const ViewContext& context, Report& report) {
     throw Error(missing_snapshot(context.query, report));
   if (!reads_snapshots(report.view)) return;
   if (!folded.empty()) report.snapshot_notes.push_back(folded);
-  if (folded.empty() || !report.snapshots.empty()) add_notes(gaps, report);
+  if (folded.empty() || !report.snapshots.empty()) add_notes(context, gaps, report);
 }
 
 }  // namespace memlog

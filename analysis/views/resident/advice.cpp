@@ -41,8 +41,8 @@ class Adviser {
     notable_bytes_ = std::max<uint64_t>(rss_bytes / 10, 2 << 20);
   }
 
-  std::vector<ResidentAdvice> advise(const RowIndex& rows) {
-    advise_moves(rows);
+  std::vector<ResidentAdvice> advise(const RowIndex& rows, const ShownNames& names) {
+    advise_moves(rows, names);
     advise_trimming();
     if (allocator_ == "glibc" && history_ != nullptr) {
       advise_arenas();
@@ -52,7 +52,7 @@ class Adviser {
   }
 
  private:
-  void advise_moves(const RowIndex& rows) {
+  void advise_moves(const RowIndex& rows, const ShownNames& names) {
     std::map<RowId, ProcessSplit::Tally> sums;
     for (const ProcessSplit::Tally& tally : split_.tallies) {
       // Every block pins its header and its padding, and moving it would not change that.
@@ -74,12 +74,13 @@ class Adviser {
     sparse.resize(std::min(sparse.size(), most_moves));
     for (const ProcessSplit::Tally& sum : sparse) {
       const std::string name = rows.name(sum.row);
+      const std::string shown_name = names.of(name);
       advice_.push_back(
           {Kind::move, name, sum.usage.pinned_bytes,
            fmt::format("{} pins {} with {} in {}, which outlived the blocks around them. Keep them together: "
                        "take them from a pool of their own, or copy those that last into one.",
-                       name, format_bytes(sum.usage.pinned_bytes), format_bytes(sum.bytes),
-                       format_count_of(whole_count(sum.blocks), "block"))});
+                       shown_name.empty() ? name : shown_name, format_bytes(sum.usage.pinned_bytes),
+                       format_bytes(sum.bytes), format_count_of(whole_count(sum.blocks), "block"))});
     }
   }
 
@@ -157,9 +158,10 @@ class Adviser {
 }  // namespace
 
 std::vector<ResidentAdvice> advise(const ProcessSplit& split, const std::string& allocator,
-                                   const RowIndex& rows, const HeapHistory* history) {
+                                   const RowIndex& rows, const ShownNames& names,
+                                   const HeapHistory* history) {
   if (!split.knows_blocks) return {};
-  return Adviser(split, allocator, history).advise(rows);
+  return Adviser(split, allocator, history).advise(rows, names);
 }
 
 }  // namespace memlog

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "views/parts/shown_names.h"
 #include "views/resident/process_split.h"
 
 namespace memlog {
@@ -15,6 +16,6 @@ struct HeapHistory {
 
 /// `history` is null if the query hides a part of it. The advice that rests on it is then left out.
 std::vector<ResidentAdvice> advise(const ProcessSplit& split, const std::string& allocator,
-                                   const RowIndex& rows, const HeapHistory* history);
+                                   const RowIndex& rows, const ShownNames& names, const HeapHistory* history);
 
 }  // namespace memlog

@@ -9,6 +9,7 @@
 
 #include "base/units.h"
 #include "views/parts/row_details.h"
+#include "views/parts/shown_names.h"
 #include "views/parts/snapshots.h"
 #include "views/parts/totals.h"
 #include "views/resident/advice.h"
@@ -99,11 +100,17 @@ class ResidentView final : public ViewBuilder {
     }
     if (splits_.empty()) return;
     index_.forget_names();
+    ShownNames names;
+    for (const auto& [process, split] : splits_) {
+      for (const ProcessSplit::Tally& tally : split.tallies)
+        names.add(context_.attributor, tally.site, context_.query.by, tally.bytes);
+    }
     fill_rows(report);
+    names.fill(report);
     Residency& residency = report.residency.emplace();
     fill_parts(residency);
     residency.places = places_of(splits_);
-    residency.advice = advice(totals, report);
+    residency.advice = advice(totals, report, names);
     residency.limits = limits(report);
   }
 
@@ -159,7 +166,8 @@ class ResidentView final : public ViewBuilder {
     residency.huge_page_bytes = sum_of(splits_, &ProcessSplit::huge_page_bytes);
   }
 
-  [[nodiscard]] std::vector<ResidentAdvice> advice(const Totals& totals, const Report& report) const {
+  [[nodiscard]] std::vector<ResidentAdvice> advice(const Totals& totals, const Report& report,
+                                                   const ShownNames& names) const {
     const Query& query = context_.query;
     const bool sees_history =
         query.tags.empty() && query.threads.empty() && !query.from && !report.lost_events;
@@ -170,7 +178,8 @@ class ResidentView final : public ViewBuilder {
       totals.describe_process(process, described);
       history.peak_bytes = described.peak_bytes;
       const ProcessInfo& info = context_.catalog.processes[process];
-      for (ResidentAdvice& one : advise(split, info.allocator, index_, sees_history ? &history : nullptr))
+      for (ResidentAdvice& one :
+           advise(split, info.allocator, index_, names, sees_history ? &history : nullptr))
         all.emplace_back(std::move(one), &info);
     }
     std::ranges::stable_sort(all, std::greater{}, [](const auto& one) { return one.first.size_bytes; });

@@ -100,6 +100,7 @@ struct Held {
   uint64_t retained_bytes = 0;  ///< With the children's.
   uint64_t retained_blocks = 0;
   std::vector<Held> children;  ///< Largest first.
+  std::string shown_name{};    ///< As in a Row.
 };
 
 enum class RootKind : uint8_t {
@@ -268,6 +269,7 @@ struct CycleMember {
   std::string line;  ///< As GroupBy::line spells it.
   uint64_t bytes = 0;
   uint64_t blocks = 0;
+  std::string shown_tag{};  ///< As a Row's shown_name.
 };
 
 /// All the cycles of lost blocks that have the same kinds of member.
