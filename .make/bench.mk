@@ -4,7 +4,7 @@
 
 WORKLOAD_PROGRAMS = $(addprefix $(BUILD)/bench/,containers pipeline trees pool)
 BENCH_PROGRAMS = $(WORKLOAD_PROGRAMS) $(addprefix $(BUILD)/bench/,coroutines arrays modules crowd evaluator \
-  gate.so stalls steps many_stacks scopes scopes_disabled live_blocks malloc_pairs)
+  gate.so stalls steps many_stacks scopes scopes_disabled live_blocks linked_blocks malloc_pairs)
 # The programs under measurement are the same whatever flags memlog is built with.
 BENCH_FLAGS = -O2 -g -pthread -Isrc/include
 

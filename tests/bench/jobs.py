@@ -2,6 +2,7 @@
 import json
 import random
 import shutil
+import subprocess
 from functools import cache
 from pathlib import Path
 from string import ascii_lowercase
@@ -19,17 +20,24 @@ NINE = [*FIVE, "g++", *CLIFFS]
 PROCESSES = 2000
 SPANS = 5_000_000
 LIVE_BLOCKS = 20_000_000
+SNAPSHOT_BLOCKS = 5_000_000
 RULES = 1000
 
 # Interpreters are to use malloc for every object, and to do the same each time.
 INTERPRETER_SETTINGS = {"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "0", "USE_ZEND_ALLOC": "0", "R_HOME": "/usr/lib/R"}
 SETTINGS: dict[str, dict[str, str]] = {
     "traced": {},
+    "scripts": {"MEMLOG_SCRIPTS": "1"},
+    "snapshot": {"MEMLOG_SNAPSHOT": "exit"},
     "paused": {"MEMLOG_PAUSED": "1"},
     "sampled": {"MEMLOG_SAMPLE": "512KiB"},
     "cpu": {"MEMLOG_CPU_HZ": "250"},
     "spans": {"MEMLOG_SPANS": "*"},
 }
+# The five's peers record no frames of scripts, so among the five only the mode "scripts" does.
+FIVE_SETTINGS = {"MEMLOG_SCRIPTS": "0"}
+MEMRAY_FLAGS = {"memray": [], "memray-native": ["--native"]}
+MEMRAY_PACKAGES = ["python=3.13", "memray=1.19"]
 
 
 def shapes(programs: Path) -> dict[str, list[str]]:
@@ -80,6 +88,8 @@ def commands(programs: Path) -> dict[str, list[str]]:
         "events-1x": [f"{programs}/live_blocks", "100000", "1000000"],
         "events-10x": [f"{programs}/live_blocks", "100000", "10900000"],
         "live-blocks": [f"{programs}/live_blocks", str(LIVE_BLOCKS), "0"],
+        "linked-blocks": [f"{programs}/linked_blocks", str(SNAPSHOT_BLOCKS)],
+        "conda-python": [f"{programs}/memray/bin/python3", f"{WORKLOADS}/documents.py"],
         **shapes(programs),
     }
 
@@ -97,7 +107,7 @@ class Jobs:
 
     @cache
     def program(self, workload: str, mode: str) -> Job:
-        """The mode is bare, heaptrack or a key of SETTINGS."""
+        """The mode is bare, heaptrack, lsan, or a key of MEMRAY_FLAGS or of SETTINGS."""
         job = self._program(workload, mode)
         self.programs.append(job)
         return job
@@ -144,9 +154,10 @@ class Jobs:
         return job
 
     @cache
-    def converted(self, log: Job, output_format: str) -> Job:
+    def converted(self, log: Job, output_format: str, *flags: str) -> Job:
         product = self.folder / f"{log.group}-{log.name}.{output_format}"
-        command = [f"{self.build}/memlog-report", "--format", output_format, "-o", str(product), str(log.product)]
+        command = [f"{self.build}/memlog-report", "--format", output_format, *flags, "-o", str(product),
+                   str(log.product)]
         self.inputs.append(Job(log.group, output_format, command, self.folder, product=product))
         return self.inputs[-1]
 
@@ -169,6 +180,18 @@ class Jobs:
         (self.folder / "many.rules").write_text("\n".join([*lines, "parser = c_parse*", "ssa = *ssa*", "rtl = *rtx*"]))
         return "many.rules"
 
+    def install_memray(self) -> bool:
+        """With the interpreter of the workload conda-python. False if there is nothing to install it with."""
+        prefix = self.build / "bench/memray"
+        if (prefix / "bin/memray").exists():
+            return True
+        if not shutil.which("micromamba"):
+            return False
+        command = ["micromamba", "create", "-q", "-y", "-p", str(prefix), "-c", "conda-forge", *MEMRAY_PACKAGES]
+        if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode != 0:
+            raise BenchmarkError(f"micromamba could not install {' and '.join(MEMRAY_PACKAGES)}")
+        return True
+
     def microbenchmarks(self, allocator: str, traced: bool) -> Job:
         preload = [f"{self.build}/libmemlog.so"] * traced + ["libjemalloc.so.2"] * (allocator == "jemalloc")
         log = self.folder / "pairs.log"
@@ -184,10 +207,17 @@ class Jobs:
         if mode == "heaptrack":
             job.command = [self._heaptrack(), "-o", str(stem), *job.command]
             job.product = Path(f"{stem}.zst")
+        elif mode == "lsan":
+            # Preloaded, it starts only at the first malloc, and crashes in a signal() before that, as in sqlite3.
+            # The C++ library allocates as it loads.
+            job.environment |= {"LD_PRELOAD": "liblsan.so.0 libstdc++.so.6", "LSAN_OPTIONS": "exitcode=0"}
+        elif mode in MEMRAY_FLAGS:
+            job.product = Path(f"{stem}.bin")
+            job.command[1:1] = ["-m", "memray", "run", "-q", "-o", str(job.product), *MEMRAY_FLAGS[mode]]
         elif mode != "bare":
             job.product = Path(f"{stem}.log")
-            job.environment |= SETTINGS[mode] | {"LD_PRELOAD": f"{self.build}/libmemlog.so",
-                                                 "MEMLOG_FILE": str(job.product)}
+            job.environment |= (FIVE_SETTINGS if workload in FIVE else {}) | SETTINGS[mode]
+            job.environment |= {"LD_PRELOAD": f"{self.build}/libmemlog.so", "MEMLOG_FILE": str(job.product)}
         return job
 
     @cache
@@ -211,6 +241,11 @@ def events_in(report: Job) -> int:
     if not content["complete"] or total["unmatched_frees"] or not total["allocations"]:
         raise BenchmarkError(f"{report.group}: the log is not whole: {content['warnings']}")
     return int(total["allocations"] + total["frees"])
+
+
+def unreachable_blocks(report: Job) -> int:
+    assert report.product
+    return int(json.loads(report.product.read_text())["total"]["unreachable_blocks"])
 
 
 def duration_ms(report: Job) -> float:

@@ -1,10 +1,12 @@
 """The benchmark's targets. A part asks for its jobs and returns a function that makes rows once they have run."""
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import geometric_mean, median
 
-from jobs import FIVE, LIVE_BLOCKS, NINE, PROCESSES, RULES, SPANS, Jobs, duration_ms, events_in, peak_rss_bytes, shapes
-from measure import Job
+from jobs import (FIVE, LIVE_BLOCKS, NINE, PROCESSES, RULES, SNAPSHOT_BLOCKS, SPANS, Jobs, duration_ms, events_in,
+                  peak_rss_bytes, shapes, unreachable_blocks)
+from measure import BenchmarkError, Job
 
 MEBIBYTE = 2**20
 
@@ -213,7 +215,44 @@ def attach(jobs: Jobs) -> Rows:
                     *(one_core_row(*comparison) for comparison in compared)]
 
 
+def snapshots(jobs: Jobs) -> Rows:
+    crowded = jobs.program("linked-blocks", "snapshot")
+    stands: list[float] = []
+    crowded.then = lambda: stands.append(float(crowded.output))
+    views = {view: jobs.report(crowded, "--view", view) for view in ("leaks", "holders", "resident")}
+    verdict = jobs.converted(crowded, "json", "--view", "leaks")
+    ours, theirs = pairs(jobs, FIVE, "snapshot"), pairs(jobs, FIVE, "lsan")
+    checks = [jobs.report(log, "--view", "leaks") for _, log in ours]
+
+    def rows() -> list[Row]:
+        if not 0.99 <= unreachable_blocks(verdict) / (SNAPSHOT_BLOCKS / 1000) <= 1:
+            raise BenchmarkError(f"linked-blocks: {unreachable_blocks(verdict)} blocks are unreachable")
+        whole = {bare.group: (log.best + check.best) / bare.best for (bare, log), check in zip(ours, checks)}
+        lsan = slowdown(theirs)
+        return [Row("5 million blocks: the program stands still", min(stands), 0.5, " s"),
+                worst_row("5 million blocks: the report's time", {view: job.best for view, job in views.items()}, 3, " s"),
+                worst_row("5 million blocks: the report's memory per block",
+                          {view: peak_rss_bytes(job) / SNAPSHOT_BLOCKS for view, job in views.items()}, 100, " B"),
+                Row("a run with a snapshot at exit, over LeakSanitizer's", slowdown(ours) / lsan, 1, "",
+                    f"{slowdown(ours):.2f}x against {lsan:.2f}x"),
+                Row("the same, with the report of its leaks", geometric_mean(whole.values()) / lsan, 1, "",
+                    ", ".join(f"{bare.group} {whole[bare.group]:.2f}x against {run.best / bare.best:.2f}x"
+                              for bare, run in theirs))]
+    return rows
+
+
+def scripts(jobs: Jobs) -> Rows:
+    debians = pairs(jobs, ["python"], "scripts")
+    if not jobs.install_memray():
+        print("scripts: memray is left out, since micromamba is not on PATH", file=sys.stderr)
+        return lambda: [slowdown_row("python, with Python frames", debians, 1.6)]
+    ours, plain, native = (pairs(jobs, ["conda-python"], mode) for mode in ("scripts", "memray", "memray-native"))
+    return lambda: [slowdown_row("python, with Python frames", debians, 1.6),
+                    Row("the same on conda-forge's 3.13", slowdown(ours), 1.6, "x",
+                        f"memray's is {slowdown(plain):.2f}x, and {slowdown(native):.2f}x with native frames")]
+
+
 PARTS: dict[str, Callable[[Jobs], Rows]] = {
     part.__name__: part
     for part in (tracing, heaptrack, other_shapes, memory, idle, sampling, processes, profiling, one_core, report,
-                 questions, nit, scale, attach)}
+                 questions, nit, scale, attach, snapshots, scripts)}
