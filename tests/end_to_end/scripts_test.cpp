@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "read/trace/perf_map.h"
+#include "support/conda.h"
 
 namespace memlog::test {
 namespace {
@@ -130,6 +131,27 @@ TEST_F(Python, AnUnknownVersionGivesNativeFramesAndANotice) {
   EXPECT_THAT(functions_of(report, row_of(report, "7777").stacks.at(0)),
               StartsWith("_PyEval_EvalFrameDefault<main<"));
 }
+
+/// The parameter is the version.
+class CondaPython : public ScriptsTest, public ::testing::WithParamInterface<std::string> {};
+
+TEST_P(CondaPython, SLOW_HasPythonsOwnStacksAndTracemallocsLines) {
+  if (!has_conda()) GTEST_SKIP() << conda_is_missing;
+  const Path prefix = conda_environment({"python=" + GetParam()});
+  expect_pythons_own_stacks(trace({prefix / "bin/python3", script("stacks.py")}).out);
+  expect_tracemallocs_lines(prefix / "bin/python3");
+
+  SCOPED_TRACE("embedded by dlopen");
+  scratch.write("job.py", "def fill():\n    return bytearray(777776)\nfill()\n");
+  trace({compile("scripts/embeds.c"), "job.py", prefix / "lib" / ("libpython" + GetParam() + ".so")},
+        {{"PYTHONHOME", prefix}});
+  const Report report = report_by(GroupBy::size);
+  EXPECT_THAT(functions_of(report, row_of(report, "777777").stacks.at(0)),
+              ContainsRegex("<fill<.*<module><.*<run_script<"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Versions, CondaPython, ::testing::Values("3.10", "3.12", "3.13", "3.14"),
+                         [](const auto& version) { return "3_" + version.param.substr(2); });
 
 class GeneratedCode : public ScriptsTest {
  protected:

@@ -1,4 +1,4 @@
-// What the quick and the slow tests of scripts share.
+// Reads the stacks of traced scripts, and sets them against what Python itself says.
 #pragma once
 
 #include <map>

@@ -2,6 +2,7 @@
 // one.
 #include <gmock/gmock.h>
 
+#include "end_to_end/tracer/snapshot_reading.h"
 #include "support/programs.h"
 #include "support/tracing.h"
 
@@ -44,24 +45,36 @@ class Portability : public testing::TestWithParam<Target> {
     Arguments command = source.extension() == ".c"
                             ? Arguments{target.c_compiler}
                             : Arguments{target.cpp_compiler, "-std=c++17", "-fsized-deallocation"};
-    for (const Arguments& more :
-         {Arguments{"-O1", "-g", "-fno-builtin", source_path("tests/programs") / source, "-o", program},
-          directive(source, "build").value_or(Arguments{}), target.flags, flags}) {
+    for (const Arguments& more : {Arguments{"-O1", "-g", "-fno-builtin", "-I", source_path("src/include"),
+                                            source_path("tests/programs") / source, "-o", program},
+                                  directive(source, "build").value_or(Arguments{}), target.flags, flags}) {
       command.insert(command.end(), more.begin(), more.end());
     }
     run_ok({.arguments = command});
     return program;
   }
 
-  [[nodiscard]] Outcome trace(const std::string& program, const char* library = "libmemlog.so") const {
+  [[nodiscard]] Outcome trace(const Arguments& program, Environment settings = {},
+                              const char* library = "libmemlog.so") const {
     const std::string tracer = build_path(GetParam().build / library);
-    if (!GetParam().emulated) return run(traced(scratch_, {program}, {{"LD_PRELOAD", tracer}}));
+    if (!GetParam().emulated) {
+      settings["LD_PRELOAD"] = tracer;
+      return run(traced(scratch_, program, settings));
+    }
     // The processor signs return addresses, with a cipher that is cheap to emulate. The loader is named by
     // its real path, so that the log names it by one that the analyzer can open.
     const std::string root = "/usr/aarch64-linux-gnu";
-    return run({.arguments = {"qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", root, "-E",
-                              "LD_LIBRARY_PATH=" + root + "/lib", "-E", "LD_PRELOAD=" + tracer, program},
-                .folder = scratch_.path()});
+    Arguments command{"qemu-aarch64",
+                      "-cpu",
+                      "max,pauth-impdef=on",
+                      "-L",
+                      root,
+                      "-E",
+                      "LD_LIBRARY_PATH=" + root + "/lib",
+                      "-E",
+                      "LD_PRELOAD=" + tracer};
+    command.insert(command.end(), program.begin(), program.end());
+    return run({.arguments = command, .folder = scratch_.path(), .environment = settings});
   }
 
   Scratch scratch_;
@@ -73,7 +86,7 @@ TEST_P(Portability, CountsAreExactWithThreadsForksSignalsAndKills) {
        {"c_entry_points.c", "new_delete_forms.cpp", "bad_alloc_handler.cpp", "cross_thread_free.c",
         "fork_while_allocating.c", "coroutines.c", "signal_storm.c", "end_by_sigkill.c"}) {
     SCOPED_TRACE(name);
-    const Outcome outcome = trace(build("counted/" + name));
+    const Outcome outcome = trace({build("counted/" + name)});
     const Summary summary = summarize(scratch_, {"--by", "size"});
     const Figures markers = summary.row("7777");
     EXPECT_EQ(
@@ -89,7 +102,7 @@ TEST_P(Portability, StacksPassEveryVersionOfCie) {
   for (const std::string version : {"1", "3", "4"}) {
     Arguments flags{"-Wa,--gdwarf-cie-version=" + version};
     if (GetParam().c_compiler == "clang") flags.emplace_back("-fno-integrated-as");
-    const Outcome outcome = trace(build("portability/call_chain.c", flags));
+    const Outcome outcome = trace({build("portability/call_chain.c", flags)});
     ASSERT_EQ(outcome.status, 0) << outcome;
     EXPECT_THAT(run_ok(report_command(scratch_, {"--format", "folded", "--sort", "count"})).out,
                 HasSubstr(";main;with_alloca;leaf 100\n"))
@@ -98,7 +111,7 @@ TEST_P(Portability, StacksPassEveryVersionOfCie) {
 }
 
 TEST_P(Portability, StacksAreNamedAndTheClockRuns) {
-  const Outcome outcome = trace(build("portability/call_chain.c"));
+  const Outcome outcome = trace({build("portability/call_chain.c")});
   ASSERT_EQ(outcome.status, 0) << outcome;
   const std::string stacks =
       run_ok(report_command(scratch_, {"--format", "folded", "--sort", "count", "--tag", "leaf"})).out;
@@ -114,10 +127,21 @@ TEST_P(Portability, StacksAreNamedAndTheClockRuns) {
 TEST_P(Portability, StacksEqualLibgccs) {
   for (const char* source :
        {"portability/call_chain.c", "counted/bad_alloc_handler.cpp", "counted/deep_recursion.c"}) {
-    const Outcome outcome = trace(build(source), "libmemlog-check.so");
+    const Outcome outcome = trace({build(source)}, {}, "libmemlog-check.so");
     EXPECT_EQ(outcome.status, 0) << source << outcome;
     EXPECT_THAT(outcome.err, ContainsRegex("memlog: checked [1-9]")) << source;
   }
+}
+
+TEST_P(Portability, SnapshotsFindWhatIsLostAndNothingElse) {
+  const Outcome outcome = trace({build("snapshot/roots.c"), GetParam().emulated ? "emulated" : "native"},
+                                {{"MEMLOG_SNAPSHOT", "exit"}});
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  const auto has_lost_five =
+      testing::Field(&SeenSnapshot::lost, testing::ElementsAre(7001, 7002, 7003, 7004, 7005));
+  EXPECT_THAT(snapshots_in(scratch_ / "memory.log"), testing::ElementsAre(has_lost_five, has_lost_five));
+  EXPECT_EQ(run(report_command(scratch_, {"--max-unreachable", "35015"})).status, 0);
+  EXPECT_EQ(run(report_command(scratch_, {"--max-unreachable", "35014"})).status, 1);
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Portability, testing::ValuesIn(targets), testing::PrintToStringParamName());
@@ -126,11 +150,11 @@ class Emulator : public Portability {};
 
 // Otherwise the signed target would prove nothing.
 TEST_P(Emulator, ReallySignsReturnAddresses) {
-  EXPECT_EQ(trace(build("portability/signed_return.c")).out, "signed\n");
+  EXPECT_EQ(trace({build("portability/signed_return.c")}).out, "signed\n");
 }
 
 TEST_P(Emulator, StacksPassFramesWithSveLocalsAndPauthLr) {
-  const Outcome outcome = trace(build("portability/vector_locals.c"));
+  const Outcome outcome = trace({build("portability/vector_locals.c")});
   ASSERT_EQ(outcome.status, 0) << outcome;
   const std::string stacks = run_ok(report_command(scratch_, {"--format", "folded", "--sort", "count"})).out;
   EXPECT_THAT(stacks, HasSubstr(";main;with_vectors;leaf 6\n"));

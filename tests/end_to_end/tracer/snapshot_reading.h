@@ -4,6 +4,8 @@
 #include <map>
 #include <vector>
 
+#include <algorithm>
+#include <ostream>
 #include "read/log_set.h"
 #include "replay/snapshot_parts.h"
 #include "support/scratch.h"
@@ -15,6 +17,13 @@ struct SeenSnapshot {
   std::map<uint64_t, uint64_t> sizes;  ///< Of the live blocks, by address.
   std::vector<uint64_t> lost;          ///< Their sizes, ascending.
 };
+
+inline std::ostream& operator<<(std::ostream& stream, const SeenSnapshot& seen) {
+  stream << "snapshot " << seen.snapshot->number << " with gaps " << seen.snapshot->gaps
+         << " and lost blocks of";
+  for (const uint64_t size_bytes : seen.lost) stream << ' ' << size_bytes;
+  return stream;
+}
 
 inline std::vector<uint64_t> lost_sizes(const SeenSnapshot& seen, const std::vector<Root>& roots) {
   const auto block_at = [&](uint64_t address) -> uint64_t {
@@ -30,7 +39,8 @@ inline std::vector<uint64_t> lost_sizes(const SeenSnapshot& seen, const std::vec
     if (target == 0) return;
     if (const uint64_t source = block_at(place)) return void(pointers.emplace(source, target));
     const auto root = std::ranges::upper_bound(roots, place, {}, &Root::end);
-    if (root != roots.end() && root->start <= place && !root->is_chunk_link(value, target, seen.sizes.at(target)))
+    if (root != roots.end() && root->start <= place &&
+        !root->is_chunk_link(value, target, seen.sizes.at(target)))
       pending.push_back(target);
   });
   std::map<uint64_t, uint64_t> unreached = seen.sizes;
@@ -38,10 +48,14 @@ inline std::vector<uint64_t> lost_sizes(const SeenSnapshot& seen, const std::vec
     const uint64_t block = pending.back();
     pending.pop_back();
     if (unreached.erase(block) == 0) continue;
-    for (auto [pointer, end] = pointers.equal_range(block); pointer != end; ++pointer) pending.push_back(pointer->second);
+    for (auto [pointer, end] = pointers.equal_range(block); pointer != end; ++pointer)
+      pending.push_back(pointer->second);
   }
   std::vector<uint64_t> sizes;
-  for (const auto& [address, size_bytes] : unreached) sizes.push_back(size_bytes);
+  for (const auto& [address, size_bytes] : unreached) {
+    // tcmalloc loses an object of one word as it starts, which reports suppress. No test's block is so small.
+    if (size_bytes > sizeof(void*)) sizes.push_back(size_bytes);
+  }
   std::ranges::sort(sizes);
   return sizes;
 }
@@ -51,7 +65,8 @@ inline std::vector<SeenSnapshot> snapshots_in(const Path& log) {
     explicit Reader(const Catalog& its_catalog) : catalog(its_catalog) {}
     void on_snapshot(const std::shared_ptr<const HeapSnapshot>& snapshot, const LiveHeap& heap) override {
       SeenSnapshot& one = seen.emplace_back(SeenSnapshot{snapshot, {}, {}});
-      for_each_block(*snapshot, heap, [&](uint64_t address, const Block& block) { one.sizes[address] = block.size_bytes; });
+      for_each_block(*snapshot, heap,
+                     [&](uint64_t address, const Block& block) { one.sizes[address] = block.size_bytes; });
       if (snapshot->has_all_words()) one.lost = lost_sizes(one, roots_of(*snapshot, heap, catalog));
     }
     const Catalog& catalog;

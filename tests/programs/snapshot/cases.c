@@ -16,11 +16,29 @@
 #include "hiding.h"
 
 static void** holder;
-static void* list;
+static void* volatile list;
 
 static void lose_one(void) {
   new_hidden(7001);
   wipe_stack();
+}
+
+/* Returns its last node, hidden. */
+static __attribute__((noinline)) uintptr_t make_list(long length) {
+  const uintptr_t last = new_hidden(16);
+  store((void*)&list, last);
+  *(void**)list = NULL;
+  while (--length > 0) {
+    void** node = malloc(16);
+    *node = list;
+    list = node;
+  }
+  return last;
+}
+
+static __attribute__((noinline)) void close_ring(uintptr_t last) {
+  *(void**)~last = list;
+  list = NULL;
 }
 
 static void forbid(unsigned number) {
@@ -72,9 +90,11 @@ int main(int argc, char** argv) {
     lose_one();
     exit(0);
   }
+  if (IS("child_then_named") && fork() == 0) exit(0);
   while (wait(NULL) > 0) {
   }
   store(holder + 2, new_hidden(202));
+  if (IS("child_then_named")) memlog_snapshot("warm");
 
   if (IS("first_thread_leaves")) {
     pthread_create(&thread, NULL, outlive_first_thread, (void*)pthread_self());
@@ -83,7 +103,8 @@ int main(int argc, char** argv) {
   if (IS("other_user") || IS("forbid")) pthread_create(&thread, NULL, idle, NULL);
   if (IS("other_user") && setuid(65534) != 0) return 3;
   if (IS("forbid")) {
-    const unsigned numbers[] = {SYS_memfd_create, SYS_timer_create, SYS_rt_tgsigqueueinfo, SYS_mincore, SYS_clone};
+    const unsigned numbers[] = {SYS_memfd_create, SYS_timer_create, SYS_rt_tgsigqueueinfo, SYS_mincore,
+                                SYS_clone};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; ++i) forbid(numbers[i]);
   }
   if (IS("forbid_open")) forbid(SYS_openat);
@@ -98,13 +119,11 @@ int main(int argc, char** argv) {
     *(uint64_t*)holder = 0x0000123456789abc;
   }
   if (IS("list")) {
-    for (int i = 0; i < 100000; ++i) {
-      void** node = malloc(32);
-      *node = list;
-      list = node;
-      if (i % 3 == 0) free(malloc(32));
-      if (i == 50000) memlog_snapshot("half");
-    }
+    const uintptr_t last = make_list(10000000);
+    memlog_snapshot("held");
+    close_ring(last);
+    wipe_stack();
+    memlog_snapshot("ring");
   }
   if (IS("untouched")) {
     static void* blocks[8192];

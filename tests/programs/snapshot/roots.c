@@ -1,5 +1,6 @@
 // Holds one block in each kind of root, and loses one each of 7001 to 7005 bytes. It takes a snapshot named
-// "held", and then exits with its threads still running. With `emulated`, no sleeper relies on a register.
+// "held", and then exits with its threads still running. An emulator hides a sleeper's registers
+// and stack pointer, so with `emulated` nothing depends on those.
 // build: -pthread -ldl
 #include <dlfcn.h>
 #include <memlog.h>
@@ -19,6 +20,7 @@ static __thread void* thread_local;
 static pthread_key_t key;
 static atomic_int ready_count;
 static int never_written[2];
+static int is_emulated;
 
 static void get_ready(void) {
   sigset_t all;
@@ -32,7 +34,7 @@ static void* hold_on_stack(void* unused) {
   void* volatile local;
   get_ready();
   store((void*)&local, new_hidden(103));
-  new_hidden(7001);
+  if (!is_emulated) new_hidden(7001);
   wipe_stack();
   for (++ready_count;;) pause();
   return unused;
@@ -93,6 +95,7 @@ static __attribute__((noinline)) void hold_in_memory(void) {
   setenv("HELD", "by the environment", 1);
   dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL);
 
+  if (is_emulated) new_hidden(7001);
   store((void*)~new_hidden(7003), new_hidden(7004));
   void** freed = malloc(64);
   store(freed + 4, new_hidden(7005));
@@ -100,7 +103,7 @@ static __attribute__((noinline)) void hold_in_memory(void) {
 }
 
 int main(int argc, char** argv) {
-  const int is_emulated = argc > 1 && strcmp(argv[1], "emulated") == 0;
+  is_emulated = argc > 1 && strcmp(argv[1], "emulated") == 0;
   void* (*const holders[])(void*) = {hold_on_stack, spin, switch_stacks, sleep_in_read, sleep_for_long};
   const int count = is_emulated ? 3 : 5;
   pthread_t thread;
