@@ -4,7 +4,7 @@
 
 WORKLOAD_PROGRAMS = $(addprefix $(BUILD)/bench/,containers pipeline trees pool)
 BENCH_PROGRAMS = $(WORKLOAD_PROGRAMS) $(addprefix $(BUILD)/bench/,coroutines arrays modules crowd evaluator \
-  gate.so stalls steps many_stacks scopes scopes_disabled live_blocks linked_blocks malloc_pairs)
+  gate.so stalls steps many_stacks scopes scopes_disabled live_blocks linked_blocks malloc_pairs service)
 # The programs under measurement are the same whatever flags memlog is built with.
 BENCH_FLAGS = -O2 -g -pthread -Isrc/include
 
@@ -41,6 +41,10 @@ $(BUILD)/bench/%_disabled: tests/bench/programs/%.c src/include/memlog.h
 	$(CC) $(BENCH_FLAGS) -DMEMLOG_DISABLE $< -o $@
 
 $(BUILD)/bench/%: tests/programs/tracer/%.c tests/programs/marker.h
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) -fno-builtin $< -o $@
+
+$(BUILD)/bench/service: tests/programs/keep/service.c src/include/memlog.h
 	@mkdir -p $(@D)
 	$(CC) $(BENCH_FLAGS) -fno-builtin $< -o $@
 

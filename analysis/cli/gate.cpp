@@ -82,6 +82,8 @@ std::vector<Verdict> Gate::judge(const OutputJob& job) const {
       const Report& report = own != nullptr ? *own : job.report;
       if (options_.strict && report.filter_unmatched)
         throw Error("a filter matched nothing, so a strict budget can't be judged");
+      if (report.leaves_out_past)
+        throw Error("the report leaves out the events that --keep has folded, so a budget can't be judged");
       verdicts.push_back(judge_report(report));
     } catch (const Error& refusal) {
       unjudged.refusal = refusal.what();
@@ -89,8 +91,13 @@ std::vector<Verdict> Gate::judge(const OutputJob& job) const {
     }
   };
   if (const auto max_bytes = options_.max_peak_bytes) {
-    add({"--max-peak", format_bytes(*max_bytes)}, for_peak_,
-        [&](const Report& heap) { return judge_peak(heap, *max_bytes); });
+    add({"--max-peak", format_bytes(*max_bytes)}, for_peak_, [&](const Report& heap) {
+      if (heap.total.peak_is_least && heap.total.usage.peak_bytes <= *max_bytes)
+        throw Error(
+            "with this filter, the peak of the events that --keep has folded is unknown, so --max-peak can't "
+            "be judged");
+      return judge_peak(heap, *max_bytes);
+    });
   }
   if (const auto max_bytes = options_.max_leaked_bytes) {
     add({"--max-leaked", format_bytes(*max_bytes)}, for_leaks_,

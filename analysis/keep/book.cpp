@@ -86,8 +86,10 @@ void Book::take(BlockChanges changes, Duration now) {
     churn.temporary += static_cast<uint64_t>(block.temporary);
     churn.count_variance += Variance::of_count(block);
     churn.bytes_variance += level.variance;
-    if (block.action == BlockChange::Action::overwrite) [[unlikely]]
+    if (block.action == BlockChange::Action::overwrite) [[unlikely]] {
       ++strays_[block.process].overwrites;
+      if (overwrite_times_.empty() || overwrite_times_.back() != now) overwrite_times_.push_back(now);
+    }
   }
 }
 

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include <span>
 #include "attribute/attributor.h"
 #include "keep/course.h"
 #include "keep/roster.h"
@@ -26,6 +27,8 @@ class Book {
   /// Of an earlier fold.
   void take(const PastFact& fact, Duration now);
 
+  /// When allocations came at addresses that were still live, in order.
+  [[nodiscard]] std::span<const Duration> overwrite_times() const { return overwrite_times_; }
   Course& course() { return course_; }
   /// Adds each process's number of cells and remnants, and raises its peak.
   void weigh(std::vector<Roster::Weight>& weights) const;
@@ -71,6 +74,7 @@ class Book {
   std::optional<Duration> witnessed_time_;
   absl::flat_hash_map<RemnantKey, past::Remnant> remnants_;
   absl::flat_hash_map<ProcessId, past::Strays> strays_;
+  std::vector<Duration> overwrite_times_;
   std::vector<Level> written_;
 };
 

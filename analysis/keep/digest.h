@@ -36,6 +36,9 @@ class Digest final : private Listener {
   void write(const Roster& roster, const std::function<void(const Event&)>& out);
 
   [[nodiscard]] bool is_empty() const { return std::ranges::none_of(lives_, &Life::has_started); }
+  [[nodiscard]] std::span<const Duration> overwrite_times() const {
+    return books_[index_of(MemoryKind::heap)].overwrite_times();
+  }
   [[nodiscard]] Duration now() const { return now_; }
   [[nodiscard]] Duration step() const { return step_; }
   [[nodiscard]] uint64_t omitted_notes() const { return omitted_notes_; }

@@ -19,6 +19,14 @@ constexpr uint64_t fewest_entries = 4096;
 /// More would slow every report.
 constexpr uint64_t most_entries = 500'000;
 
+/// Where a fold stops: soon after it has begun chunks of this size in all, and at this time.
+struct Limit {
+  uint64_t size_bytes;
+  uint64_t time_ns = UINT64_MAX;
+
+  bool operator==(const Limit&) const = default;
+};
+
 /// One pass, on this thread alone: the program should have the other cores.
 class Reading {
  public:
@@ -31,11 +39,10 @@ class Reading {
     merge_.take_in_streams();
   }
 
-  /// Stops soon after it has begun chunks of `limit_bytes` in all.
-  void read(uint64_t limit_bytes, const Sink& sink) {
-    merge_.stop_after(limit_bytes);
+  void read(Limit limit, const Sink& sink) {
+    merge_.stop_after(limit.size_bytes);
     read_ahead(
-        out_, catalog_, false, [&] { merge_.read_until(UINT64_MAX); },
+        out_, catalog_, false, [&] { merge_.read_until(limit.time_ns); },
         [&](const Batch& batch) {
           sink({batch.storage.data(), batch.event_count});
         });
@@ -43,7 +50,7 @@ class Reading {
   /// Only fills the catalog.
   void skim() {
     out_.set_skimming(true);
-    read(UINT64_MAX, [](std::span<const Event> /*events*/) {});
+    read({UINT64_MAX}, [](std::span<const Event> /*events*/) {});
   }
 
   [[nodiscard]] const ChunkIndex& index() const { return index_; }
@@ -69,14 +76,24 @@ uint64_t unread_bytes_of(const ChunkIndex& index) {
   return size_bytes;
 }
 
-/// If a snapshot is in the way, it gives nothing, and `limit_bytes` becomes a limit that is before that.
-std::optional<std::string> try_fold(const InputFile& log, const FoldPlan& plan,
-                                    std::optional<uint64_t>& limit_bytes) {
+/// A realloc logs its free after the call, with a stamp from before. While its thread is held up in between,
+/// another's use of the address looks like a missing free, which a fold would make final.
+std::optional<Duration> first_doubtful_time(const Digest& digest, const ChunkIndex& index,
+                                            const InputFile& log) {
+  constexpr Duration longest_delay = std::chrono::seconds(2);
+  const std::span<const Duration> times = digest.overwrite_times();
+  if (times.empty()) return std::nullopt;
+  const auto recent = std::ranges::upper_bound(times, Duration(index.last_time_ns()) - longest_delay);
+  return recent != times.end() && log.has_writer() ? std::optional(*recent) : std::nullopt;
+}
+
+/// If something is in the way, it gives nothing, and lowers the limit if that can avoid it.
+std::optional<std::string> try_fold(const InputFile& log, const FoldPlan& plan, std::optional<Limit>& limit) {
   Reading reading(log);
   const ChunkIndex& index = reading.index();
   Catalog& catalog = reading.catalog();
   const uint64_t unread_bytes = unread_bytes_of(index);
-  if (!limit_bytes) limit_bytes = unread_bytes - std::min(unread_bytes, plan.detail_bytes);
+  if (!limit) limit = {unread_bytes - std::min(unread_bytes, plan.detail_bytes)};
 
   packed::PackedOrigin origin = index.checkpoint() ? index.checkpoint()->origin() : packed::PackedOrigin{};
   const Duration interval(std::clamp<uint64_t>(index.header().interval_ns, 1, limits::max_time_ns));
@@ -85,11 +102,16 @@ std::optional<std::string> try_fold(const InputFile& log, const FoldPlan& plan,
   Digest digest(catalog, attributor,
                 {interval, std::max(interval, Duration(origin.past_step_ns)),
                  std::clamp(plan.keep_bytes / keep_bytes_per_entry, fewest_entries, most_entries)});
-  reading.read(*limit_bytes, [&](std::span<const Event> events) { digest.feed(events); });
+  reading.read(*limit, [&](std::span<const Event> events) { digest.feed(events); });
 
+  if (const std::optional<Duration> doubtful = first_doubtful_time(digest, index, log)) {
+    if (const auto time_ns = static_cast<uint64_t>(doubtful->count()); time_ns > origin.past_until_ns)
+      limit->time_ns = time_ns - 1;
+    return std::nullopt;
+  }
   Handover handover(reading.merge());
   if (const std::optional<uint64_t> before_bytes = handover.open_snapshot()) {
-    limit_bytes = before_bytes;
+    limit->size_bytes = std::min(limit->size_bytes, *before_bytes);
     return std::nullopt;
   }
   const Roster roster = digest.close(handover);
@@ -101,7 +123,13 @@ std::optional<std::string> try_fold(const InputFile& log, const FoldPlan& plan,
   if (!digest.is_empty()) origin.set_past(PastOutline{digest.now(), digest.step()});
 
   if (plan.names_all) reading.skim();
-  const EmbeddedSymbols symbols = with_new_symbols(catalog, symbolizer);
+  EmbeddedSymbols symbols = with_new_symbols(catalog, symbolizer);
+  for (size_t place = 0; place < catalog.modules.size(); ++place) {
+    const auto module = static_cast<ModuleId>(place);
+    if (!plan.replaced.contains(catalog.modules[module].path) || symbols.data.contains(module)) continue;
+    const std::span<const DataSymbol> variables = symbolizer.data_symbols(module);
+    symbols.data[module].assign(variables.begin(), variables.end());
+  }
   catalog.processes = roster.processes();
   catalog.threads = roster.threads();
   return std::move(writer).finish(origin, std::move(head), std::move(catalog), symbols);
@@ -120,11 +148,13 @@ auto naming_faults(const InputFile& log, Work work) {
 
 std::optional<std::string> fold(const InputFile& log, const FoldPlan& plan) {
   return naming_faults(log, [&]() -> std::optional<std::string> {
-    std::optional<uint64_t> limit_bytes;
     // Several processes may be taking snapshots at once.
-    for (uint64_t tried_bytes = UINT64_MAX; !limit_bytes || *limit_bytes < tried_bytes;) {
-      if (limit_bytes) tried_bytes = *limit_bytes;
-      if (std::optional<std::string> checkpoint = try_fold(log, plan, limit_bytes)) return checkpoint;
+    constexpr int most_tries = 8;
+    std::optional<Limit> limit;
+    for (int tries = 0; tries < most_tries; ++tries) {
+      const std::optional<Limit> tried = limit;
+      if (std::optional<std::string> checkpoint = try_fold(log, plan, limit)) return checkpoint;
+      if (limit == tried) break;
     }
     return std::nullopt;
   });

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "model/catalog.h"
 #include "read/input_file.h"
 
@@ -16,6 +17,8 @@ struct FoldPlan {
   uint64_t detail_bytes = 0;  ///< The latest chunks that stay.
   /// Whether the checkpoint is to name the frames of those too, as their files may not last.
   bool names_all = false;
+  /// The paths of the modules whose files are gone. It names their variables too, for snapshots.
+  std::set<std::string> replaced{};
 };
 
 /// The new checkpoint's contents. Nothing if the log can't be folded now: a snapshot is never folded in part.

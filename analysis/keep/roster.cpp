@@ -45,6 +45,11 @@ std::vector<bool> choose_merged(const Catalog& catalog, const LiveHeap& heap, co
                            [&](ProcessId process) { return weights[index_of(process)].peak_bytes; });
   for (const ProcessId process : rest.subspan(std::min(largest_count, rest.size())))
     is_merged[index_of(process)] = true;
+  // A pid that is listed must not count among the merged too.
+  for (size_t index = 0; index < is_merged.size(); ++index) {
+    const ProcessId latest = reader.latest_of(static_cast<ProcessId>(index));
+    if (!is_merged[index] && catalog.processes[latest].merged_count == 0) is_merged[index_of(latest)] = false;
+  }
   return is_merged;
 }
 

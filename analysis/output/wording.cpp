@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 #include <cmath>
+#include <set>
 #include "base/certainty.h"
 #include "base/names.h"
 #include "base/units.h"
@@ -90,6 +91,16 @@ std::vector<std::string> warnings_and_notes(const Report& report) {
   return warnings;
 }
 
+uint64_t count_pids(std::span<const Process> processes) {
+  std::set<std::pair<uint32_t, uint32_t>> pids;
+  uint64_t merged_count = 0;
+  for (const Process& process : processes) {
+    if (process.merged_count == 0) pids.emplace(process.pid_namespace, process.pid);
+    if (process.ended != Ending::exec) merged_count += process.merged_count;
+  }
+  return pids.size() + merged_count;
+}
+
 std::string command_for(const Finding& finding, const OutputJob& job) {
   const std::string view = fmt::format(" --view {}", name_of(finding.view));
   if (finding.needs_snapshot) return fmt::format("memlog{} COMMAND", view);
@@ -101,15 +112,18 @@ std::string command_for(const Finding& finding, const OutputJob& job) {
   for (const std::filesystem::path& log : job.logs) {
     // The launcher names a log by its descriptor.
     std::error_code error;
-    const std::filesystem::path name = log.native().starts_with("/proc/self/fd/") ? proximate(log, error) : log;
+    const std::filesystem::path name =
+        log.native().starts_with("/proc/self/fd/") ? proximate(log, error) : log;
     if (job.logs.size() > 1 || name != "memory.log") line += ' ' + shell_word(name);
   }
   if (finding.view != View::heap) line += view;
   const Query& query = job.query;
   if (job.report.by != GroupBy::tag) add("--by", std::string(name_of(job.report.by)));
   if (finding.stretch) {
-    add("--from", moment(finding.stretch->from));
-    if (finding.stretch->to < job.report.duration) add("--to", moment(finding.stretch->to));
+    // No window starts or ends in a folded past.
+    const auto [from, to] = *finding.stretch;
+    if (from >= job.report.detail_from) add("--from", moment(from));
+    if (to >= job.report.detail_from && to < job.report.duration) add("--to", moment(to));
     line += " --sort growth --stacks";
   }
   for (const auto& [flag, values] :

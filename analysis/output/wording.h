@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include <span>
 #include "memlog/analysis/report.h"
 #include "output/output.h"
 
@@ -12,6 +13,9 @@ namespace memlog {
 
 /// As a shell would take it.
 std::string command_line_of(const Process& process);
+
+/// A process counts once, however many programs it ran.
+uint64_t count_pids(std::span<const Process> processes);
 
 /// The first process's command line.
 std::string title_of(const Report& report);

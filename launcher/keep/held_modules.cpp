@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <cstdlib>
 
 namespace memlog::launcher {
@@ -39,9 +38,12 @@ bool HeldModules::hold(const std::vector<keep::ModuleInUse>& modules) {
   return lacks_names;
 }
 
-bool HeldModules::has_replaced() const {
-  return std::ranges::any_of(
-      files_, [](const auto& entry) { return is_replaced(std::get<0>(entry.first), entry.second); });
+std::set<std::string> HeldModules::replaced() const {
+  std::set<std::string> paths;
+  for (const auto& [key, file] : files_) {
+    if (is_replaced(std::get<0>(key), file)) paths.insert(std::get<0>(key));
+  }
+  return paths;
 }
 
 }  // namespace memlog::launcher

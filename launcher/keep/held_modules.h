@@ -16,7 +16,8 @@ class HeldModules {
 
   /// Opens those that are new. Returns whether one that has been replaced has frames without names.
   bool hold(const std::vector<keep::ModuleInUse>& modules);
-  [[nodiscard]] bool has_replaced() const;
+  /// The paths that no longer lead to the file that is held.
+  [[nodiscard]] std::set<std::string> replaced() const;
 
  private:
   /// The path, the build id and the time of the last change.

@@ -71,14 +71,15 @@ std::chrono::milliseconds Keeping::tend() {
   const uint64_t part_bytes = std::max(least_part_bytes, 4 * most_bytes);
   const uint64_t detail_bytes = std::min(most_bytes - lead_bytes, keep_bytes_) / 2;
   attempt([&] {
-    fold(std::max(detail_bytes, size_bytes - std::min(size_bytes, part_bytes)), modules_.has_replaced());
+    fold(std::max(detail_bytes, size_bytes - std::min(size_bytes, part_bytes)), !modules_.replaced().empty());
   });
   return 0ms;
 }
 
 void Keeping::fold(uint64_t detail_bytes, bool names_all) {
   const uint64_t before_bytes = space_.detail_bytes();
-  const std::optional<std::string> checkpoint = keep::fold(log_, {keep_bytes_, detail_bytes, names_all});
+  const std::optional<std::string> checkpoint =
+      keep::fold(log_, {keep_bytes_, detail_bytes, names_all, modules_.replaced()});
   const uint64_t written_bytes = space_.detail_bytes() - std::min(space_.detail_bytes(), before_bytes);
   say_if_behind();
   if (checkpoint) space_.replace_checkpoint(*checkpoint);
@@ -118,7 +119,7 @@ void Keeping::finish() {
   next_attempt_ = {};
   const uint64_t most_bytes = keep_bytes_ - keep_bytes_ / 8;
   const bool is_over = space_.detail_bytes() > most_bytes;
-  if (is_over || space_.checkpoint_bytes() != 0 || modules_.has_replaced())
+  if (is_over || space_.checkpoint_bytes() != 0 || !modules_.replaced().empty())
     attempt([&] { fold(is_over ? keep_bytes_ / 2 : UINT64_MAX, true); });
 }
 

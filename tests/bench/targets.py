@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import geometric_mean, median
 
+import bounded_log
 from jobs import (FIVE, LIVE_BLOCKS, NINE, PROCESSES, RULES, SNAPSHOT_BLOCKS, SPANS, Jobs, duration_ms, events_in,
                   peak_rss_bytes, shapes, unreachable_blocks)
 from measure import BenchmarkError, Job
@@ -252,7 +253,27 @@ def scripts(jobs: Jobs) -> Rows:
                         f"memray's is {slowdown(plain):.2f}x, and {slowdown(native):.2f}x with native frames")]
 
 
+def keep(jobs: Jobs) -> Rows:
+    """KEEP_EVENTS in the environment sets the run's length. The log without bounds takes 4 bytes for each."""
+    def rows() -> list[Row]:
+        kept = bounded_log.record(jobs, "kept", ["--keep", str(bounded_log.KEEP_BYTES)])
+        whole = bounded_log.record(jobs, "whole", [])
+        ours, truth = (bounded_log.figures_of(jobs, run) for run in (kept, whole))
+        whole.log.unlink()
+        events = truth["heap", "total", "allocations"] + truth["heap", "total", "frees"]
+        early_bytes, late_bytes = kept.launcher_bytes[0], max(kept.launcher_bytes)
+        return [Row("--keep 64M: the most disk use, over that", kept.most_disk_bytes / bounded_log.KEEP_BYTES, 1.1, "x",
+                    f"{events:,} events in {kept.seconds:.1f} s; without bounds "
+                    f"{whole.most_disk_bytes / MEBIBYTE:.0f} MiB in {whole.seconds:.1f} s"),
+                Row("--keep: figures that differ from those without bounds",
+                    sum(ours.get(key) != truth.get(key) for key in ours | truth), 0, "", f"of {len(truth)}"),
+                Row("--keep: the launcher's memory, over that of the first quarter", late_bytes / early_bytes, 1.2, "x",
+                    f"{late_bytes / MEBIBYTE:.1f} MiB"),
+                Row("--keep: the report", min(bounded_log.report_on(jobs, kept).best for _ in range(3)), 2, " s")]
+    return rows
+
+
 PARTS: dict[str, Callable[[Jobs], Rows]] = {
     part.__name__: part
     for part in (tracing, heaptrack, other_shapes, memory, idle, sampling, processes, profiling, one_core, report,
-                 questions, nit, scale, attach, snapshots, scripts)}
+                 questions, nit, scale, attach, snapshots, scripts, keep)}

@@ -157,9 +157,7 @@ class PageData {
   }
 
   void write_processes(std::vector<Process> processes) {
-    std::set<std::pair<uint32_t, uint32_t>> pids;
-    for (const Process& process : processes) pids.emplace(process.pid_namespace, process.pid);
-    json_.field("process_count", pids.size());
+    json_.field("process_count", count_pids(processes));
     json_.field("program_count", processes.size());
     json_.field("command", processes.empty() ? "" : command_line(processes.front()));
     json_.field("allocator", processes.empty() ? "" : printable(processes.front().allocator));

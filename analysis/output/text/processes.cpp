@@ -41,12 +41,16 @@ Tree tree_of(const Report& report) {
   // A pid means something only within its namespace.
   std::map<std::pair<uint32_t, uint32_t>, size_t> node_of_pid;
   for (const Process& process : report.processes) {
+    const bool is_merged = process.merged_count != 0;
+    if (is_merged && process.forked && process.ended == Ending::exec) continue;
     const std::pair pid(process.pid_namespace, process.pid);
     const auto same = node_of_pid.find(pid);
-    if (same == node_of_pid.end() || process.forked || tree[same->second].last->ended != Ending::exec) {
+    if (is_merged || same == node_of_pid.end() || process.forked ||
+        tree[same->second].last->ended != Ending::exec) {
       const auto parent = node_of_pid.find({process.pid_namespace, process.parent});
       Node& added = tree.emplace_back();
-      added.parent = parent == node_of_pid.end() ? no_parent : parent->second;
+      added.count = std::max<uint64_t>(process.merged_count, 1);
+      added.parent = parent == node_of_pid.end() || process.parent == 0 ? no_parent : parent->second;
       added.start = process.start;
       node_of_pid[pid] = tree.size() - 1;
     }
@@ -56,8 +60,8 @@ Tree tree_of(const Report& report) {
     node.last = &process;
     node.peak_bytes = std::max(node.peak_bytes, process.peak_bytes);
     node.allocations += process.allocations;
-    node.lasted = process.end - node.start;
-    node.end_is_unknown = !end_is_known(process) && !report.still_running;
+    node.lasted = is_merged ? Duration{} : process.end - node.start;
+    node.end_is_unknown = is_merged || (!end_is_known(process) && !report.still_running);
     node.ending = ending_of(process, report);
   }
   return tree;
@@ -77,7 +81,7 @@ Tree with_twins_merged(const Tree& tree) {
       continue;
     }
     Node& group = merged[twin->second];
-    ++group.count;
+    group.count += node.count;
     group.peak_bytes = std::max(group.peak_bytes, node.peak_bytes);
     group.allocations += node.allocations;
     group.lasted = std::max(group.lasted, node.lasted);
@@ -160,8 +164,8 @@ uint64_t processes_in(const Tree& tree) {
 void write_processes(Screen& screen, const Report& report, size_t most_lines) {
   Tree tree = tree_of(report);
   if (tree.empty() || (tree.size() == 1 && tree[0].earlier_programs.empty())) return;
-  const uint64_t count = tree.size();
-  if (most_lines != 0 && count > most_lines) tree = heaviest_of(with_twins_merged(tree), most_lines);
+  const uint64_t count = processes_in(tree);
+  if (most_lines != 0 && tree.size() > most_lines) tree = heaviest_of(with_twins_merged(tree), most_lines);
 
   const std::vector<Line> lines = lines_of(tree, screen.glyphs());
   TextTable table(screen, "process");
@@ -176,7 +180,9 @@ void write_processes(Screen& screen, const Report& report, size_t most_lines) {
     return value == 0 && !certainty.zero().empty() ? std::string(certainty.zero())
                                                    : certainty.about(format(value));
   };
-  add("pid", most, [](const Node& node) { return node.count > 1 ? "" : std::to_string(node.last->pid); });
+  add("pid", most, [](const Node& node) {
+    return node.count > 1 || node.last->pid == 0 ? "" : std::to_string(node.last->pid);
+  });
   if (!certainty.is_untraced) {
     if (!certainty.lacks_frees)
       add("peak", always, [&](const Node& node) { return figure(node.peak_bytes, format_bytes); });

@@ -16,15 +16,9 @@
 namespace memlog {
 namespace {
 
-size_t count_pids(const Report& report) {
-  std::set<std::pair<uint32_t, uint32_t>> pids;
-  for (const Process& process : report.processes) pids.emplace(process.pid_namespace, process.pid);
-  return pids.size();
-}
-
 std::vector<std::string> facts_about_run(const Screen& screen, const Report& report) {
   std::set<std::string> allocators;
-  const size_t pids = count_pids(report);
+  const uint64_t pids = count_pids(report.processes);
   std::set<std::pair<uint32_t, uint32_t>> tids;
   for (const Process& process : report.processes) {
     if (!process.allocator.empty()) allocators.insert(screen.safe(process.allocator));
@@ -37,7 +31,10 @@ std::vector<std::string> facts_about_run(const Screen& screen, const Report& rep
   allocators.erase("nit");
   if (!allocators.empty()) facts.push_back(fmt::format("{} malloc", fmt::join(allocators, " and ")));
   if (pids > 1) facts.push_back(format_count_of(pids, "process", "processes"));
-  if (tids.size() > pids) facts.push_back(format_count_of(tids.size(), "thread"));
+  // A folded past doesn't count the threads that it merges.
+  const bool knows_threads = report.detail_from == Duration{} ||
+                             std::ranges::none_of(tids, [](const auto& tid) { return tid.second == 0; });
+  if (tids.size() > pids && knows_threads) facts.push_back(format_count_of(tids.size(), "thread"));
   if (!report.complete && !report.still_running) facts.push_back(screen.alarming("incomplete"));
   return facts;
 }
@@ -144,7 +141,8 @@ class Totals {
     }
     if (const std::string rss = peak_rss_text(report_); !rss.empty()) peaks.push_back("RSS " + rss);
     // With one process, it differs from RSS only by the libraries that other programs use too.
-    if (report_.peak_pss_bytes && *report_.peak_pss_bytes < report_.peak_rss_bytes && count_pids(report_) > 1)
+    if (report_.peak_pss_bytes && *report_.peak_pss_bytes < report_.peak_rss_bytes &&
+        count_pids(report_.processes) > 1)
       peaks.push_back("PSS " + format_bytes(*report_.peak_pss_bytes));
     screen_.list(summary_label(screen_, "peak"), peaks);
   }

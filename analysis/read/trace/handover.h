@@ -18,6 +18,10 @@ class Handover {
 
   /// Whether nothing more will be heard of a process that ended at this time.
   [[nodiscard]] bool is_over(ProcessId process, Duration end) const;
+  /// The last program that the process went on to run.
+  [[nodiscard]] ProcessId latest_of(ProcessId process) const {
+    return processes_.at(process)->latest().id.value_or(process);
+  }
   /// Whether the thread may have more events.
   [[nodiscard]] bool uses(ThreadId thread) const { return threads_.contains(thread); }
 

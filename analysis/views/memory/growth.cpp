@@ -162,10 +162,11 @@ std::vector<GrowthWatch::Grower> GrowthWatch::find(const std::vector<const Sampl
     }
     if (!from || bytes[top] - bytes[*from] < least_bytes) continue;
     if (Course{bytes, positions.front(), allocations}.is_given_back(*from, top)) continue;
-    Grower& grower = growers.emplace_back(Grower{id,
-                                                 bytes[top] - bytes[*from],
-                                                 {samples[*from]->time, samples[top]->time},
-                                                 positions.back()[top] - positions.back()[*from]});
+    // A folded past counts its allocations, but not its events.
+    const double events = axis_count_ > 1 ? positions[1][top] - positions[1][*from]
+                                          : 2 * (allocations[top] - allocations[*from]);
+    Grower& grower = growers.emplace_back(
+        Grower{id, bytes[top] - bytes[*from], {samples[*from]->time, samples[top]->time}, events});
     if (levels != &Sample::rows) continue;
     for (const auto& [site, site_bytes] : samples[top]->sites) {
       const uint64_t before_bytes = level_of(samples[*from]->sites, site);

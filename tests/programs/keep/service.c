@@ -2,7 +2,7 @@
 //
 // Each round of each thread allocates one block in `handle_request`, and counts it in the file `count`.
 // Words: `rich` adds pools, mappings, scopes, marks and short threads; `children` adds forks and execs;
-// `snapshots` takes three; `slow` sleeps now and then.
+// `snapshots` takes three; `slow` sleeps now and then; `late` allocates from a new place at the end.
 // build: -pthread
 #include <fcntl.h>
 #include <memlog.h>
@@ -85,6 +85,8 @@ TAG static void start_child(long round) {
   wait(NULL);
 }
 
+TAG static void say_goodbye(void) { free(malloc(11)); }
+
 static void direct(long round) {
   if (round == rounds / 5) burst();
   if (is_rich && round == rounds / 4) memlog_mark("early");
@@ -130,5 +132,6 @@ int main(int argc, char** argv) {
   for (size_t i = 1; i < thread_count; ++i) pthread_create(&threads[i], NULL, serve, (void*)i);
   serve(NULL);
   for (size_t i = 1; i < thread_count; ++i) pthread_join(threads[i], NULL);
+  if (strcmp(argv[argc - 1], "late") == 0) say_goodbye();
   return 0;
 }
