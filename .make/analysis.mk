@@ -36,3 +36,8 @@ LAUNCHER_SOURCES := $(call sources_in,launcher) $(addprefix analysis/cli/,option
 
 $(BUILD)/memlog: $(call objects_of,$(LAUNCHER_SOURCES)) $(BUILD)/libmemlog-analysis.a
 	$(LINK) $(UNTRACED) $^ $(ANALYSIS_LIBS) $(call libraries_of,capstone) -o $@
+
+$(BUILD)/obj/tests/unit/launcher/patching_test.o: private TEST_FLAGS += -I.
+$(BUILD)/tests/unit/launcher/patching_test: private TEST_LIBS += $(call libraries_of,capstone)
+$(BUILD)/tests/unit/launcher/patching_test: $(call objects_of,launcher/elf_file.cpp \
+  $(addprefix launcher/attach/,decoder.cpp modules.cpp obstacles.cpp prologue.cpp target.cpp))

@@ -115,6 +115,26 @@ std::vector<uint32_t> own_tids_of(pid_t pid) {
   return tids;
 }
 
+/// The nearest that an area fits in, or 0. Above the executable is where its heap grows.
+uintptr_t free_place_near(const LoadedModule& module, const Image& image) {
+  constexpr size_t needed_bytes = patching::Area::size_bytes;
+  const bool is_executable = module.dynamic == image.first_modules.front().dynamic;
+  const auto distance = [&](uintptr_t place) {
+    return std::min(place - module.dynamic, module.dynamic - place);
+  };
+  uintptr_t best = 0;
+  uintptr_t gap_start = needed_bytes;
+  for (const Mapping& mapping : image.mappings) {
+    const bool is_below = mapping.range.start <= module.dynamic;
+    const uintptr_t place = is_below ? mapping.range.start - needed_bytes : gap_start;
+    if (mapping.range.start >= gap_start + needed_bytes && (is_below || !is_executable) &&
+        distance(place) < distance(best))
+      best = place;
+    gap_start = mapping.end();
+  }
+  return best;
+}
+
 /// Whether the setting is given, and turns something on.
 bool is_on(const AttachRequest& request, const std::string& name) {
   const auto setting = request.settings.find(name);
@@ -155,6 +175,7 @@ Descriptor attach(const AttachRequest& request, Session& session) {
   const uintptr_t first_thread_pointer = first_thread_pointer_of(request.pid);
   const std::vector<uint32_t> tids = wanted.cpu_samples ? own_tids_of(request.pid) : std::vector<uint32_t>();
 
+  image.mappings = mappings_of(image.tid);
   // Only now is the process kept waiting: one thread for the steps, and then all for the patches.
   Threads threads(request.pid);
   Thread& thread = stop_at_safe_point(threads, image, hazards);
@@ -179,8 +200,12 @@ Descriptor attach(const AttachRequest& request, Session& session) {
 
   std::list<Patches> all_patches;
   for (const ModulePlan& plan : plans.modules) {
+    image.memory.write(tracer.control_address() + offsetof(patching::Control, free_place),
+                       bytes_of(free_place_near(plan.module, image)));
     const auto area = static_cast<uintptr_t>(steps.take(Step::map_area, plan.module.dynamic));
     if (area == 0) throw Obstacle(fmt::format("it may map no code near {}", plan.module.name()));
+    image.mappings.insert(std::ranges::upper_bound(image.mappings, area, {}, &Mapping::end),
+                          Mapping{{area, patching::Area::size_bytes}, "r-xp", 0, 0, ""});
     all_patches.emplace_back(image.memory, tracer, plan, area).redirect_tracer();
   }
   steps.require(Step::start);

@@ -118,6 +118,7 @@ struct Control {
   uint64_t is_preloaded = 0;
   uint64_t session = 0;               ///< Not 0 from `prepare` to `reset`, in forked children too.
   int64_t descriptor_table_size = 0;  ///< The launcher fills it in before `prepare`.
+  uintptr_t free_place = 0;  ///< The same before `map_area`: each try of its own would stop the thread twice.
   Orders* orders = nullptr;
   int64_t launchers_socket = -1;
   int64_t thread_locals = 0;  ///< Where the tracer's are, from a thread's pointer.

@@ -32,7 +32,7 @@ uintptr_t map_near(uintptr_t module, uintptr_t hint) {
 uintptr_t map_area(uintptr_t module) {
   constexpr uintptr_t step_bytes = 1 << 20;
   const uintptr_t middle = module - module % step_bytes;
-  uintptr_t start = map_near(module, 0);
+  uintptr_t start = map_near(module, control.free_place);
   for (uintptr_t by = step_bytes; start == 0 && by < std::min(reach_bytes, middle); by += step_bytes)
     start = map_near(module, middle - by);
   for (uintptr_t by = step_bytes; start == 0 && by < reach_bytes; by += step_bytes)
