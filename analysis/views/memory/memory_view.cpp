@@ -1,5 +1,7 @@
 #include "views/memory/memory_view.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "views/memory/leaders.h"
@@ -166,9 +168,9 @@ class MemoryView final : public Ledger, public ViewBuilder {
         std::ranges::find(report.processes, "nit", &Process::allocator) != report.processes.end();
     report.knows_churn = !is_estimate() && !is_nit;
     if (!report.knows_churn) {
-      report.warnings.push_back(
-          std::string("short lives and regrowth are unknown: ") +
-          (is_nit ? "a Nit log doesn't say which block a free ends" : "a sampled log lacks most blocks"));
+      report.warnings.push_back(fmt::format(
+          "short lives and regrowth are unknown: {}",
+          is_nit ? "a Nit log doesn't say which block a free ends" : "a sampled log lacks most blocks"));
     } else if (!context().has_addresses) {
       report.warnings.emplace_back(
           "the counts of short-lived blocks are estimates: a packed log doesn't say which of several equal "
