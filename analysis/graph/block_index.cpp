@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/huge_pages.h"
 #include "memlog/analysis/error.h"
 
 namespace memlog {
@@ -43,7 +44,7 @@ BlockIndex BlockIndex::Builder::finish() && {
   for (Pages& region : index.regions_) {
     for (Node& slot : region) slot = end += slot;
   }
-  index.entries_.resize(unsorted.size());
+  index.entries_ = zeros_in_huge_pages<Entry>(unsorted.size());
   for (const Entry& entry : unsorted) index.entries_[--slot_of(entry.address)] = entry;
   for (const Pages& region : index.regions_) {
     for (size_t page = 0; page < pages_per_region; ++page) {
@@ -62,13 +63,22 @@ Node BlockIndex::at_or_below(uint64_t address) const {
     return regions_[static_cast<size_t>(above - region_numbers_.begin()) - 1].back() - 1;
   }
   const Pages& pages = regions_[found->second];
-  Node first = pages[page_of(address)];
-  Node count = pages[page_of(address) + 1] - first;
-  // Without branches, which would be mispredicted half the time.
-  for (; count > 1; count -= count / 2)
-    first += entries_[first + count / 2].address <= address ? count / 2 : 0;
+  const Node first = pages[page_of(address)];
+  const Node end = pages[page_of(address) + 1];
+  // A walk from the guess touches fewer cache lines than halving would.
+  Node above = guess(pages, address);
+  while (above < end && entries_[above].address <= address) ++above;
+  while (above > first && entries_[above - 1].address > address) --above;
   // Below the first block, this wraps around to no_node.
-  return count == 1 && entries_[first].address <= address ? first : first - 1;
+  return above - 1;
+}
+
+void BlockIndex::prefetch_near(uint64_t address) const {
+  const auto found = region_places_.find(address >> region_bits);
+  if (found == region_places_.end()) return;
+  const Node middle = guess(regions_[found->second], address);
+  __builtin_prefetch(entries_.data() + (middle - std::min<Node>(middle, 1)));
+  __builtin_prefetch(entries_.data() + std::min<size_t>(middle + 2, entries_.size()));
 }
 
 }  // namespace memlog

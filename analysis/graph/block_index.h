@@ -29,6 +29,9 @@ class BlockIndex {
 
   /// The last block that starts at the address or below, or no_node.
   [[nodiscard]] Node at_or_below(uint64_t address) const;
+  /// Has what that will need fetched meanwhile.
+  void prefetch_near(uint64_t address) const;
+  [[gnu::always_inline]] void prefetch(Node block) const { __builtin_prefetch(&entries_[block]); }
 
  private:
   static constexpr unsigned page_bits = 10;
@@ -45,6 +48,13 @@ class BlockIndex {
   using Pages = std::array<Node, pages_per_region + 1>;
 
   static size_t page_of(uint64_t address) { return (address >> page_bits) % pages_per_region; }
+
+  /// Where the block at the address would be if those of its page were evenly spread.
+  static Node guess(const Pages& pages, uint64_t address) {
+    const Node first = pages[page_of(address)];
+    const uint64_t count = pages[page_of(address) + 1] - first;
+    return first + static_cast<Node>(count * (address % (1U << page_bits)) >> page_bits);
+  }
 
   std::vector<Entry> entries_;
   absl::flat_hash_map<uint64_t, uint64_t> huge_sizes_;

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/huge_pages.h"
+
 namespace memlog {
 namespace {
 
@@ -28,6 +30,7 @@ void search_from(Node root, const Edges& edges, std::vector<uint32_t>& places,
   for (uint32_t place = enter(root, 0); place != 0;) {
     const std::span<const Node> targets = edges.from(search.nodes[place]);
     uint32_t& done = progress[place];
+    edges.prefetch(targets, done);
     while (done < targets.size() && places[targets[done]] != 0) ++done;
     place = done < targets.size() ? enter(targets[done], place) : search.parents[place];
   }
@@ -37,7 +40,7 @@ Search search_all(const Edges& edges, std::span<const std::vector<Node>> ranks) 
   Search search;
   search.nodes.reserve(edges.node_count() + 1);
   search.parents.reserve(edges.node_count() + 1);
-  std::vector<uint32_t> places(edges.node_count());
+  std::vector<uint32_t> places = zeros_in_huge_pages<uint32_t>(edges.node_count());
   std::vector<uint32_t> progress(edges.node_count() + 2);
   std::vector<uint32_t> rank_starts{1};
   for (const std::vector<Node>& rank : ranks) {
@@ -45,13 +48,16 @@ Search search_all(const Edges& edges, std::span<const std::vector<Node>> ranks) 
     rank_starts.push_back(static_cast<uint32_t>(search.nodes.size()));
   }
 
+  // In the order of the nodes, which is that of their edges in memory.
   const auto for_each_other_edge = [&](auto visit) {
-    for (size_t rank = 0; rank < ranks.size(); ++rank) {
-      for (uint32_t from = rank_starts[rank]; from < rank_starts[rank + 1]; ++from) {
-        for (const Node target : edges.from(search.nodes[from])) {
-          const uint32_t to = places[target];
-          if (to >= rank_starts[rank] && search.parents[to] != from) visit(from, to);
-        }
+    for (Node node = 0; node < edges.node_count(); ++node) {
+      const uint32_t from = places[node];
+      if (from == 0) continue;
+      const uint32_t rank_start = std::ranges::upper_bound(rank_starts, from)[-1];
+      for (const Node target : edges.from(node)) {
+        // The place after a node's is its first child's, if it has any.
+        const uint32_t to = places[target];
+        if (to >= rank_start && to != from + 1 && search.parents[to] != from) visit(from, to);
       }
     }
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/huge_pages.h"
 #include "memlog/analysis/error.h"
 
 namespace memlog {
@@ -13,11 +14,11 @@ Edges Edges::Builder::finish(size_t node_count) && {
   const std::vector<Run> runs = std::move(runs_);
   const std::vector<Node> targets = std::move(targets_);
   Edges edges;
-  edges.starts_.assign(node_count + 1, 0);
+  edges.starts_ = zeros_in_huge_pages<uint32_t>(node_count + 1);
   for (const Run& run : runs) edges.starts_[run.from] += run.length;
   std::partial_sum(edges.starts_.begin(), edges.starts_.end(), edges.starts_.begin());
   // Each start is now its node's end, and moves back as the node's edges are placed.
-  edges.targets_.resize(targets.size());
+  edges.targets_ = zeros_in_huge_pages<Node>(targets.size());
   const Node* end = targets.data() + targets.size();
   for (auto run = runs.rbegin(); run != runs.rend(); end -= run->length, ++run) {
     std::copy(end - run->length, end, edges.targets_.data() + (edges.starts_[run->from] -= run->length));

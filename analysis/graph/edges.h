@@ -49,18 +49,27 @@ class Edges {
     return {targets_.data() + starts_[node], targets_.data() + starts_[node + 1]};
   }
 
+  /// For a caller that goes through `nodes` and is at `next`: has the later ones' edges fetched meanwhile.
+  [[gnu::always_inline]] void prefetch(std::span<const Node> nodes, size_t next) const {
+    constexpr size_t lead = 8;
+    if (next + 2 * lead >= nodes.size()) return;
+    __builtin_prefetch(&starts_[nodes[next + 2 * lead]]);
+    __builtin_prefetch(targets_.data() + starts_[nodes[next + lead]]);
+  }
+
  private:
   std::vector<uint32_t> starts_{0};
   std::vector<Node> targets_;
 };
 
 /// Calls `enter(node)` for each edge that leaves `start`, and goes on from the nodes for which it says true.
+/// Breadth first, so that the cache misses of many nodes overlap.
 template <class Enter>
 void flood(const Edges& edges, Node start, std::vector<Node>& pending, Enter enter) {
-  for (pending.assign(1, start); !pending.empty();) {
-    const Node node = pending.back();
-    pending.pop_back();
-    for (const Node next : edges.from(node)) {
+  pending.assign(1, start);
+  for (size_t done = 0; done < pending.size(); ++done) {
+    edges.prefetch(pending, done);
+    for (const Node next : edges.from(pending[done])) {
       if (enter(next)) pending.push_back(next);
     }
   }

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 #include <tuple>
@@ -68,15 +69,17 @@ class ObjectGraph::Builder {
     blocks_ = std::move(blocks).finish();
     roots_ = roots_of(snapshot_, heap, catalog_);
     next_address_ = blocks_.size() != 0 ? blocks_.address(0) : UINT64_MAX;
+    // Pointers lead all over the heap, so each word waits a little while its target is fetched.
+    std::array<std::pair<uint64_t, uint64_t>, 16> waiting{};
+    size_t count = 0;
     snapshot_.for_each_word([&](uint64_t place, uint64_t value) {
-      if (place >= next_address_) move_to(place);
-      if (place >= usable_end_) return add_root_word(place, value);
-      if (const Node target = target_of(value); target != no_node) {
-        edges_.add(source_, target);
-      } else if (place == blocks_.address(source_)) {
-        note_first_word(value);
-      }
+      auto& slot = waiting[count % waiting.size()];
+      if (count++ >= waiting.size()) add_word(slot.first, slot.second);
+      slot = {place, value};
+      blocks_.prefetch_near(value);
     });
+    for (size_t next = count - std::min(count, waiting.size()); next < count; ++next)
+      add_word(waiting[next % waiting.size()].first, waiting[next % waiting.size()].second);
     graph_.edges_ = std::move(edges_).finish(blocks_.size() + graph_.roots_.size());
   }
 
@@ -90,6 +93,16 @@ class ObjectGraph::Builder {
     const auto [entry, is_new] = origins_.try_emplace(key, static_cast<uint32_t>(graph_.origins_.size()));
     if (is_new) graph_.origins_.push_back(origin);
     return (last_origin_ = *entry).second;
+  }
+
+  void add_word(uint64_t place, uint64_t value) {
+    if (place >= next_address_) move_to(place);
+    if (place >= usable_end_) return add_root_word(place, value);
+    if (const Node target = target_of(value); target != no_node) {
+      edges_.add(source_, target);
+    } else if (place == blocks_.address(source_)) {
+      note_first_word(value);
+    }
   }
 
   void move_to(uint64_t place) {

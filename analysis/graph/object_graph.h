@@ -34,6 +34,9 @@ class ObjectGraph {
   [[nodiscard]] Node block_count() const { return static_cast<Node>(blocks_.size()); }
   [[nodiscard]] uint64_t address(Node block) const { return blocks_.address(block); }
   [[nodiscard]] uint64_t size_bytes(Node block) const { return blocks_.size_bytes(block); }
+  [[gnu::always_inline]] void prefetch(Node node) const {
+    if (node < block_count()) blocks_.prefetch(node);
+  }
   /// An index into `origins`.
   [[nodiscard]] uint32_t origin_of(Node block) const { return blocks_.label(block); }
   [[nodiscard]] const std::vector<BlockOrigin>& origins() const { return origins_; }

@@ -1,9 +1,11 @@
 #include "views/holders/holdings.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
 #include "graph/dominators.h"
+#include "graph/huge_pages.h"
 #include "views/parts/filter.h"
 #include "views/parts/snapshots.h"
 
@@ -76,6 +78,7 @@ class HoldingsFinder {
     std::vector<Chains::Link>& links = tree.dominators;
     links[0] = start_holder({RootKind::shared, "shared"});
     for (size_t place = 1; place < tree.nodes.size(); ++place) {
+      graph_.prefetch(tree.nodes[std::min(place + 16, tree.nodes.size() - 1)]);
       const Node node = tree.nodes[place];
       if (node >= graph_.block_count()) {
         links[place] = start_holder(graph_.roots()[node - graph_.block_count()]);
@@ -98,15 +101,16 @@ class HoldingsFinder {
 
   /// A block takes note of two roots and then stops the flood, which keeps this linear.
   void find_sharers(const std::vector<bool>& is_shared) {
-    std::vector<std::array<Node, 2>> visitors(graph_.block_count(), {no_node, no_node});
+    // No root is node 0, so that stands for none.
+    auto visitors = zeros_in_huge_pages<std::array<Node, 2>>(graph_.block_count());
     std::vector<Node> pending;
     for (const std::vector<Node>& rank : graph_.ranked_roots()) {
       for (const Node root : rank) {
         uint64_t bytes = 0;
         flood(graph_.edges(), root, pending, [&](Node block) {
           auto& [first, second] = visitors[block];
-          if (first == root || second != no_node) return false;
-          (first == no_node ? first : second) = root;
+          if (first == root || second != 0) return false;
+          (first == 0 ? first : second) = root;
           if (is_shared[block] && is_kept(block)) bytes += graph_.size_bytes(block);
           return true;
         });
