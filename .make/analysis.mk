@@ -15,7 +15,8 @@ $(BUILD)/obj/analysis/%.o: analysis/%.cpp $(call precompiled,analysis) | $(BUILD
 	$(COMPILE) $(ANALYSIS_FLAGS) $(call use_precompiled,analysis) -c $< -o $@
 
 # Vectors would join a block's fields and sums that change together, which then stall on each other.
-$(BUILD)/obj/analysis/replay/%.o $(BUILD)/obj/analysis/views/%.o: private ANALYSIS_FLAGS += -fno-tree-slp-vectorize
+$(BUILD)/obj/analysis/replay/%.o $(BUILD)/obj/analysis/views/%.o $(BUILD)/obj/analysis/keep/%.o: \
+  private ANALYSIS_FLAGS += -fno-tree-slp-vectorize
 
 $(BUILD)/obj/launcher/%.o: launcher/%.cpp $(call precompiled,analysis) | $(BUILD)/checked/build
 	@mkdir -p $(@D)

@@ -13,9 +13,7 @@ namespace {
 
 constexpr ProcessId no_process{UINT32_MAX};
 
-uint64_t largest_of_class(uint64_t size_bytes) {
-  return size_bytes <= 1 ? 1 : uint64_t{1} << std::bit_width(size_bytes - 1);
-}
+size_t class_of(uint64_t size_bytes) { return std::bit_width(std::max<uint64_t>(size_bytes, 1) - 1); }
 
 Level negative(const Level& level) { return {0 - level.bytes, -level.variance}; }
 
@@ -57,16 +55,21 @@ CellId Book::find_cell(const Block& block) {
   course_.change(id, added);
 }
 
-[[gnu::always_inline]] inline past::Churn& Book::churn_of(CellId cell, uint64_t size_bytes) {
-  std::vector<past::Churn>& churns = cells_[index_of(cell)].churns;
-  const uint64_t largest_bytes = largest_of_class(size_bytes);
-  for (auto churn = churns.begin(); churn != churns.end(); ++churn) {
-    if (churn->size_bytes != largest_bytes) continue;
-    if (churn == churns.begin() || churn->count <= churn[-1].count) return *churn;
-    std::iter_swap(churn, churn - 1);  // The commonest come to the front.
-    return churn[-1];
-  }
-  return churns.emplace_back(past::Churn{0, largest_bytes, 0, 0, 0, 0});
+[[gnu::always_inline]] inline past::Churn& Book::churn_of(CellId id, uint64_t size_bytes) {
+  Cell& cell = cells_[index_of(id)];
+  const size_t size_class = class_of(size_bytes);
+  const size_t place = size_class - cell.first_class;
+  return place < cell.churns.size() ? cell.churns[place] : add_class(cell, size_class);
+}
+
+past::Churn& Book::add_class(Cell& cell, size_t size_class) {
+  const auto empty = [](size_t of_class) { return past::Churn{0, uint64_t{1} << of_class, 0, 0, 0, 0}; };
+  std::vector<past::Churn>& churns = cell.churns;
+  if (churns.empty()) cell.first_class = size_class;
+  while (cell.first_class > size_class) churns.insert(churns.begin(), empty(--cell.first_class));
+  while (cell.first_class + churns.size() <= size_class)
+    churns.push_back(empty(cell.first_class + churns.size()));
+  return churns[size_class - cell.first_class];
 }
 
 // A block is counted as it goes, since those that stay are written as allocations.
@@ -257,7 +260,9 @@ void Book::write_rest(const Roster& roster, const PastFactSink& sink) {
     sink(fact_of(static_cast<CellId>(index),
                  past::Ceilings{peak_of(by_site), cell.groups[by_tag], peak_of(by_tag),
                                 roster.is_merged(process) ? total_bytes : peak_of(by_process), total_bytes}));
-    for (const past::Churn& churn : cell.churns) sink(fact_of(static_cast<CellId>(index), churn));
+    for (const past::Churn& churn : cell.churns) {
+      if (churn.count != 0) sink(fact_of(static_cast<CellId>(index), churn));
+    }
   }
 
   // In order, they compress well.

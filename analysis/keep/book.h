@@ -48,7 +48,9 @@ class Book {
   struct Cell {
     std::array<uint32_t, grouping_count> groups{};
     std::array<LevelAtPeak, grouping_count> at_peaks{};
-    std::vector<past::Churn> churns{};  ///< One for each size class, whose largest size it has.
+    /// One for each size class from `first_class` on, with the class's largest size.
+    std::vector<past::Churn> churns{};
+    size_t first_class = 0;
   };
   /// The process, site, thread, size, bytes and time of birth.
   using RemnantKey = std::tuple<ProcessId, SiteId, ThreadId, uint64_t, uint64_t, int64_t>;
@@ -57,6 +59,7 @@ class Book {
   CellId find_cell(const Block& block);
   void change(CellId id, const Level& added, Duration now);
   past::Churn& churn_of(CellId cell, uint64_t size_bytes);
+  static past::Churn& add_class(Cell& cell, size_t size_class);
   void add_remnant(const RemnantKey& key, const past::Remnant& more);
 
   [[nodiscard]] PastFact fact_of(CellId cell, const past::Fact& what) const;

@@ -68,7 +68,7 @@ class Course {
   [[nodiscard]] const Level& level(CellId cell) const { return cells_[static_cast<size_t>(cell)].now; }
 
   /// The bytes are modulo 2^64.
-  void change(CellId id, const Level& added) {
+  [[gnu::always_inline]] void change(CellId id, const Level& added) {
     Cell& cell = cells_[static_cast<size_t>(id)];
     if (!cell.is_listed) [[unlikely]] {
       cell.is_listed = true;

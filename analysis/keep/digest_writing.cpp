@@ -174,11 +174,6 @@ class Digest::Writer {
       }
     });
     write_placed({past::Outdated{}});
-    // Of threads that are merged, any one's latest would pass for the latest of them all.
-    const auto is_of_merged = [&](const Survivor& any) {
-      return roster_.threads()[roster_.numbers().threads[index_of(any.thread)]].tid == 0;
-    };
-    std::ranges::stable_partition(latest, is_of_merged);
     write_all(latest);
     write_placed({past::Born{now_}});
     heap.describe_mappings([&](const PastFact& fact) { write_as_events(fact, out_); });

@@ -29,6 +29,8 @@ class ShownRows final : public Ledger, public Sequel {
   }
 
   [[nodiscard]] bool has_heard_enough() const override {
+    // The ceilings of a folded past are no events, and come after those that it has.
+    if (context().least_step != Duration{}) return false;
     return charts().window_start() && charts().events() >= late_peak_.after_events;
   }
 

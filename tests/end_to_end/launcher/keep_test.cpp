@@ -1,8 +1,11 @@
 // --keep. Folded copies of a log are held against the log itself, and the launcher against a program that
 // counts.
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
@@ -14,6 +17,7 @@
 #include "keep/fold.h"
 #include "keep/log_space.h"
 #include "memlog/analysis.h"
+#include "support/log_builder.h"
 #include "support/programs.h"
 #include "support/tracing.h"
 
@@ -163,13 +167,40 @@ TEST(FoldedLog, SaysWhenTheDetailIsGone) {
     EXPECT_EQ(copy.ask({"--format", format}).status, 0) << format;
 }
 
-TEST(FoldedLog, NeverOverstatesThePeakOfALaterRule) {
-  const Arguments flags{"--rule", "work = append", "--rule", "work = open_session"};
-  const json folded = row_named(rich_run().report("folded.log", flags), "work");
-  const json whole = row_named(rich_run().report("whole.log", flags), "work");
-  EXPECT_EQ(folded["allocations"], whole["allocations"]);
-  EXPECT_LE(folded["peak_bytes"], whole["peak_bytes"]);
-  EXPECT_TRUE(folded.value("peak_is_least", false) || folded["peak_bytes"] == whole["peak_bytes"]);
+TEST(FoldedLog, MarksThePeaksThatItCannotKnow) {
+  const Arguments rules{"--rule", "work = append", "--rule", "work = open_session"};
+  for (const auto& [flags, row] : {std::pair(rules, "work"), std::pair(Arguments{"--top", "2"}, "other")}) {
+    const json folded = row_named(rich_run().report("folded.log", flags), row);
+    const json whole = row_named(rich_run().report("whole.log", flags), row);
+    EXPECT_EQ(folded["allocations"], whole["allocations"]);
+    EXPECT_LE(folded["peak_bytes"], whole["peak_bytes"]);
+    EXPECT_TRUE(folded.value("peak_is_least", false) || folded["peak_bytes"] == whole["peak_bytes"]) << row;
+  }
+}
+
+TEST(FoldedLog, WaitsForTheFreeOfAReallocThatIsHeldUp) {
+  LogBuilder builder;
+  ThreadLog& main = builder.start_process({.pid = static_cast<uint32_t>(getpid())});
+  ThreadLog& other = main.start_thread(101, "other");
+  builder.set_time(10ms);
+  main.allocate(64, 100);
+  builder.set_time(20ms);
+  other.allocate(64, 200);
+  builder.set_time(30ms);
+  for (int chunk = 0; chunk < 3; ++chunk) other.start_chunk().allocate(128, 1).free(128);
+  const Path path = builder.file();
+  const InputFile log(path);
+  keep::LogSpace space(log, mebibyte);
+  const auto folded_until = [&] {
+    space.replace_checkpoint(keep::fold(log, {mebibyte, 0}).value());
+    return std::chrono::floor<std::chrono::milliseconds>(Analysis({path}).report({}).detail_from);
+  };
+  {
+    const Descriptor writer(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    ASSERT_EQ(flock(writer.number(), LOCK_SH), 0);
+    EXPECT_EQ(folded_until(), 10ms);
+  }
+  EXPECT_EQ(folded_until(), 30ms);
 }
 
 TEST(FoldedLog, CanBePacked) {
