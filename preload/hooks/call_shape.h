@@ -24,6 +24,14 @@ struct Shape {
   bool frees_on_failure = false;
   bool is_indirect = false;
 
+  /// Clang 14 can evaluate it only if it comes before its uses.
+  template <class Value>
+  [[nodiscard]] constexpr Shape with(Value Shape::*member, Value value) const {
+    Shape changed = *this;
+    changed.*member = value;
+    return changed;
+  }
+
   [[nodiscard]] constexpr Shape times(uint8_t place) const { return with(&Shape::count, place); }
   /// It allocates nothing if the caller brings a buffer.
   [[nodiscard]] constexpr Shape unless_given(uint8_t place) const { return with(&Shape::buffer, place); }
@@ -32,13 +40,6 @@ struct Shape {
   [[nodiscard]] constexpr Shape through_pointer() const { return with(&Shape::is_indirect, true); }
 
   constexpr bool operator==(const Shape&) const = default;
-
-  template <class Value>
-  [[nodiscard]] constexpr Shape with(Value Shape::*member, Value value) const {
-    Shape changed = *this;
-    changed.*member = value;
-    return changed;
-  }
 };
 
 constexpr Shape allocates(uint8_t size) { return {.kind = Shape::Kind::allocates, .size = size}; }

@@ -39,6 +39,14 @@ std::string state_of(pid_t pid) {
   return state;
 }
 
+void kill_with_helpers(Background& attached) {
+  attached.send(SIGSTOP);
+  const std::string id = std::to_string(attached.pid());
+  std::ifstream children("/proc/" + id + "/task/" + id + "/children");
+  for (pid_t helper = 0; children >> helper;) kill(helper, SIGKILL);
+  attached.stop(SIGKILL);
+}
+
 class Attaching : public LauncherTest {
  protected:
   /// `command` ends with the service's program.
@@ -310,6 +318,19 @@ TEST_F(Attaching, is_undone_if_the_launcher_is_killed) {
   expect_clean_exit();
 }
 
+TEST_F(Attaching, ends_by_itself_if_nobody_is_left_to_detach) {
+  start();
+  kill_with_helpers(*attach(pid));
+  service->wait_until([&] {
+    tell({"churn 1"});
+    return first_process().at("ended") == "detached";
+  });
+  const int64_t size_bytes = log_bytes();
+  tell({"churn 1000000"});
+  EXPECT_EQ(log_bytes(), size_bytes);
+  expect_clean_exit();
+}
+
 TEST_F(Attaching, harms_nothing_whenever_all_of_the_launchers_processes_are_killed) {
   for (int i = 0; i < attachment_count(10); ++i) {
     if (i % 2 == 0) {
@@ -319,11 +340,7 @@ TEST_F(Attaching, harms_nothing_whenever_all_of_the_launchers_processes_are_kill
     }
     Background attached(launcher_for(pid, {"--no-report", "--duration", "5ms"}));
     std::this_thread::sleep_for(i * 7919 % 90 * 1ms);
-    attached.send(SIGSTOP);
-    const std::string id = std::to_string(attached.pid());
-    std::ifstream children("/proc/" + id + "/task/" + id + "/children");
-    for (pid_t helper = 0; children >> helper;) kill(helper, SIGKILL);
-    attached.stop(SIGKILL);
+    kill_with_helpers(attached);
     tell({"churn 10"});
     if (i % 2 == 1) expect_exact_counts();
   }
@@ -432,6 +449,14 @@ TEST_F(Attaching, is_refused_with_a_reason_and_no_change) {
   const Outcome outcome = run(launcher_for(pid));
   EXPECT_EQ(outcome.status, 125);
   EXPECT_THAT(outcome.err, HasSubstr("no such process"));
+}
+
+TEST_F(Attaching, to_a_musl_program_is_refused) {
+  scratch.write("idle.c", "#include <unistd.h>\nint main(void) { return write(1, \"<0>\", 3) + pause(); }");
+  run_ok({.arguments = {"musl-gcc", "idle.c", "-o", "idle"}, .folder = scratch.path()});
+  start({scratch / "idle"});
+  // Under Yama only root may look at it.
+  expect_refusal(geteuid() == 0 ? "musl" : "cannot attach");
 }
 
 TEST_F(Attaching, keeps_to_a_seccomp_filter_that_it_can_live_with) {
