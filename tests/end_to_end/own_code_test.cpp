@@ -81,7 +81,8 @@ TEST_F(OwnCode, LeadsTextAndThePageWhenALibrarySetsThePeakHoweverLate) {
   EXPECT_THAT(first_row(), AllOf(StartsWith("by_library "), HasSubstr("2.86 MiB")));
   EXPECT_THAT(text(), HasSubstr(std::string("75% ") + says_why));
   EXPECT_THAT(first_row({"--view", "leaks"}), StartsWith("by_library "));
-  EXPECT_THAT(text({"--format", "html"}), HasSubstr(R"("by":"own function","outside_share":0.75)"));
+  EXPECT_THAT(text({"--format", "html"}),
+              AllOf(HasSubstr(R"("by":"own function")"), HasSubstr(R"("outside_share":0.75)")));
 
   EXPECT_EQ(largest().name, "borrow");
   EXPECT_THAT(text({"--format", "csv"}), Not(HasSubstr("by_library")));

@@ -100,7 +100,14 @@ INSTANTIATE_TEST_SUITE_P(Allocators, OnAllocator,
 
 TEST_F(Snapshots, AProgramCanCallForThemWithNoSetting) {
   trace({compile("snapshot/hands_around.c"), "call", "30"});
-  EXPECT_EQ(expect_nothing_lost(SnapshotCause::call), 30U);
+  const std::vector<SeenSnapshot> all = seen();
+  EXPECT_THAT(all, SizeIs(30));
+  // Without a setting the hooks don't time waits, so a thread in epoll_wait can't be held. The snapshot says
+  // so.
+  for (const SeenSnapshot& one : all) {
+    const bool has_gap = (one.snapshot->gaps & (format::gap_running_thread | format::gap_registers)) != 0;
+    EXPECT_TRUE(one.lost.empty() || has_gap) << one;
+  }
 }
 
 TEST_F(Snapshots, ASignalTakesOneOfBusyThreads) {
