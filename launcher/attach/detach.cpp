@@ -48,12 +48,15 @@ void reset_thread_locals(Threads& threads, const Image& image, const RemoteTrace
   const Elf64_Phdr& segment = tracer.module().thread_locals;
   std::string initial = image.memory.read_all(tracer.module().bias + segment.p_vaddr, segment.p_filesz);
   initial.resize(segment.p_memsz);
-  const auto offset = static_cast<uintptr_t>(tracer.control().thread_locals);
+  const patching::Control control = tracer.control();
+  const auto offset = static_cast<uintptr_t>(control.thread_locals);
   for (const Thread& thread : threads.all()) {
     // A thread that the C library didn't start has no descriptor, which would begin with its own address.
     const uintptr_t pointer = thread.registers().thread_pointer;
-    if (offset != 0 && image.memory.read_up_to(pointer, sizeof pointer) == bytes_of(pointer))
-      image.memory.write(pointer + offset, initial);
+    if (offset == 0 || image.memory.read_up_to(pointer, sizeof pointer) != bytes_of(pointer)) continue;
+    initial.replace(static_cast<size_t>(control.waiter) - offset, sizeof pointer,
+                    image.memory.read_all(pointer + static_cast<uintptr_t>(control.waiter), sizeof pointer));
+    image.memory.write(pointer + offset, initial);
   }
 }
 
@@ -71,7 +74,8 @@ Thread* best_caller(Threads& threads, const Image& image) {
 
 /// With the patches gone no thread enters the tracer, so those that are in it soon leave.
 void reset_tracer(Threads& threads, Image& image, const RemoteTracer& tracer) {
-  const Hazards hazards = tracers_code(image, tracer);
+  Hazards hazards = tracers_code(image, tracer);
+  hazards.entries.push_back(tracer.control().waiting_pc);
   for (auto time = 50us; time < 5s; time += time / 2) {
     const bool are_outside = std::ranges::all_of(
         threads.all(), [&](const Thread& thread) { return is_outside(thread, image, hazards, time < 20ms); });

@@ -16,9 +16,11 @@
 #include "lifecycle/sandbox.h"
 #include "os/own_mappings.h"
 #include "os/system_call.h"
+#include "python/interpreter.h"
 #include "recorder/blind_spots.h"
 #include "recorder/cpu_samples.h"
 #include "recorder/threads.h"
+#include "snapshot/resume.h"
 
 namespace memlog::attach {
 namespace {
@@ -46,6 +48,8 @@ long prepare(uint64_t session) {
   control.session = session;
   os::descriptor_table_size = static_cast<int>(control.descriptor_table_size);
   control.thread_locals = thread_locals_offset();
+  control.waiter = static_cast<int64_t>(snapshot::place_of_waiter() -
+                                        reinterpret_cast<uintptr_t>(__builtin_thread_pointer()));
   const os::OwnMapping* orders = os::OwnMapping::create(sizeof(Orders));
   if (orders == nullptr) return -ENOMEM;
   control.orders = reinterpret_cast<Orders*>(orders->start());
@@ -115,6 +119,8 @@ long start() {
   const Allocator allocator{
       .name = orders.allocator, .obstacle{}, .obstacle_module{}, .set_action = next_functions.sigaction};
   if (!start_tracing(allocator, environment, &attachment)) return -EIO;
+  // After a user's signal, the handler would go on to look up the program's action.
+  if (settings.snapshots.signals == 0) control.waiting_pc = snapshot::waiters_pc();
   look_over_first_modules();
   for (const char* reason : orders.blind_spots) {
     if (*reason != '\0') record_blind_spot({reason});
@@ -139,7 +145,7 @@ long reset() {
   launcher_socket.close();
   launchers_end.close();
   for (patching::Area& area : control.areas) remove_area(area);
-  restore_variables();
+  python::release_interpreter(restore_variables);
   return 0;
 }
 

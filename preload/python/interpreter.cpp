@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "os/memory.h"
 #include "os/symbol_table.h"
 
 namespace memlog::python {
@@ -14,6 +15,7 @@ struct Tables {
 };
 
 constinit Interpreter the_interpreter;
+uint64_t* hooked_slot;
 /// The start of the module that has, or is about to have, the_interpreter. Whoever sets it may fill that.
 std::atomic<uintptr_t> claimed_module;
 std::atomic<uintptr_t> refused_module;  // The latest. It orders nothing.
@@ -21,7 +23,7 @@ std::atomic<uintptr_t> refused_module;  // The latest. It orders nothing.
 /// Stands in for the code type's tp_dealloc. Nothing in a code object tells it from an earlier one at its
 /// address, short of comparing its line table at every allocation.
 void on_code_death(void* code) {
-  the_interpreter.deaths->add(reinterpret_cast<uintptr_t>(code));
+  if (the_interpreter.deaths != nullptr) the_interpreter.deaths->add(reinterpret_cast<uintptr_t>(code));
   the_interpreter.free_code(code);
 }
 
@@ -100,6 +102,7 @@ bool describe(const Exports& exports, Interpreter& python) {
   // A copy in the executable outlasts its library, and may have been changed already.
   if (const auto hook = reinterpret_cast<uint64_t>(&on_code_death); type[dealloc_word] != hook) {
     python.free_code = reinterpret_cast<void (*)(void*)>(type[dealloc_word]);
+    hooked_slot = &type[dealloc_word];
     __atomic_store_n(&type[dealloc_word], hook, __ATOMIC_RELEASE);
   }
   return true;
@@ -146,6 +149,16 @@ bool look_for_interpreter(uintptr_t pc, Problem& problem) {
             << ": memlog doesn't know the layout of this version or build";
   }
   return false;
+}
+
+void release_interpreter(void (*reset_variables)()) {
+  const auto free_code = the_interpreter.free_code;
+  if (hooked_slot != nullptr && os::is_readable(reinterpret_cast<uintptr_t>(hooked_slot)) &&
+      *hooked_slot == reinterpret_cast<uint64_t>(&on_code_death))
+    *hooked_slot = reinterpret_cast<uint64_t>(free_code);
+  reset_variables();
+  // A thread may have read the slot, and be about to call.
+  the_interpreter.free_code = free_code;
 }
 
 void forget_unloaded_interpreter() {

@@ -77,6 +77,10 @@ using Problem = os::Text<159>;
 /// Takes the interpreter in the module at `pc`, if it has one. False, once, if its frames can't be read.
 bool look_for_interpreter(uintptr_t pc, Problem& problem);
 
+/// Takes the tracer's hook out of the interpreter, around the call that makes it forget all. Other threads
+/// must be stopped.
+void release_interpreter(void (*reset_variables)());
+
 /// After a module has been unloaded.
 void forget_unloaded_interpreter();
 

@@ -40,8 +40,6 @@ constinit thread_local Waiter* waiter [[gnu::tls_model("initial-exec")]];
 
 bool is_in_libc(uintptr_t pc) { return os::module_range_at(gnu_get_libc_version()).contains(pc); }
 
-uintptr_t waiters_pc() { return reinterpret_cast<uintptr_t>(arch::memlog_call_under_mask_end); }
-
 bool interrupts_waiter(const ucontext_t& context) {
   const uintptr_t pc = arch::pc_of(context);
   const uintptr_t end = waiters_pc();
@@ -212,6 +210,10 @@ bool recover_first_argument(SystemCall& call, const WaitNote& known) {
 }
 
 }  // namespace
+
+uintptr_t waiters_pc() { return reinterpret_cast<uintptr_t>(arch::memlog_call_under_mask_end); }
+
+uintptr_t place_of_waiter() { return reinterpret_cast<uintptr_t>(&waiter); }
 
 uint64_t NotedWait::now_ns() { return os::now_ns(); }
 

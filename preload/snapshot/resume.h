@@ -39,6 +39,11 @@ class NotedWait {
   WaitNote outer_;
 };
 
+/// Where a handler sleeps while it waits out a call, and the calling thread's word that then leads back to
+/// it.
+uintptr_t waiters_pc();
+uintptr_t place_of_waiter();
+
 /// Whether a thread that sleeps in this call, which returns to `pc`, would notice nothing of a signal.
 bool can_resume_exactly(const os::SystemCall& call, uintptr_t pc);
 

@@ -122,6 +122,10 @@ struct Control {
   Orders* orders = nullptr;
   int64_t launchers_socket = -1;
   int64_t thread_locals = 0;  ///< Where the tracer's are, from a thread's pointer.
+  /// A thread that a snapshot has interrupted may sleep here for the rest of its call. It then needs nothing
+  /// of the tracer's but the word at `waiter`, from its pointer.
+  uintptr_t waiting_pc = 0;
+  int64_t waiter = 0;
   Area areas[32] = {};
   /// Allocators' functions that ask the kernel for memory, which they may do outside any patched call.
   uint64_t mapper_count = 0;

@@ -358,6 +358,24 @@ TEST_F(Attaching, takes_a_snapshot_as_it_leaves_in_which_older_blocks_hold_newer
   expect_clean_exit();
 }
 
+TEST_F(Attaching, leaves_threads_asleep_that_its_snapshot_has_interrupted) {
+  start();
+  tell({"wait"});
+  for (int i = 0; i < 3; ++i) record({"churn 1"}, {"--view", "leaks"});
+  expect_exact_counts();
+  expect_clean_exit();
+}
+
+TEST_F(Attaching, names_pythons_frames_and_leaves_no_hook_in_the_interpreter) {
+  start({"/usr/bin/python3", source_path("tests/programs/attach/service.py")});
+  for (int i = 0; i < 2; ++i) {
+    record({"serve", "serve"});
+    EXPECT_THAT(run_ok(report_command(scratch, {"--stacks"})).out, HasSubstr("service.py:"));
+    tell({"serve"});
+  }
+  expect_clean_exit();
+}
+
 TEST_F(Attaching, for_snapshots_clears_new_blocks_of_stale_pointers) {
   start();
   record({"lose_behind_stale_pointer"}, {"--view", "leaks"});
