@@ -226,10 +226,13 @@ TEST_F(Attaching, into_a_container_needs_neither_proc_nor_our_files_there) {
       mount --rbind /usr root/usr && exec chroot root /service commands)";
   start({"unshare", "-mpnf", "sh", "-c", script});
   pid = child_of(pid);
-  record({"churn 1000", "keep_and_lose"});
+  const auto attached = attach(pid);
+  tell({"churn 1000", "keep_and_lose"});
+  // Only the launcher can read its RSS.
+  attached->wait_until([&] { return first_process().at("peak_rss_bytes") > mebibyte; });
+  attached->stop(SIGINT);
   expect_markers(1100);
   EXPECT_EQ(first_process().at("pid"), 1);
-  EXPECT_GT(first_process().at("peak_rss_bytes"), mebibyte);
   EXPECT_EQ(summarize(scratch).row("churn_through_copies").allocations, 1000);
   expect_clean_exit();
 }
