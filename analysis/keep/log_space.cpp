@@ -151,20 +151,35 @@ void LogSpace::tidy() {
   wipe(neighbours);
   // What is left of the spares may join up with what has become free.
   if (folded_.size() != folded_count) {
+    for (const auto& [begin, end] : free_) punch_again({begin, end});
     for (uint64_t& spare : board_->spares) {
       const Room left = Spare::room_in(std::atomic_ref(spare).exchange(0));
       idle_bytes_ += left.size_bytes();
+      punch_again(left);
       add_free(left);
     }
   }
   offer();
 }
 
+bool LogSpace::punch(Room room) const {
+  return fallocate(file_.number(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(room.begin),
+                   static_cast<off_t>(room.size_bytes())) == 0;
+}
+
+/// A store to a chunk gives disk blocks to all of its large page in the cache, and so to holes beside it.
+void LogSpace::punch_again(Room room) const {
+  while ((room.begin = log_.next_data(room.begin)) < room.end) {
+    const Room part{room.begin, std::min(room.end, room.begin + most_hole_bytes)};
+    if (!punch(part)) return;
+    room.begin = part.end;
+  }
+}
+
 void LogSpace::wipe(const std::vector<Room>& neighbours) {
   if (neighbours.empty()) return;
   const Room all{neighbours.front().begin, neighbours.back().end};
-  const bool is_hole = fallocate(file_.number(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                                 static_cast<off_t>(all.begin), static_cast<off_t>(all.size_bytes())) == 0;
+  const bool is_hole = punch(all);
   // Where there are no holes, the room is used again all the same. It must only not look like a chunk.
   for (const Room& room : neighbours) {
     constexpr format::ChunkHeader none{};

@@ -36,6 +36,8 @@ class LogSpace {
   format::CheckpointName write(std::string_view contents);
   void find_folded_chunks();
   void wipe(const std::vector<format::Room>& neighbours);
+  [[nodiscard]] bool punch(format::Room room) const;
+  void punch_again(format::Room room) const;
   void add_free(format::Room room);
   void offer();
 
