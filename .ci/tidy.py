@@ -15,12 +15,11 @@ from collections import defaultdict
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from pathlib import Path
 
+from batches import in_batches
+
 MAX_BATCH_FILES = 30
 # Only these bear on what the code means. GCC's other flags may be unknown to Clang.
 MEANINGFUL_FLAG = re.compile(r"-(I|D|U|std=|Wall|Wextra|fno-exceptions|fno-rtti|fsized-deallocation|ffreestanding|include)")
-# In formatted code, a declaration outside any class or function starts in the first column.
-DECLARED_NAME = re.compile(r"^(?!namespace|template|TEST|static_assert)[A-Za-z\[][^(=\n{]*?([\w:]+)(?:\[\w*\])?"
-                           r"(?:\(| =| ?\{| : | final|;)", re.MULTILINE)
 
 
 def flags_by_source(commands):
@@ -44,22 +43,6 @@ def program_flags(source):
         own += ["--target=aarch64-linux-gnu", *arm]
     language = [] if source.endswith(".c") else ["-std=c++20", "-fsized-deallocation"]
     return ("-Isrc", "-Isrc/include", "-Ianalysis", "-Ianalysis/include", "-Itests", "-w", *language, *own)
-
-
-def in_batches(sources):
-    """Keeps apart the files that declare one name, which spares most second tries."""
-    batches = []
-    for source in sources:
-        names = set(DECLARED_NAME.findall(Path(source).read_text()))
-        for files, taken in batches:
-            if len(files) < MAX_BATCH_FILES and not names & taken:
-                break
-        else:
-            files, taken = [], set()
-            batches.append((files, taken))
-        files.append(source)
-        taken |= names
-    return [files for files, _ in batches]
 
 
 def tidy(flags, files):
@@ -92,7 +75,7 @@ def main(sources):
     for source in sources:
         if source in known:
             groups[known[source]].append(source)
-    jobs = [(flags, files) for flags, group in groups.items() for files in in_batches(group)]
+    jobs = [(flags, files) for flags, group in groups.items() for files in in_batches(group, MAX_BATCH_FILES)]
     jobs.sort(key=lambda job: -len(job[1]))
     jobs += [(program_flags(source), [source]) for source in sources if source not in known]
 

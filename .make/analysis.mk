@@ -22,9 +22,16 @@ $(BUILD)/obj/launcher/%.o: launcher/%.cpp $(call precompiled,analysis) | $(BUILD
 	@mkdir -p $(@D)
 	$(COMPILE) $(ANALYSIS_FLAGS) -I. $(call use_precompiled,analysis) -c $< -o $@
 
+# IN_BATCHES=yes is far quicker from nothing, but builds all again after any change.
+ifdef IN_BATCHES
+$(BUILD)/libmemlog-analysis.a: $(ANALYSIS_SOURCES) $(call sources_in,analysis src,*.h) $(call precompiled,analysis) \
+    $(BUILD)/generated/page_template.inc
+	python3 -B .ci/batches.py $@ $(ANALYSIS_SOURCES) -- $(COMPILE) $(ANALYSIS_FLAGS) $(call use_precompiled,analysis)
+else
 $(BUILD)/libmemlog-analysis.a: $(call objects_of,$(ANALYSIS_SOURCES))
 	rm -f $@
 	$(AR) rcs $@ $^
+endif
 
 # The tracer leaves alone any program that exports this symbol, so a stray LD_PRELOAD can't replace a log.
 UNTRACED = -Wl,--defsym=memlog_do_not_trace=main -Wl,--export-dynamic-symbol=memlog_do_not_trace

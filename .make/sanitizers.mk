@@ -17,7 +17,7 @@ sanitized_programs = $(patsubst $(BUILD)/%,$(BUILD)/$(1)/%,$(call programs_of,$(
   $(call programs_of,$(SANITIZED_REPORTS))
 
 $(SANITIZERS:%=%-analyzer): %-analyzer:
-	+$(MAKE) --no-print-directory BUILD=$(BUILD)/$* CXXFLAGS='-Og -g1 $(FLAGS_$*)' LDFLAGS='$(FLAGS_$*)' \
+	+$(MAKE) --no-print-directory BUILD=$(BUILD)/$* IN_BATCHES=yes CXXFLAGS='-Og -g1 $(FLAGS_$*)' LDFLAGS='$(FLAGS_$*)' \
 	  $(BUILD)/$*/memlog-report
 
 # The whole analyzer comes first, so that of an inline function the linker keeps the instrumented copy.
