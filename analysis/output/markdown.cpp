@@ -149,7 +149,8 @@ class Markdown {
     const std::string noun(comparison.is_of_holders ? "holder" : noun_of(job_.report.by));
     std::vector<const Change*> changes = comparison.sure_changes();
     if (changes.empty()) return paragraph(nothing_changed(comparison, noun));
-    std::ranges::stable_partition(changes, [&](const Change* change) { return broke(*change); });
+    std::stable_partition(changes.begin(), changes.end(),
+                          [&](const Change* change) { return broke(*change); });
     if (const size_t top = job_.query.top.value_or(default_top); top != 0 && top < changes.size())
       changes.resize(top);
 

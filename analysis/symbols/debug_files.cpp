@@ -27,10 +27,10 @@ Paths debug_path() {
 }
 
 /// Where `path` may be: under each of the user's folders, and under /usr/lib/debug of each root.
-Paths in_debug_folders(const fs::path& path, const std::vector<Root>& roots) {
+Paths in_debug_folders(const fs::path& path, const std::vector<FileRoot>& roots) {
   Paths paths;
   for (const fs::path& folder : debug_path()) paths.push_back(folder / path);
-  for (const Root& root : roots) paths.push_back(root.locate(system_debug_folder / path));
+  for (const FileRoot& root : roots) paths.push_back(root.locate(system_debug_folder / path));
   return paths;
 }
 
@@ -57,7 +57,7 @@ bool offer(const fs::path& path, const Module& module, ModuleFiles& files) {
 /// Links from a file start beside the file itself, and not beside a link to it. Under another root it has
 /// been opened by its real path, which only looks like a link from here.
 Paths beside(const ElfFile& file, const fs::path& name) {
-  return {Root().real_path(file.path()).parent_path() / name, file.path().parent_path() / name};
+  return {FileRoot().real_path(file.path()).parent_path() / name, file.path().parent_path() / name};
 }
 
 void append(Paths& paths, const Paths& more) { paths.insert(paths.end(), more.begin(), more.end()); }
@@ -69,7 +69,7 @@ uint32_t checksum_of(const ElfFile& file) {
 
 /// Gives `take` each file that is filed under the build id, until it returns true.
 template <class Take>
-bool find_on_disk(const std::string& build_id, const std::vector<Root>& roots, Take take) {
+bool find_on_disk(const std::string& build_id, const std::vector<FileRoot>& roots, Take take) {
   if (build_id.empty()) return false;
   std::string hex;
   for (const char byte : build_id) hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
@@ -92,7 +92,7 @@ fs::path follow_debug_link(const Module& module, ModuleFiles& files) {
 
   Paths paths = beside(binary, name);
   append(paths, beside(binary, fs::path(".debug") / name));
-  for (const Root& root : files.roots) {
+  for (const FileRoot& root : files.roots) {
     const fs::path home = root.real_path(module.path).parent_path();
     append(paths, {root.locate(home / name), root.locate(home / ".debug" / name)});
     append(paths, in_debug_folders(home.relative_path() / name, {root}));
@@ -155,7 +155,7 @@ bool FileFinder::search_for(const std::string& build_id, std::vector<std::string
 }
 
 void FileFinder::find_binary(const Module& module, ModuleFiles& files) {
-  const auto is_under = [&](const Root& root) {
+  const auto is_under = [&](const FileRoot& root) {
     std::string cause;
     std::unique_ptr<ElfFile> file = ElfFile::open(root.locate(module.path), &cause);
     if (file && is_same_build(*file, module)) {
@@ -221,7 +221,7 @@ std::unique_ptr<ElfFile> FileFinder::shared_file_of(const ModuleFiles& files, co
     return found->build_id() == id || (supplement && supplement->is_this_file && supplement->checksum == id);
   };
   Paths paths = beside(*files.with_dwarf(), name);
-  for (const Root& root : files.roots) paths.push_back(root.locate(name));
+  for (const FileRoot& root : files.roots) paths.push_back(root.locate(name));
   append(paths, in_debug_folders(name.lexically_relative(system_debug_folder), {}));
   append(paths, in_debug_folders(name.filename(), {}));
   const bool is_found = std::ranges::any_of(paths, take) || find_on_disk(id, files.roots, take) ||

@@ -25,7 +25,7 @@ struct ModuleFiles {
 
   std::unique_ptr<ElfFile> binary;
   std::unique_ptr<ElfFile> debug_file;  ///< Or else the binary's MiniDebugInfo.
-  std::vector<Root> roots;              ///< Those that the module may have come from.
+  std::vector<FileRoot> roots;          ///< Those that the module may have come from.
   std::string absence;                  ///< Why its path gave no binary, as "has changed since the run".
 };
 
@@ -47,7 +47,7 @@ class FileFinder {
   template <class Take>
   bool search_for(const std::string& build_id, std::vector<std::string>& problems, Take take);
 
-  std::vector<Root> roots_;
+  std::vector<FileRoot> roots_;
   std::map<std::filesystem::path, BuildIdIndex> indexes_;
   LiveProcesses live_processes_;
   Debuginfod debuginfod_;

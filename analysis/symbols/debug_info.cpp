@@ -153,7 +153,7 @@ Dwarf_Die DebugInfo::contents_of(Unit& unit) {
   if (name == nullptr) return unit.die;
 
   // These are the paths that libdw tries, and it would wait for ever on a FIFO.
-  const fs::path real_path = Root().real_path(file_.path());
+  const fs::path real_path = FileRoot().real_path(file_.path());
   const fs::path home = real_path.parent_path();
   const char* build_folder = text_attribute(unit.die, DW_AT_comp_dir);
   const bool is_safe = !is_special_file(real_path.string() + ".dwp") && !is_special_file(home / name) &&
@@ -168,7 +168,7 @@ Dwarf_Die DebugInfo::contents_of(Unit& unit) {
 }
 
 std::string DebugInfo::why_not_split(const char* unit_name) const {
-  const std::string package = Root().real_path(file_.path()).string() + ".dwp";
+  const std::string package = FileRoot().real_path(file_.path()).string() + ".dwp";
   for (const std::string& path : {package, module_path_ + ".dwp"}) {
     if (!ElfFile::open(path)) continue;
     if (strverscmp(libdw_version().c_str(), "0.191") < 0) {

@@ -21,7 +21,7 @@ class LiveProcesses {
   struct Found {
     std::vector<std::filesystem::path> of_run;  ///< Folders in /proc.
     /// Theirs and those of other processes in their containers, each once, and without this machine's.
-    std::vector<Root> roots;
+    std::vector<FileRoot> roots;
   };
   Found find();
 

@@ -10,12 +10,12 @@ namespace memlog {
 
 namespace fs = std::filesystem;
 
-fs::path Root::locate(const fs::path& path) const {
+fs::path FileRoot::locate(const fs::path& path) const {
   return folder.empty() ? path : folder / real_path(path).relative_path();
 }
 
 // The kernel can do this only while it opens a file, from Linux 5.6 on, and debug files need the path.
-fs::path Root::real_path(const fs::path& path) const {
+fs::path FileRoot::real_path(const fs::path& path) const {
   std::error_code error;
   if (folder.empty()) {
     const fs::path real = fs::canonical(path, error);

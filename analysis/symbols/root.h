@@ -5,7 +5,7 @@
 
 namespace memlog {
 
-struct Root {
+struct FileRoot {
   /// Where to open the path that the process knew. A link that is absolute, or climbs, stays in the root.
   [[nodiscard]] std::filesystem::path locate(const std::filesystem::path& path) const;
   /// The path without links, as the process would spell it.

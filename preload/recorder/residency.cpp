@@ -95,7 +95,7 @@ class ResidencyWriter {
   bool read_lines(int smaps) {
     char* const lines = buffers_.lines;
     bool is_cut = false;
-    for (std::string_view rest(lines, 0);;) {
+    for (std::string_view rest(lines, lines);;) {
       // A path has no limit here, and the start of such a line says all that matters.
       if (rest.size() == sizeof buffers_.lines) {
         if (!std::exchange(is_cut, true)) take_line(rest);

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t no_parent = SIZE_MAX;
 
 /// A pid through all its execs, or several alike. In a Tree, parents come before their children.
-struct Node {
+struct Branch {
   size_t parent = no_parent;
   const Process* last = nullptr;
   std::vector<std::string> earlier_programs;
@@ -30,7 +30,7 @@ struct Node {
   bool end_is_unknown = false;
   std::string ending;
 };
-using Tree = std::vector<Node>;
+using Tree = std::vector<Branch>;
 
 std::string program_of(const Process& process) {
   return process.command.empty() ? "?" : process.command[0].substr(process.command[0].rfind('/') + 1);
@@ -48,13 +48,13 @@ Tree tree_of(const Report& report) {
     if (is_merged || same == node_of_pid.end() || process.forked ||
         tree[same->second].last->ended != Ending::exec) {
       const auto parent = node_of_pid.find({process.pid_namespace, process.parent});
-      Node& added = tree.emplace_back();
+      Branch& added = tree.emplace_back();
       added.count = std::max<uint64_t>(process.merged_count, 1);
       added.parent = parent == node_of_pid.end() || process.parent == 0 ? no_parent : parent->second;
       added.start = process.start;
       node_of_pid[pid] = tree.size() - 1;
     }
-    Node& node = tree[node_of_pid[pid]];
+    Branch& node = tree[node_of_pid[pid]];
     // The moment between a fork and its exec is no program of its own.
     if (node.last != nullptr && !node.last->forked) node.earlier_programs.push_back(program_of(*node.last));
     node.last = &process;
@@ -72,7 +72,7 @@ Tree with_twins_merged(const Tree& tree) {
   Tree merged;
   std::vector<size_t> new_index;
   std::map<std::pair<size_t, std::string>, size_t> twins;
-  for (Node node : tree) {
+  for (Branch node : tree) {
     if (node.parent != no_parent) node.parent = new_index[node.parent];
     const auto [twin, is_first] = twins.try_emplace({node.parent, program_of(*node.last)}, merged.size());
     new_index.push_back(twin->second);
@@ -80,7 +80,7 @@ Tree with_twins_merged(const Tree& tree) {
       merged.push_back(std::move(node));
       continue;
     }
-    Node& group = merged[twin->second];
+    Branch& group = merged[twin->second];
     group.count += node.count;
     group.peak_bytes = std::max(group.peak_bytes, node.peak_bytes);
     group.allocations += node.allocations;
@@ -110,7 +110,7 @@ Tree heaviest_of(const Tree& tree, size_t count) {
 }
 
 struct Line {
-  const Node* node;
+  const Branch* node;
   std::string branches;
 };
 
@@ -144,7 +144,7 @@ std::vector<Line> lines_of(const Tree& tree, const Glyphs& glyphs) {
   return lines;
 }
 
-std::string label_of(const Node& node) {
+std::string label_of(const Branch& node) {
   if (node.count > 1) return fmt::format("{} ({} times)", program_of(*node.last), format_count(node.count));
   std::string label;
   for (const std::string& program : node.earlier_programs) label += program + " -> ";
@@ -156,7 +156,7 @@ std::string label_of(const Node& node) {
 
 uint64_t processes_in(const Tree& tree) {
   return std::accumulate(tree.begin(), tree.end(), uint64_t{0},
-                         [](uint64_t sum, const Node& node) { return sum + node.count; });
+                         [](uint64_t sum, const Branch& node) { return sum + node.count; });
 }
 
 }  // namespace
@@ -180,18 +180,19 @@ void write_processes(Screen& screen, const Report& report, size_t most_lines) {
     return value == 0 && !certainty.zero().empty() ? std::string(certainty.zero())
                                                    : certainty.about(format(value));
   };
-  add("pid", most, [](const Node& node) {
+  add("pid", most, [](const Branch& node) {
     return node.count > 1 || node.last->pid == 0 ? "" : std::to_string(node.last->pid);
   });
   if (!certainty.is_untraced) {
     if (!certainty.lacks_frees)
-      add("peak", always, [&](const Node& node) { return figure(node.peak_bytes, format_bytes); });
-    add("count", some, [&](const Node& node) { return figure(node.allocations, format_short_count); });
+      add("peak", always, [&](const Branch& node) { return figure(node.peak_bytes, format_bytes); });
+    add("count", some, [&](const Branch& node) { return figure(node.allocations, format_short_count); });
   }
-  add("ran", least, [](const Node& node) { return node.end_is_unknown ? "" : format_duration(node.lasted); });
-  if (std::ranges::any_of(tree, [](const Node& node) { return !node.ending.empty(); })) {
+  add("ran", least,
+      [](const Branch& node) { return node.end_is_unknown ? "" : format_duration(node.lasted); });
+  if (std::ranges::any_of(tree, [](const Branch& node) { return !node.ending.empty(); })) {
     add("ended", most,
-        [](const Node& node) { return node.ending == "end unknown" ? "unknown" : node.ending; });
+        [](const Branch& node) { return node.ending == "end unknown" ? "unknown" : node.ending; });
   }
   screen.gap();
   table.write();

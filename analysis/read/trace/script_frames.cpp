@@ -35,7 +35,7 @@ void ScriptFrames::note_module(ModuleId module, std::string_view path) {
 
 /// The address is the same in every log, so that a report of several has one location for the line.
 LocationId ScriptFrames::location_of(const ScriptSymbol& script) {
-  Module file;
+  memlog::Module file;
   file.path = script.module;
   file.is_script = true;
   const ModuleId module = interner_.module(file);

@@ -43,8 +43,8 @@ void RowStacks::fill(const Ranking& ranking, const RowIndex& rows,
         contest, [&](const auto& a, const auto& b) { return outranks(a.first, b.first, query.sort); });
     // Among the blocks that are never freed, those of start-up would bury a leak.
     if (shows_survivors(query.view) && !report.reachability)
-      std::ranges::stable_partition(contest,
-                                    [](const auto& entry) { return entry.first.steady_growth_bytes != 0; });
+      std::stable_partition(contest.begin(), contest.end(),
+                            [](const auto& entry) { return entry.first.steady_growth_bytes != 0; });
     contest.resize(std::min(contest.size(), query.stacks_per_row));
     std::vector<StackUsage>& stacks = report.rows[place].stacks;
     stacks.reserve(contest.size());
