@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Builds an archive from batches of files, each as one translation unit: batches.py ARCHIVE FILE... -- COMPILER...
 
-Most of a compiler's time goes to the templates that every file uses, so this takes a third as long. A batch whose
+Most of a compiler's time goes to the templates that every file uses, so this takes half as long. A batch whose
 files clash is halved, and an error is reported only of a file that was compiled alone.
 """
 import os
@@ -21,8 +21,13 @@ DECLARED_NAME = re.compile(r"^(?!namespace|template|TEST|static_assert)[A-Za-z\[
 def in_batches(sources: list[str], most_files: int) -> list[list[str]]:
     """Keeps apart the files that declare one name, which spares most second tries."""
     batches = []
+    alone = []
     for source in sources:
-        names = set(DECLARED_NAME.findall(Path(source).read_text()))
+        text = Path(source).read_text()
+        names = set(DECLARED_NAME.findall(text))
+        if re.search(r"^using namespace (?!std::)", text, re.MULTILINE):
+            alone.append([source])
+            continue
         for files, taken in batches:
             if len(files) < most_files and not names & taken:
                 break
@@ -31,7 +36,7 @@ def in_batches(sources: list[str], most_files: int) -> list[list[str]]:
             batches.append((files, taken))
         files.append(source)
         taken |= names
-    return [files for files, _ in batches]
+    return [files for files, _ in batches] + alone
 
 
 def objects_of(files: list[str], folder: Path, compiler: list[str]) -> list[Path]:
@@ -50,9 +55,11 @@ def main(archive: Path, sources: list[str], compiler: list[str]) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     archive.unlink(missing_ok=True)
+    ready = [source for source in sources if source.endswith(".o")]
+    sources = [source for source in sources if source not in ready]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         parts = list(pool.map(lambda files: objects_of(files, folder, compiler), in_batches(sources, FILES_PER_OBJECT)))
-    subprocess.run(["ar", "rcs", archive, *(path for part in parts for path in part)], check=True)
+    subprocess.run(["ar", "rcs", archive, *(path for part in parts for path in part), *ready], check=True)
 
 
 if __name__ == "__main__":

@@ -41,6 +41,9 @@ def program_flags(source):
     own = [word for word in words if MEANINGFUL_FLAG.match(word)]
     if arm := [word for word in words if word.startswith("-march=armv")]:
         own += ["--target=aarch64-linux-gnu", *arm]
+    if package := re.search(r"^// pkg-config: (.*)", Path(source).read_text(), re.MULTILINE):
+        folders = subprocess.check_output(["pkg-config", "--cflags-only-I", package[1]], text=True)
+        own += ["-fPIC", *folders.replace("-I", "-isystem").split()]
     language = [] if source.endswith(".c") else ["-std=c++20", "-fsized-deallocation"]
     return ("-Isrc", "-Isrc/include", "-Ianalysis", "-Ianalysis/include", "-Itests", "-w", *language, *own)
 

@@ -22,7 +22,8 @@ $(BUILD)/obj/launcher/%.o: launcher/%.cpp $(call precompiled,analysis) | $(BUILD
 	@mkdir -p $(@D)
 	$(COMPILE) $(ANALYSIS_FLAGS) -I. $(call use_precompiled,analysis) -c $< -o $@
 
-# IN_BATCHES=yes is far quicker from nothing, but builds all again after any change.
+# IN_BATCHES=yes is far quicker from nothing, but builds all again after any change. Then an object among
+# ANALYSIS_SOURCES is taken as it is.
 ifdef IN_BATCHES
 $(BUILD)/libmemlog-analysis.a: $(ANALYSIS_SOURCES) $(call sources_in,analysis src,*.h) $(call precompiled,analysis) \
     $(BUILD)/generated/page_template.inc

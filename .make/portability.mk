@@ -28,7 +28,7 @@ check-bare:
 	@$(PACKAGES) install bare
 	@BARE_KEEP='$(BARE_KEEP)' bash .make/bare_root.sh '$(BARE_FOLDER)' '$(BARE_SUITE)' "$$BARE_COMMAND"
 
-# Debian 13's compiler and libraries, with the precompiled headers that its users get. Without those, CI would
-# take a fifth longer.
+# Debian 13's compiler and libraries, with the precompiled headers that its users get. Without those and
+# the batches, CI would take a third longer.
 check-newer:
-	@+$(MAKE) --no-print-directory check-bare BARE_SUITE=trixie BARE_COMMAND='make check-compiler CHECK_PRECOMPILE=yes'
+	@+$(MAKE) --no-print-directory check-bare BARE_SUITE=trixie BARE_COMMAND='make check-compiler CHECK_PRECOMPILE=yes IN_BATCHES=yes'

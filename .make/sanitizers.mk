@@ -10,14 +10,22 @@ FLAGS_asan = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-reco
   -DNDEBUG_SANITIZER
 FLAGS_tsan = -fsanitize=thread
 
-# The tracer is no part of the analyzer. allocations_test traces itself, and a sanitizer replaces malloc.
-SANITIZED_UNITS := $(filter-out tests/unit/preload/% %/allocations_test.cpp,$(call sources_in,tests/unit,*_test.cpp))
+# The tracer and the launcher are no part of the analyzer. allocations_test traces itself, and a sanitizer replaces malloc.
+SANITIZED_UNITS := $(filter-out tests/unit/preload/% tests/unit/launcher/% %/allocations_test.cpp,$(call sources_in,tests/unit,*_test.cpp))
 SANITIZED_REPORTS := $(call sources_in,tests/end_to_end/report,*_test.cpp)
 sanitized_programs = $(patsubst $(BUILD)/%,$(BUILD)/$(1)/%,$(call programs_of,$(SANITIZED_UNITS))) \
   $(call programs_of,$(SANITIZED_REPORTS))
 
+# Writers and comparisons are handed finished data, so TSan takes their plain objects.
+# Those that write events as a pass goes on are not among them.
+TRANSCRIBERS = $(patsubst %,analysis/output/%.cpp,chrome nit memplot heapsnapshot packed)
+THREADLESS := $(filter-out $(TRANSCRIBERS),$(filter analysis/output/% analysis/compare/%,$(ANALYSIS_SOURCES)))
+SOURCES_asan = $(ANALYSIS_SOURCES)
+SOURCES_tsan = $(filter-out $(THREADLESS),$(ANALYSIS_SOURCES)) $(call objects_of,$(THREADLESS))
+tsan-analyzer: $(call objects_of,$(THREADLESS))
+
 $(SANITIZERS:%=%-analyzer): %-analyzer:
-	+$(MAKE) --no-print-directory BUILD=$(BUILD)/$* IN_BATCHES=yes CXXFLAGS='-Og -g1 $(FLAGS_$*)' LDFLAGS='$(FLAGS_$*)' \
+	+@$(MAKE) --no-print-directory ANALYSIS_SOURCES='$(SOURCES_$*)' BUILD=$(BUILD)/$* IN_BATCHES=yes CXXFLAGS='-Og -g1 $(FLAGS_$*)' LDFLAGS='$(FLAGS_$*)' \
 	  $(BUILD)/$*/memlog-report
 
 # The whole analyzer comes first, so that of an inline function the linker keeps the instrumented copy.

@@ -26,10 +26,10 @@ std::string line_text(std::string_view text) {
   return line;
 }
 
-struct Node {
+struct Branch {
   std::string label;
   uint64_t bytes = 0;
-  std::vector<Node> children{};
+  std::vector<Branch> children{};
 };
 
 struct Callers {
@@ -81,7 +81,7 @@ class MassifWriter {
   }
 
   void write_step_tree(size_t step) {
-    std::vector<Node> rows;
+    std::vector<Branch> rows;
     for (const Row& row : report_.rows) {
       if (step < row.timeline.size() && row.timeline[step] > 0)
         rows.push_back({row_label(row), row.timeline[step]});
@@ -90,7 +90,7 @@ class MassifWriter {
   }
 
   void write_peak() {
-    std::vector<Node> rows;
+    std::vector<Branch> rows;
     for (const Row& row : report_.rows) {
       if (row.usage.bytes_at_peak == 0) continue;
       std::vector<Callers> stacks;
@@ -105,14 +105,14 @@ class MassifWriter {
   }
 
   /// Recurses once for each frame of a stack.
-  [[nodiscard]] std::vector<Node> callers_of(const std::vector<Callers>& stacks) const {
+  [[nodiscard]] std::vector<Branch> callers_of(const std::vector<Callers>& stacks) const {
     std::map<std::string, std::vector<Callers>> by_label;
     for (const Callers& stack : stacks) {
       if (stack.frames.empty()) continue;
       by_label[frame_label(report_.frames[stack.frames.front()])].push_back(
           {stack.frames.subspan(1), stack.bytes});
     }
-    std::vector<Node> nodes;
+    std::vector<Branch> nodes;
     size_t small_count = 0;
     uint64_t small_bytes = 0;
     for (const auto& [label, outer] : by_label) {
@@ -143,18 +143,18 @@ class MassifWriter {
                                  frame.folded ? " [folded]" : "", place));
   }
 
-  void write_tree(uint64_t bytes, std::vector<Node> rows) {
-    Node root{kind_of(report_.view).kind == MemoryKind::mapped
-                  ? "(page allocation syscalls) mmap/mremap/brk, --alloc-fns, etc."
-                  : "(heap allocation functions) malloc/new/new[], --alloc-fns, etc.",
-              bytes, std::move(rows)};
+  void write_tree(uint64_t bytes, std::vector<Branch> rows) {
+    Branch root{kind_of(report_.view).kind == MemoryKind::mapped
+                    ? "(page allocation syscalls) mmap/mremap/brk, --alloc-fns, etc."
+                    : "(heap allocation functions) malloc/new/new[], --alloc-fns, etc.",
+                bytes, std::move(rows)};
     write_node(root, 0);
   }
 
-  void write_node(Node& node, size_t depth) {
+  void write_node(Branch& node, size_t depth) {
     out_ << fmt::format("{:{}}n{}: {} {}\n", "", depth, node.children.size(), node.bytes, node.label);
-    std::ranges::stable_sort(node.children, std::greater{}, &Node::bytes);
-    for (Node& child : node.children) write_node(child, depth + 1);
+    std::ranges::stable_sort(node.children, std::greater{}, &Branch::bytes);
+    for (Branch& child : node.children) write_node(child, depth + 1);
   }
 
   const Report& report_;

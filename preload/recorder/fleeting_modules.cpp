@@ -46,7 +46,7 @@ std::atomic<uint64_t> logged_keys[512];
 std::atomic<uint64_t> files_found_in_place[256];
 std::atomic<uint64_t> logged_bytes;
 
-uint64_t mixed(uint64_t hash, uint64_t word) {
+uint64_t stirred(uint64_t hash, uint64_t word) {
   return (std::rotl(hash, 29) ^ word) * 0x9e37'79b9'7f4a'7c15ULL;
 }
 
@@ -60,7 +60,7 @@ uint64_t head_hash_at(uintptr_t start) {
   if (!os::is_readable(start)) return hash;
   for (const uint64_t word :
        std::span(reinterpret_cast<const uint64_t*>(start), head_bytes / sizeof(uint64_t)))
-    hash = mixed(hash, word);
+    hash = stirred(hash, word);
   return hash;
 }
 
@@ -182,7 +182,7 @@ bool has_lost_its_file(const format::Module& module, uint64_t changed_ns) {
   // A process that was joined late may have loaded its modules long before the run's start.
   if (module.path == "[vdso]" || !(is_since_start(changed_ns) || process.is_attached)) return false;
   // Each thread asks, and reading the mappings of a process with many threads is slow.
-  const uint64_t state = mixed(mixed(1, module.start), changed_ns);
+  const uint64_t state = stirred(stirred(1, module.start), changed_ns);
   if (place_of(files_found_in_place, state).load(std::memory_order_relaxed) == state) return false;
   if (is_deleted(module.start)) return true;
   place_of(files_found_in_place, state).store(state, std::memory_order_relaxed);
@@ -197,8 +197,8 @@ void log_functions_of_lost_file(format::Module& module, log::Writer& writer) {
   // They are those of the file that took its place, if any has.
   module.file_bytes = module.modified_ns = 0;
   // Only a build id says that another process has the same module.
-  const uint64_t uniqueness = module.build_id.empty() ? mixed(process.pid, os::now_ns()) : 0;
-  module.functions_key = mixed(head_hash, uniqueness) | 1;
+  const uint64_t uniqueness = module.build_id.empty() ? stirred(process.pid, os::now_ns()) : 0;
+  module.functions_key = stirred(head_hash, uniqueness) | 1;
   if (!is_logged(module.functions_key)) {
     // The executable's file is still to be had in /proc, unless the loader was run as the program.
     const bool has_file = &map == os::first_module() && os::auxiliary_value(AT_BASE) != 0;
@@ -233,7 +233,7 @@ void log_functions_if_fleeting(const os::ModuleImage& image) {
   module.functions_key = head_hash;
   for (const uint64_t word :
        {uint64_t{status.st_dev}, uint64_t{status.st_ino}, module.file_bytes, module.modified_ns})
-    module.functions_key = mixed(module.functions_key, word) | 1;
+    module.functions_key = stirred(module.functions_key, word) | 1;
   if (!is_logged(module.functions_key)) {
     const HeldStream stream;
     if (!stream ||

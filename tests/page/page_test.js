@@ -210,10 +210,10 @@ describe("the page", () => {
         "<img src=x onerror=alert(1)>",
         "bad\\xff\\nbyte",
       ]) {
-        await page.locator("#rows").getByRole("button", { name }).click();
+        await page.locator("#rows").getByRole("button", { name, exact: true }).click();
         assert.equal(await page.locator("#flame h2").innerText(), `Flame graph of ${name}`);
         await page.locator(".window .overlay").hover();
-        assert.ok((await page.locator("#tooltip").innerText()).includes(name));
+        assert.ok((await page.locator("#tooltip").textContent())?.includes(name));
       }
       assert.deepEqual([await page.locator("script").count(), await page.locator("img").count()], [2, 0]);
     }));

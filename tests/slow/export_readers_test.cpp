@@ -30,11 +30,6 @@ const Scratch& runs() {
   return scratch;
 }
 
-Arguments operator+(Arguments first, const Arguments& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 /// The file's name picks the format.
 void export_to(const std::string& file, const Arguments& question) {
   run_ok(report_command(runs(), Arguments{"-o", file} + question));

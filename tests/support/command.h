@@ -19,6 +19,11 @@ namespace memlog::test {
 using Arguments = std::vector<std::string>;
 using Environment = std::map<std::string, std::string>;
 
+inline Arguments operator+(Arguments front, const Arguments& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
 struct Command {
   /// The first is looked up in PATH, then in /usr/sbin.
   Arguments arguments{};

@@ -61,9 +61,9 @@ std::vector<std::string> facts_about_question(const Screen& screen, const Output
   return facts;
 }
 
-class Totals {
+class SummaryLines {
  public:
-  Totals(Screen& screen, const OutputJob& job)
+  SummaryLines(Screen& screen, const OutputJob& job)
       : screen_(screen),
         report_(job.report),
         query_(job.query),
@@ -220,7 +220,7 @@ void write_heading(Screen& screen, const OutputJob& job) {
 
 void write_totals(Screen& screen, const OutputJob& job) {
   screen.gap();
-  Totals(screen, job).write();
+  SummaryLines(screen, job).write();
 }
 
 }  // namespace memlog

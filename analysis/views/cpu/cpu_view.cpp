@@ -27,7 +27,7 @@ struct Samples {
 };
 
 /// Samples with one origin have the same names. The thread is 0 unless rows are threads or processes.
-using Origin = std::pair<SiteId, ThreadId>;
+using SampleOrigin = std::pair<SiteId, ThreadId>;
 
 bool groups_by_thread(const Query& query) {
   return query.by == GroupBy::thread || query.by == GroupBy::process;
@@ -44,7 +44,7 @@ class CpuTally {
         query_(context.query),
         threads_(context) {}
 
-  void add(Origin origin, const Samples& samples) {
+  void add(SampleOrigin origin, const Samples& samples) {
     const Site& site = catalog_.sites[origin.first];
     Group group{
         .stack = equal_stacks_.first_like(site.stack), .samples = samples, .names = {running_name(origin)}};
@@ -113,7 +113,7 @@ class CpuTally {
     return entry->second;
   }
 
-  CpuName running_name(Origin origin) {
+  CpuName running_name(SampleOrigin origin) {
     const auto [site, thread] = origin;
     if (groups_by_thread(query_)) return intern(threads_.name(threads_.row_of({.thread = thread})));
     if (query_.by == GroupBy::tag || query_.by == GroupBy::own)
@@ -252,7 +252,7 @@ class CpuView final : public ViewBuilder {
 
  private:
   ViewContext context_;
-  std::map<Origin, Samples> samples_;
+  std::map<SampleOrigin, Samples> samples_;
 };
 
 }  // namespace

@@ -33,11 +33,6 @@ namespace fs = std::filesystem;
 
 constexpr uint64_t mebibyte = 1 << 20;
 
-Arguments operator+(Arguments first, const Arguments& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 Arguments service(const Arguments& arguments) { return Arguments{compile("keep/service.c")} + arguments; }
 
 uint64_t disk_bytes(const Path& file) {

@@ -23,11 +23,6 @@ inline constexpr int64_t marker_bytes = 7777;
 inline constexpr int64_t kibibyte = 1024;
 inline constexpr int64_t mebibyte = 1024 * kibibyte;
 
-inline Arguments operator+(Arguments front, const Arguments& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 /// The command that takes these steps. programs/tracer/steps.c lists them.
 inline Arguments steps(const Arguments& steps) { return Arguments{compile("tracer/steps.c")} + steps; }
 

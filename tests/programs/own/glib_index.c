@@ -1,4 +1,5 @@
 // Fills GLib's containers, and makes objects with GObject, which is no wrapper.
+// pkg-config: gobject-2.0
 #include <glib-object.h>
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
 // Fills Qt's containers, and has Qt compile patterns, which is no wrapper's work.
+// pkg-config: Qt5Core
 #include <QByteArray>
 #include <QHash>
 #include <QMap>

@@ -1,5 +1,5 @@
-// Keeps replacing the nodes of a table, which point at each other and fill only a part of their blocks. On the
-// way it loses 5000 blocks, whose addresses are left all over freed memory. They alone have odd sizes.
+// Keeps replacing the nodes of a table, which point at each other and fill only a part of their blocks. On
+// the way it loses 5000 blocks, whose addresses are left all over freed memory. They alone have odd sizes.
 #include "hiding.h"
 
 enum { slot_count = 20000, turn_count = 300000, lost_count = 5000 };

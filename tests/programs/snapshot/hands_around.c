@@ -114,7 +114,8 @@ static void* write_much(void* unused) {
 
 static void* read_slowly(void* unused) {
   static char bytes[30000];
-  for (ssize_t size; (size = read(through_pipe[0], bytes, sizeof bytes)) != 0;) CHECK(size > 0 && usleep(2000) == 0);
+  for (ssize_t size; (size = read(through_pipe[0], bytes, sizeof bytes)) != 0;)
+    CHECK(size > 0 && usleep(2000) == 0);
   return unused;
 }
 
@@ -136,7 +137,8 @@ static void* start_threads(void* unused) {
 static void on_child(int signal) { CHECK(signal != SIGCHLD); }
 
 int main(int argc, char** argv) {
-  void* (*const jobs[])(void*) = {replace, replace, resize, juggle, carry_in_sleep, write_much, read_slowly, start_threads};
+  void* (*const jobs[])(void*) = {replace,        replace,    resize,      juggle,
+                                  carry_in_sleep, write_much, read_slowly, start_threads};
   enum { job_count = sizeof jobs / sizeof *jobs };
   pthread_t threads[job_count];
   CHECK(argc == 3 && pipe(through_pipe) == 0);

@@ -10,7 +10,9 @@ static __attribute__((noinline, unused)) void wipe_stack(void) {
 }
 
 /* A new block's address, as a number that points nowhere. */
-static __attribute__((noinline, unused)) uintptr_t new_hidden(size_t size) { return ~(uintptr_t)malloc(size); }
+static __attribute__((noinline, unused)) uintptr_t new_hidden(size_t size) {
+  return ~(uintptr_t)malloc(size);
+}
 
 static __attribute__((noinline, unused)) void store(void* place, uintptr_t hidden) {
   *(volatile uintptr_t*)place = ~hidden;
@@ -23,14 +25,14 @@ static __attribute__((noinline, unused)) void store(void* place, uintptr_t hidde
 #endif
 
 /* Runs the statement with the only pointer to a new block in a register that calls preserve. */
-#define HOLDING_IN_REGISTER(size, statement)             \
-  do {                                                   \
-    register uintptr_t held __asm__(KEPT_REGISTER);      \
-    held = new_hidden(size);                             \
-    wipe_stack();                                        \
-    __asm__ volatile("" : "+r"(held));                   \
-    held = ~held;                                        \
-    __asm__ volatile("" : "+r"(held));                   \
-    statement;                                           \
-    __asm__ volatile("" : "+r"(held));                   \
+#define HOLDING_IN_REGISTER(size, statement)        \
+  do {                                              \
+    register uintptr_t held __asm__(KEPT_REGISTER); \
+    held = new_hidden(size);                        \
+    wipe_stack();                                   \
+    __asm__ volatile("" : "+r"(held));              \
+    held = ~held;                                   \
+    __asm__ volatile("" : "+r"(held));              \
+    statement;                                      \
+    __asm__ volatile("" : "+r"(held));              \
   } while (0)

@@ -79,7 +79,8 @@ static int ends_well(const char* name) {
 
   CALL("usleep", usleep(sleep_ms * 1000) == 0);
   CALL("nanosleep", nanosleep(&time, &time) == 0);
-  CALL("clock_nanosleep", (time = deadline(CLOCK_MONOTONIC), clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL) == 0));
+  CALL("clock_nanosleep",
+       (time = deadline(CLOCK_MONOTONIC), clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL) == 0));
   CALL("poll", poll(&file, 1, sleep_ms) == 0);
   CALL("ppoll", ppoll(&file, 1, &duration, &none) == 0);
   CALL("select", select(ends[0] + 1, &files, NULL, NULL, &timeout) == 0);
@@ -87,7 +88,8 @@ static int ends_well(const char* name) {
   CALL("epoll_wait", epoll_wait(epoll_create1(0), &event, 1, sleep_ms) == 0);
   CALL("epoll_pwait", epoll_pwait(epoll_create1(0), &event, 1, sleep_ms, &none) == 0);
   CALL("sigtimedwait", sigtimedwait(&other, NULL, &duration) == -1 && errno == EAGAIN);
-  CALL("sem_timedwait", (time = deadline(CLOCK_REALTIME), sem_timedwait(&never, &time) == -1 && errno == ETIMEDOUT));
+  CALL("sem_timedwait",
+       (time = deadline(CLOCK_REALTIME), sem_timedwait(&never, &time) == -1 && errno == ETIMEDOUT));
   CALL("futex", syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &duration) == -1 && errno == ETIMEDOUT);
   CALL("timed_socket", read(ends[1], bytes, 1) == -1 && errno == EAGAIN);
   CALL("write", write(slow_peer(0), bytes, sizeof bytes) == sizeof bytes);
@@ -110,8 +112,10 @@ int main(int argc, char** argv) {
       continue;
     }
     const double start_ms = now_ms();
-    if (!ends_well(argv[i])) printf("%s failed: %s\n", argv[i], strerror(errno));
-    else if (now_ms() - start_ms < sleep_ms) printf("%s ended early\n", argv[i]);
+    if (!ends_well(argv[i]))
+      printf("%s failed: %s\n", argv[i], strerror(errno));
+    else if (now_ms() - start_ms < sleep_ms)
+      printf("%s ended early\n", argv[i]);
   }
   return 0;
 }

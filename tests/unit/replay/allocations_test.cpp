@@ -50,7 +50,7 @@ void check_a_steady_round(View view) {
                 {},
                 true,
                 snapshots}});
-  Pass& pass = asked.pass();
+  memlog::Pass& pass = asked.pass();
   pass.feed(events);
   if (view == View::heap) {
     // A short run is charted along its events, and each step of that chart is stored.
