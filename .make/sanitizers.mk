@@ -12,7 +12,8 @@ FLAGS_tsan = -fsanitize=thread
 
 # The tracer and the launcher are no part of the analyzer. allocations_test traces itself, and a sanitizer replaces malloc.
 SANITIZED_UNITS := $(filter-out tests/unit/preload/% tests/unit/launcher/% %/allocations_test.cpp,$(call sources_in,tests/unit,*_test.cpp))
-SANITIZED_REPORTS := $(call sources_in,tests/end_to_end/report,*_test.cpp)
+# The scenarios spend their time on tracing, and unit tests reach the same code of the analyzer.
+SANITIZED_REPORTS := $(filter-out %/scenarios_test.cpp,$(call sources_in,tests/end_to_end/report,*_test.cpp))
 sanitized_programs = $(patsubst $(BUILD)/%,$(BUILD)/$(1)/%,$(call programs_of,$(SANITIZED_UNITS))) \
   $(call programs_of,$(SANITIZED_REPORTS))
 
