@@ -209,6 +209,7 @@ class Inquiry::State {
   /// Says why the window doesn't fit what has been read, if it doesn't.
   std::optional<std::string> catch_up(const PassSummary& summary) {
     round_->pass().catch_up(summary.duration);
+    own_lead_.weigh(*round_);
     return round_->pass().complaint(summary.duration);
   }
 

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <span>
 
+#include "views/parts/usage.h"
+
 namespace memlog {
 namespace {
 
@@ -11,8 +13,6 @@ namespace {
 constexpr uint64_t least_changes_for_both = 1 << 18;
 /// How far from a half the share must be for a side to be well ahead.
 constexpr double clear_margin = 0.2;
-
-constexpr uint8_t unknown = UINT8_MAX;
 
 /// A pool's tags are the user's own words.
 bool has_rival(const Query& query) {
@@ -43,14 +43,30 @@ void OwnLead::join(Round& round, bool may_repeat) {
   may_dismiss_ = may_repeat && !pairs_.empty();
   if (pairs_.empty()) return;
   if (is_settled_) return keep_only(own_leads(), round);
-  changes_heard_ = 0;
-  held_bytes_ = bytes_at_peak_ = {};
-  const ViewContext& first = round.question(pairs_.front().by_tag);
-  round.pass().add(*this, first.filter, {first.kind});
+  next_review_events_ = least_changes_for_both;
+}
+
+void OwnLead::weigh(const Round& round) {
+  if (pairs_.empty() || is_settled_) return;
+  const Totals& totals = round.totals(pairs_.front().by_tag);
+  const std::span<const SiteSums::Sum> sites = totals.sites().sums();
+  bytes_at_peak_ = {};
+  for (size_t site = 0; site < sites.size(); ++site) {
+    const uint64_t bytes = sites[site].held.at(totals.peak());
+    if (bytes == 0) continue;
+    std::optional<Ownership>& ownership = grown_to(ownerships_, site);
+    if (!ownership) ownership = attributor_.ownership(static_cast<SiteId>(site));
+    bytes_at_peak_[index_of(*ownership)] += bytes;
+  }
 }
 
 void OwnLead::review(Round& round) {
-  if (!may_dismiss_ || changes_heard_ < least_changes_for_both || round.pass().window().is_ahead()) return;
+  if (!may_dismiss_ || round.pass().window().is_ahead()) return;
+  const Totals& totals = round.totals(pairs_.front().by_tag);
+  if (totals.events() < next_review_events_) return;
+  // Seldom enough that weighing costs next to nothing for each event.
+  next_review_events_ = totals.events() + 16 * totals.sites().sums().size();
+  weigh(round);
   const double share = outside_share();
   const bool is_tags_win = share < 0.5 - clear_margin || bytes_at_peak_[index_of(Ownership::called)] == 0;
   if (is_tags_win || share > 0.5 + clear_margin) keep_only(!is_tags_win, round);
@@ -86,40 +102,6 @@ size_t OwnLead::winner_for(size_t place) const {
 
 void OwnLead::explain(size_t place, Report& report) const {
   if (winner_for(place) != place) report.outside_share = outside_share();
-}
-
-uint8_t OwnLead::ownership_of(SiteId site) {
-  if (index_of(site) >= ownerships_.size()) ownerships_.resize(2 * index_of(site) + 1, unknown);
-  uint8_t& ownership = ownerships_[index_of(site)];
-  if (ownership == unknown) ownership = static_cast<uint8_t>(attributor_.ownership(site));
-  return ownership;
-}
-
-void OwnLead::on_window_open(Duration /*now*/) { bytes_at_peak_ = held_bytes_; }
-
-void OwnLead::on_changes(MemoryKind /*kind*/, BlockChanges changes) {
-  changes_heard_ += changes.size();
-  // On copies, which the compiler can keep in registers.
-  std::span<const uint8_t> known = ownerships_;
-  auto room_bytes = static_cast<int64_t>(sum_of(bytes_at_peak_) - sum_of(held_bytes_));
-  for (const BlockChange& change : changes) {
-    uint8_t ownership = index_of(change.site) < known.size() ? known[index_of(change.site)] : unknown;
-    if (ownership == unknown) [[unlikely]] {
-      ownership = ownership_of(change.site);
-      known = ownerships_;
-    }
-    const uint64_t added_bytes = change.added_bytes();
-    held_bytes_[ownership] += added_bytes;
-    room_bytes -= static_cast<int64_t>(added_bytes);
-    if (room_bytes < 0) [[unlikely]] {
-      room_bytes = 0;
-      bytes_at_peak_ = held_bytes_;
-    }
-  }
-}
-
-void OwnLead::on_abandon(MemoryKind /*kind*/, const Block& block) {
-  held_bytes_[ownership_of(block.site)] -= block.bytes;
 }
 
 }  // namespace memlog

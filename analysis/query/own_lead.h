@@ -14,7 +14,7 @@
 
 namespace memlog {
 
-class OwnLead final : private Listener {
+class OwnLead {
  public:
   explicit OwnLead(Attributor& attributor) : attributor_(attributor) {}
 
@@ -25,6 +25,8 @@ class OwnLead final : private Listener {
   /// Between batches of events.
   void review(Round& round);
 
+  /// Before any report, once the round has caught up.
+  void weigh(const Round& round);
   /// After a pass. From now on the verdict stands. Says whether its side was dismissed.
   bool settle();
 
@@ -40,11 +42,6 @@ class OwnLead final : private Listener {
   };
   using Bytes = std::array<uint64_t, 3>;  ///< By Ownership.
 
-  void on_window_open(Duration now) override;
-  void on_changes(MemoryKind kind, BlockChanges changes) override;
-  void on_abandon(MemoryKind kind, const Block& block) override;
-
-  uint8_t ownership_of(SiteId site);
   [[nodiscard]] double outside_share() const;
   [[nodiscard]] bool own_leads() const;
   void keep_only(bool own, Round& round);
@@ -56,9 +53,8 @@ class OwnLead final : private Listener {
   std::optional<bool> kept_own_;
   bool is_settled_ = false;
 
-  std::vector<uint8_t> ownerships_;  ///< By site.
-  uint64_t changes_heard_ = 0;
-  Bytes held_bytes_{};
+  std::vector<std::optional<Ownership>> ownerships_;  ///< By site.
+  uint64_t next_review_events_ = 0;
   Bytes bytes_at_peak_{};
 };
 

@@ -90,10 +90,12 @@ const std::vector<Pass::Audience*>& Pass::audiences_of(ProcessId process) {
 template <class Hears, class Message>
 void Pass::tell(Audience& audience, Hears hears, Message message) {
   if (window_.is_closed()) return;
+  // A view may look at its totals as time moves on, and they must not be ahead of it.
   for (Seat& seat : audience.seats) {
-    if (!hears(seat.hearing)) continue;
-    if (seat.told_time != now_) seat.listener->on_time(seat.told_time = now_);
-    message(*seat.listener);
+    if (seat.told_time != now_ && hears(seat.hearing)) seat.listener->on_time(seat.told_time = now_);
+  }
+  for (Seat& seat : audience.seats) {
+    if (hears(seat.hearing)) message(*seat.listener);
   }
 }
 

@@ -96,6 +96,7 @@ Round::Round(const Catalog& catalog, const FoldedPast& past, std::vector<ViewCon
     if (!view.shows_memory) totals_of(question, view.kind).keep_account();
     const MakeBuilder stand_in = question.question.make_builder;
     builders_.push_back((stand_in != nullptr ? stand_in : view.make_builder)(question));
+    builders_.back()->start(totals_of(question, question.kind));
     pass_.add(*builders_.back(), question.filter, hearing_of(question));
   }
 }

@@ -23,6 +23,9 @@ class Round {
 
   [[nodiscard]] Pass& pass() { return pass_; }
   [[nodiscard]] const ViewContext& question(size_t index) const { return questions_[index]; }
+  [[nodiscard]] const Totals& totals(size_t question) const {
+    return totals_.at({&questions_[question].filter, questions_[question].kind});
+  }
   /// The question hears no more, and can't be reported on.
   void dismiss(size_t question);
 

@@ -35,6 +35,9 @@ class BlockCells {
     return (cells_ ? count * sizeof(uint64_t) : 0) + (births_ ? count * sizeof(uint32_t) : 0);
   }
 
+  /// What the addresses of one region that can have a cell have in common.
+  static uint64_t key_of(uint64_t address) { return address & ~((count - 1) * alignment); }
+
   /// The members below are only for an address of which this is true.
   [[nodiscard]] bool covers(uint64_t address) const { return is_open() && address % alignment == 0; }
   [[nodiscard]] bool is_taken(uint64_t address) const { return cells_[place_of(address)] != vacant; }

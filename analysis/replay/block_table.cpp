@@ -77,6 +77,7 @@ void BlockTable::place(Region& region, uint64_t address, const LiveBlock& block)
 [[gnu::noinline]] void BlockTable::rebuild(Region& region, const LiveBlock* newcomer) {
   Region old = std::exchange(region, {});
   region.number = old.number;
+  region.cells_key = old.cells_key;
   region.cells = std::move(old.cells);
   region.inserts = old.inserts;
   region.blocks = old.blocks;
@@ -108,6 +109,7 @@ void BlockTable::place(Region& region, uint64_t address, const LiveBlock& block)
 [[gnu::noinline]] void BlockTable::open_cells(Region& region) {
   const Region old = std::exchange(region, {});
   region.number = old.number;
+  region.cells_key = BlockCells::key_of(old.number << offset_bits);
   region.cells.open();
   memory_bytes_ -= old.memory_bytes();
   cells_bytes_ += region.cells.memory_bytes();
@@ -123,6 +125,7 @@ void BlockTable::close_cells_if_sparse(Region& region) {
   if (!region.cells.is_open() || blocks * bytes_per_block >= region.cells.memory_bytes()) return;
   cells_bytes_ -= region.cells.memory_bytes();
   region.inserts = 0;
+  region.cells_key = Region::unused;
   std::exchange(region.cells, {}).for_each([&](uint64_t offset, const LiveBlock& block) {
     add(region, region.number << offset_bits | offset, block);
   });

@@ -46,7 +46,7 @@ class BlockTable {
   }
 
   /// Whether prefetching is likely to save more than it costs. It is nearly a second lookup.
-  [[nodiscard]] bool outgrows_cache() const { return memory_bytes() > (size_t{512} << 10); }
+  [[nodiscard]] bool outgrows_cache() const { return memory_bytes() > (size_t{2} << 20); }
   /// Asks the processor for the cache line that an insert or an erase of the address will need.
   [[gnu::always_inline]] void prefetch(uint64_t address) const {
     const Region& region = directory_[home_of(address >> offset_bits)];
@@ -110,10 +110,11 @@ class BlockTable {
     }
   };
 
-  struct Region {
+  struct alignas(64) Region {
     static constexpr uint64_t unused = UINT64_MAX;
 
     uint64_t number = unused;
+    uint64_t cells_key = unused;  ///< BlockCells::key_of its addresses, while its cells are open.
     BlockCells cells;
     std::unique_ptr<Bucket[]> buckets;
     Column<ThreadId> threads;
@@ -124,7 +125,7 @@ class BlockTable {
     uint32_t most_blocks = 0;  ///< Before it must grow.
 
     [[nodiscard]] bool has_cell_for(uint64_t address) const {
-      return number == address >> offset_bits && cells.covers(address);
+      return cells_key == BlockCells::key_of(address);
     }
     /// The block's size is at most large_size.
     [[gnu::always_inline]] void occupy(size_t bucket, unsigned slot, uint64_t address,

@@ -41,8 +41,11 @@ class Sequel : public virtual Listener {
 
 class ViewBuilder : public virtual Listener {
  public:
+  /// Before the first event. `totals` hears the same blocks as the view, each time just before it.
+  virtual void start(const Totals& /*totals*/) {}
+
   /// Describes what has been heard so far, once the window has opened. The report's times and processes are
-  /// already set. `totals` has heard the same blocks as the view. While a log is followed, more events and
+  /// already set. While a log is followed, more events and
   /// further calls come after this one. Throws Error.
   virtual void fill(const LiveHeap& heap, Totals& totals, Report& report) = 0;
 

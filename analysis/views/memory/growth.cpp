@@ -129,7 +129,7 @@ GrowthWatch::Sample GrowthWatch::sample(Duration now, uint64_t events) const {
   }
   const std::span<const SiteSums::Sum> sites = sites_.sums();
   for (uint32_t site = 0; site < sites.size(); ++site) {
-    if (sites[site].held_bytes > too_few_bytes) sample.sites.emplace_back(site, sites[site].held_bytes);
+    if (sites[site].held.now() > too_few_bytes) sample.sites.emplace_back(site, sites[site].held.now());
   }
   return sample;
 }

@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "views/memory/site_sums.h"
+#include "views/parts/site_sums.h"
 #include "views/parts/account.h"
 
 namespace memlog {

@@ -70,7 +70,6 @@ class Ledger : public virtual Listener {
     return swing;
   }
 
-  static PeakSerial next(PeakSerial peak) { return static_cast<PeakSerial>(index_of(peak) + 1); }
   void add_rows(size_t count);
 
   ViewContext context_;

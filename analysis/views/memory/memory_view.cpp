@@ -25,15 +25,18 @@ class MemoryView final : public Ledger, public ViewBuilder {
         stacks_(context),
         lists_stacks_(context.query.stacks_per_row != 0) {
     if (context.question.charted_stacks != 0) stack_charts_ = &charts().chart_stacks(stack_accounts_);
+  }
+
+  void start(const Totals& totals) override {
+    const ViewContext& context = this->context();
     if (context.question.wants_findings && context.query.view == View::heap)
-      growth_.emplace(accounts(), sites_, std::max(context.log_interval, context.least_step),
+      growth_.emplace(accounts(), totals.sites(), std::max(context.log_interval, context.least_step),
                       context.least_step != Duration{});
   }
 
   void on_window_open(Duration now) override {
     Ledger::on_window_open(now);
     for (Account& account : stack_accounts_) account.open_window();
-    sites_.open_window();
     on_time(now);
   }
 
@@ -64,7 +67,6 @@ class MemoryView final : public Ledger, public ViewBuilder {
     const RowId row = index_.row_of(block);
     if (lists_stacks_) account_of(row, block.site).abandon(block, peak());
     leaders_.rest().held_bytes -= leaders_.part_of_rest(row, block.bytes);
-    sites_.abandon(block);
     abandon(block, row);
   }
 
@@ -72,7 +74,6 @@ class MemoryView final : public Ledger, public ViewBuilder {
     if (!fact.has_site()) return enter(fact, {});
     const Block& block = fact.block;
     const RowId row = index_.row_of(block);
-    sites_.add(fact);
     if (lists_stacks_) account_of(row, block.site).take(fact, peak());
     if (const auto* ceilings = fact.as<past::Ceilings>(); ceilings != nullptr && lists_stacks_)
       stack_ceilings_.add(stacks_.index_of_stack(row, block.site), block, *ceilings);
@@ -85,13 +86,13 @@ class MemoryView final : public Ledger, public ViewBuilder {
     usages.reserve(accounts().size());
     for (const Account& row : accounts()) usages.push_back(row.usage(peak()));
     for (size_t row = 0; row < row_churn_.size(); ++row) usages[row].churn = row_churn_[row];
-    if (growth_ && !report.frees_unrecorded) find_symptoms(usages, report);
+    if (growth_ && !report.frees_unrecorded) find_symptoms(totals.sites(), usages, report);
     if (kind_of(report.view).hears_churn) judge_churn(report);
     rank(usages);
     list_rows(ranking_, usages, index_, report);
     mark_least_peaks(ranking_.shown, report.rows);
     mark_least_peaks(ranking_.folded, report.other_rows);
-    name_callers(sites_, context().attributor, context().query.by, report);
+    name_callers(totals.sites(), context().attributor, context().query.by, report);
     if (is_estimate()) fill_errors(ranking_, variances(), report);
     if (lists_stacks_) fill_stacks(report);
     if (charts().has_rows()) charts().draw(ranking_.shown, report);
@@ -120,7 +121,6 @@ class MemoryView final : public Ledger, public ViewBuilder {
   [[gnu::flatten]] void take(BlockChanges changes) {
     Swing rest = leaders_.rest();
     enter(changes, [&](const BlockChange& change, PeakSerial peak) {
-      sites_.add(change);
       const RowId row = index_.row_of(change);
       if (has_leaders) {
         rest.held_bytes += leaders_.part_of_rest(row, change.added_bytes());
@@ -144,11 +144,11 @@ class MemoryView final : public Ledger, public ViewBuilder {
     return stack_accounts_[index];
   }
 
-  void find_symptoms(std::vector<Usage>& usages, Report& report) {
+  void find_symptoms(const SiteSums& sites, std::vector<Usage>& usages, Report& report) {
     const uint64_t least_bytes = std::max<uint64_t>(16 << 10, charts().peak_bytes() / 100);
     Symptoms symptoms(context(), index_, usages, report);
     symptoms.find_growth(growth_->growers(charts().now(), charts().events(), least_bytes));
-    symptoms.find_churn(sites_);
+    symptoms.find_churn(sites);
     report.findings = symptoms.findings();
     stack_growth_.clear();
     const Question& question = context().question;
@@ -226,7 +226,6 @@ class MemoryView final : public Ledger, public ViewBuilder {
 
   RowIndex index_;
   Leaders leaders_;
-  SiteSums sites_;
   std::optional<GrowthWatch> growth_;
   RowStacks stacks_;
   std::vector<Account> stack_accounts_;

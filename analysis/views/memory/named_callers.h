@@ -1,7 +1,7 @@
 // In a stripped program the largest tags are often offsets. The named function that they work for says more.
 #pragma once
 
-#include "views/memory/site_sums.h"
+#include "views/parts/site_sums.h"
 #include "views/view.h"
 
 namespace memlog {

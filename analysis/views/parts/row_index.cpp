@@ -40,8 +40,7 @@ struct RowIndex::State {
 };
 
 RowIndex::RowIndex(const ViewContext& context)
-    : goes_by_thread_(context.query.by == GroupBy::thread || context.query.by == GroupBy::process),
-      state_(new State{context.catalog, context.attributor, context.query.by, context.kind}) {}
+    : state_(new State{context.catalog, context.attributor, context.query.by, context.kind}) {}
 
 RowIndex::RowIndex(RowIndex&& other) noexcept = default;
 RowIndex::~RowIndex() = default;
@@ -49,11 +48,14 @@ RowIndex::~RowIndex() = default;
 RowId RowIndex::look_up(const Block& block) {
   State& state = *state_;
   if (state.by == GroupBy::size) return state.row_of_key(block.size_bytes);
-  const size_t key = key_of(block);
-  if (key >= known_.size()) known_.resize(key + 1, unknown);
-  if (!goes_by_thread_) return known_[key] = state.row_of_label(state.label_of(block.site));
+  if (state.by != GroupBy::thread && state.by != GroupBy::process) {
+    if (index_of(block.site) >= site_count_) by_site_.resize(site_count_ = index_of(block.site) + 1, unknown);
+    return by_site_[index_of(block.site)] = state.row_of_label(state.label_of(block.site));
+  }
+  const size_t thread = index_of(block.thread);
+  if (thread >= by_thread_.size()) by_thread_.resize(thread + 1, unknown);
   const ProcessId process = state.catalog.threads[block.thread].process;
-  return known_[key] = state.row_of_key(state.by == GroupBy::thread ? key : index_of(process));
+  return by_thread_[thread] = state.row_of_key(state.by == GroupBy::thread ? thread : index_of(process));
 }
 
 RowId RowIndex::row_named(std::string_view label) { return state_->row_of_label(label); }

@@ -20,8 +20,11 @@ class RowIndex {
   ~RowIndex();
 
   RowId row_of(const Block& block) {
-    const size_t key = key_of(block);
-    return key < known_.size() && known_[key] != unknown ? known_[key] : look_up(block);
+    const size_t site = index_of(block.site);
+    if (site < site_count_ && by_site_[site] != unknown) [[likely]]
+      return by_site_[site];
+    const size_t thread = index_of(block.thread);
+    return thread < by_thread_.size() && by_thread_[thread] != unknown ? by_thread_[thread] : look_up(block);
   }
 
   /// For rows that go by labels. The label must outlive the index.
@@ -38,14 +41,13 @@ class RowIndex {
  private:
   static constexpr RowId unknown{UINT32_MAX};
 
-  [[nodiscard]] size_t key_of(const Block& block) const {
-    return goes_by_thread_ ? index_of(block.thread) : index_of(block.site);
-  }
   RowId look_up(const Block& block);
 
   struct State;
-  bool goes_by_thread_;
-  std::vector<RowId> known_;  ///< By site or by thread; empty if rows are sizes.
+  // At most one of the two tables is used.
+  size_t site_count_ = 0;
+  std::vector<RowId> by_site_;
+  std::vector<RowId> by_thread_;
   std::unique_ptr<State> state_;
 };
 

@@ -20,6 +20,8 @@ void Totals::on_window_open(Duration now) {
   if (account_) account_->open_window();
   for (ProcessSum& process : processes_) process = {process.held_bytes, process.held_bytes};
   sizes_ = {};
+  sites_.open_window();
+  peak_ = next(peak_);
   overwrites_ = unmatched_frees_ = inherited_frees_ = 0;
 }
 
@@ -33,23 +35,33 @@ void Totals::on_changes(MemoryKind /*kind*/, BlockChanges changes) {
     for (const BlockChange& change : changes) account_->apply(change, {});
   }
   charts_.follow(changes, [&](BlockChanges part, Swing swing) {
-    if (is_estimate()) add_variance(part, swing.held_bytes);
-    return add(part, swing);
+    if (!is_estimate()) return add<false>(part, swing);
+    add_variance(part, swing.held_bytes);
+    return add<true>(part, swing);
   });
 }
 
 /// Changes come in long runs from one process, and the total swings as that process does.
+template <bool is_estimate>
 Swing Totals::add(BlockChanges changes, Swing swing) {
-  const bool is_estimate = this->is_estimate();
+  SiteSums::Sum* const sites = sites_.all(catalog_.sites.size()).data();
+  PeakSerial peak = peak_;
   uint64_t overwrites = 0;
   for (auto change = changes.begin(); change != changes.end();) {
     const ProcessId process = change->process;
     ProcessSum& sum = sum_of(process);
     Swing own{sum.held_bytes, sum.held_bytes};
+    const uint64_t others_bytes = swing.held_bytes - sum.held_bytes;
+    uint64_t own_bytes_at_peak = std::max(charts_.peak_bytes(), swing.high_bytes) - others_bytes;
     uint64_t plain_allocations = 0;
     double allocations = 0;
     for (; change != changes.end() && change->process == process; ++change) {
+      sites[index_of(change->site)].add(*change, peak);
       own.add(*change);
+      if (own.held_bytes > own_bytes_at_peak) [[unlikely]] {
+        own_bytes_at_peak = own.held_bytes;
+        peak = next(peak);
+      }
       if (!is_estimate && change->action != BlockChange::Action::overwrite && SizeClasses::is_small(*change))
           [[likely]] {
         plain_allocations -= change->allocation_mask();
@@ -61,11 +73,11 @@ Swing Totals::add(BlockChanges changes, Swing swing) {
       }
     }
     allocations += static_cast<double>(plain_allocations);
-    const uint64_t others_bytes = swing.held_bytes - sum.held_bytes;
     swing = {others_bytes + own.held_bytes, std::max(swing.high_bytes, others_bytes + own.high_bytes)};
     sum = {own.held_bytes, std::max(sum.peak_bytes, own.high_bytes), sum.allocations + allocations};
   }
   overwrites_ += overwrites;
+  peak_ = peak;
   return swing;
 }
 
@@ -82,6 +94,7 @@ void Totals::on_abandon(MemoryKind /*kind*/, const Block& block) {
   variance_.abandon(block);
   if (account_) account_->abandon(block, {});
   sum_of(block.process).held_bytes -= block.bytes;
+  sum_of(block.site).held.add(-block.bytes, peak_);
 }
 
 void Totals::on_past(const PastFact& fact) {
@@ -92,7 +105,10 @@ void Totals::on_past(const PastFact& fact) {
     overwrites_ += strays->overwrites;
   }
   variance_.take(fact, charts_.held_bytes(), charts_.peak_bytes());
+  if (const auto* level = fact.as<past::Level>()) sum_of(fact.block.site).held.add(level->added_bytes, peak_);
+  const uint64_t peak_bytes = charts_.peak_bytes();
   charts_.take(fact);
+  if (charts_.peak_bytes() > peak_bytes) peak_ = next(peak_);
   if (!fact.has_site()) return;
   if (account_) account_->take(fact, {});
 
@@ -108,6 +124,7 @@ void Totals::on_past(const PastFact& fact) {
     const Block all =
         churn != nullptr ? Block{churn->size_bytes, churn->allocated_bytes, churn->count} : all_copies(fact);
     sizes_.add(all);
+    sum_of(fact.block.site).allocated_bytes += all.bytes;
     sum.allocations += all.count;
   }
 }

@@ -1,5 +1,5 @@
-// What every view says of the whole, for one kind of memory: sums, sizes, processes, marks and pauses.
-// Questions with the same filters share one.
+// What every view says of the whole, for one kind of memory: sums, sites, sizes, processes, marks and
+// pauses. Questions with the same filters share one.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +11,7 @@
 #include "views/parts/charts.h"
 #include "views/parts/past_ceilings.h"
 #include "views/parts/rss_account.h"
+#include "views/parts/site_sums.h"
 #include "views/parts/size_classes.h"
 #include "views/parts/variance.h"
 #include "views/view.h"
@@ -57,6 +58,11 @@ class Totals final : public Listener {
   /// Error.
   size_t describe_steps(Report& report);
 
+  [[nodiscard]] const SiteSums& sites() const { return sites_; }
+  /// For HeldBytes::at.
+  [[nodiscard]] PeakSerial peak() const { return peak_; }
+  /// In the window.
+  [[nodiscard]] uint64_t events() const { return charts_.events(); }
   [[nodiscard]] std::vector<SizeClass> sizes() const { return sizes_.classes(); }
   /// Nothing unless sampling makes the figures estimates.
   [[nodiscard]] std::optional<SamplingError> error() const;
@@ -80,6 +86,8 @@ class Totals final : public Listener {
   [[nodiscard]] Instant instant() const { return {charts_.now(), charts_.events()}; }
   [[nodiscard]] bool is_estimate() const { return sample_bytes_ != 0 && kind_ == MemoryKind::heap; }
   ProcessSum& sum_of(ProcessId process);
+  SiteSums::Sum& sum_of(SiteId site) { return sites_.all(catalog_.sites.size())[index_of(site)]; }
+  template <bool is_estimate>
   Swing add(BlockChanges changes, Swing swing);
   void add_variance(BlockChanges changes, uint64_t held_bytes);
 
@@ -90,6 +98,8 @@ class Totals final : public Listener {
   Annotations annotations_;
   RssAccount rss_;
   SizeClasses sizes_;
+  SiteSums sites_;
+  PeakSerial peak_{};
   std::vector<ProcessSum> processes_;
   std::map<ProcessId, uint64_t> ending_bytes_;
 
