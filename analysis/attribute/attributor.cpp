@@ -356,6 +356,10 @@ Ownership Attributor::ownership(SiteId site) {
   return own->is_named() ? Ownership::called : Ownership::unconnected;
 }
 
+bool Attributor::may_be_own(LocationId location) {
+  return state_->own_code.may_lie_in(state_->catalog.locations[location].module);
+}
+
 bool Attributor::has_tagging_rules() const { return state_->rules.give_tags(); }
 
 const std::string* Attributor::ruled_tag(LocationId location) { return state_->ruled_tag_at(location); }

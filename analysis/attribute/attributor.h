@@ -47,6 +47,8 @@ class Attributor {
   NamedCaller caller_of(LocationId location, StackId stack);
 
   Ownership ownership(SiteId site);
+  /// Whether any frame there can be of own code. It reads no symbols.
+  bool may_be_own(LocationId location);
   /// Whether the user has rules that give tags.
   [[nodiscard]] bool has_tagging_rules() const;
 

@@ -23,10 +23,10 @@ class OwnCode {
 
   /// The stack's innermost call in that code, or null.
   const Call* innermost_call(StackId stack);
-
- private:
   /// Says without reading the module, which spares a report the symbols of the system's libraries.
   bool may_lie_in(ModuleId module);
+
+ private:
   bool has_any_module();
   const Call* call_at(LocationId location);
   bool is_library_source(const Call& call);

@@ -1,6 +1,7 @@
 // memlog-report: asks the analysis library one question and writes the answer.
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -8,6 +9,7 @@
 #include <new>
 
 #include "base/escape.h"
+#include "base/huge_pages.h"
 #include "cli/destination.h"
 #include "cli/follow.h"
 #include "cli/gate.h"
@@ -96,7 +98,19 @@ ExitStatus report(Options options) {
   return worst_of(job.verdicts) == Verdict::Outcome::kept ? exit_report : exit_over_budget;
 }
 
+/// Page faults take up to a tenth of a short report, and glibc asks for huge pages only if its environment
+/// says so. This grows its heap once, and asks for them itself.
+void start_heap_in_huge_pages() {
+  constexpr int size_bytes = 30 << 20;
+  mallopt(M_MMAP_THRESHOLD, size_bytes + (1 << 20));
+  mallopt(M_TRIM_THRESHOLD, 2 * size_bytes);
+  std::vector<char> room;
+  room.reserve(size_bytes);
+  ask_for_huge_pages(room.data(), size_bytes);
+}
+
 ExitStatus run(int argc, const char* const* argv) {
+  start_heap_in_huge_pages();
   hold_standard_descriptors();
   // A file-size limit then fails the write, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/huge_pages.h"
+#include "base/huge_pages.h"
 #include "memlog/analysis/error.h"
 
 namespace memlog {

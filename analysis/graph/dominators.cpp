@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "graph/huge_pages.h"
+#include "base/huge_pages.h"
 
 namespace memlog {
 namespace {

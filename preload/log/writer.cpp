@@ -132,9 +132,10 @@ bool Writer::start_chunk(size_t needed_bytes) {
   *chunk_ = header;
   shared(chunk_->magic).store(format::chunk_magic, std::memory_order_release);
   if (finished != nullptr) {
-    shared(finished->continued).store(1, std::memory_order_release);
+    shared(finished->continued).store(is_routine_ ? format::routine_chunk : 1, std::memory_order_release);
     os::unmap_shared(finished, finished_bytes);
   }
+  is_routine_ = true;
 
   if (is_stamping()) write(format::StampMode{1});
   if (scope_ != 0) write(format::Scope{scope_});

@@ -86,6 +86,7 @@ class Writer {
       if (reserve(format::record_bytes(body_bytes)))
         commit(cursor_, Record::kind, format::put_body(cursor_ + 1, record, body_bytes));
     }
+    if constexpr (!format::is_routine(Record::kind)) is_routine_ = false;
   }
 
   /// Writes a record whose first field advances the stream's time to `time_ns`.
@@ -162,6 +163,7 @@ class Writer {
   format::StackSet stack_set_{};
   uint32_t records_per_bid_ = fewest_records_per_bid;
   bool is_abandoned_ = false;
+  bool is_routine_ = true;  ///< All of the present chunk.
 };
 
 }  // namespace memlog::log

@@ -97,6 +97,9 @@ struct alignas(8) Seal {
 };
 
 inline constexpr uint32_t chunk_magic = 0x4b'43'4c'4d;  // "MLCK"
+/// Says that all of a chunk's records are routine. No checksum covers it, so it is no value that damage
+/// gives.
+inline constexpr uint32_t routine_chunk = 0x54'52'4c'4d;  // "MLRT"
 
 /// A stream is a sequence of chunks with one writer at a time, all in one process. The ids of names and
 /// the module map belong to the stream, and stack ids to a StackSet. Everything else restarts in each chunk.
@@ -110,7 +113,7 @@ struct ChunkHeader {
   uint64_t stamp;      ///< The stream's order stamp as the chunk starts.
   uint64_t time_ns;    ///< The stream's latest time as the chunk starts.
   uint32_t checksum;   ///< Of everything above.
-  uint32_t continued;  ///< 1 once the stream's next chunk exists.
+  uint32_t continued;  ///< 1 or `routine_chunk`, once the stream's next chunk exists.
   Seal seal;           ///< Stored whole, when the chunk fills and when its thread or process ends.
 
   [[nodiscard]] uint32_t expected_checksum() const {

@@ -445,4 +445,33 @@ struct CpuSample {
   MEMLOG_RECORD(31, stack, cpu_ns)
 };
 
+/// Whether a record of this kind tells nothing that a report on an earlier window needs, and defines nothing
+/// that a later chunk does. So it is with every short record.
+constexpr bool is_routine(uint8_t kind) {
+  switch (kind) {
+    case Stamp::kind:
+    case StampMode::kind:
+    case Time::kind:
+    case Rss::kind:
+    case WatchedRss::kind:
+    case WatchedPss::kind:
+    case Watching::kind:
+    case Scope::kind:
+    case StackSet::kind:
+    case WideAllocation::kind:
+    case WideFree::kind:
+    case Map::kind:
+    case Unmap::kind:
+    case RemapFrom::kind:
+    case RemapTo::kind:
+    case Reserve::kind:
+    case Commit::kind:
+    case Decommit::kind:
+    case Share::kind:
+    case Detach::kind:
+    case PoolFree::kind: return true;
+    default: return false;
+  }
+}
+
 }  // namespace memlog::format

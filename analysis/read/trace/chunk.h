@@ -18,6 +18,10 @@ struct ChunkPlace {
   uint64_t offset = 0;
   uint32_t size_bytes = 0;
   uint32_t sequence = 0;
+  // These are from its header.
+  uint64_t stamp = 0;
+  uint64_t time_ns = 0;
+  bool is_routine = false;
 };
 
 /// Whether a header is whole and makes sense.

@@ -183,7 +183,8 @@ void ChunkIndex::add(const format::ChunkHeader& chunk, uint64_t offset) {
   const auto next = is_bounded_
                         ? std::ranges::upper_bound(stream.chunks, chunk.sequence, {}, &ChunkPlace::sequence)
                         : std::ranges::upper_bound(stream.chunks, offset, {}, &ChunkPlace::offset);
-  const auto place = stream.chunks.insert(next, {offset, chunk.size_bytes, chunk.sequence});
+  const auto place = stream.chunks.insert(next, {offset, chunk.size_bytes, chunk.sequence, chunk.stamp,
+                                                 chunk.time_ns, chunk.continued == format::routine_chunk});
   stream.process = chunk.process;
   stream.serial = chunk.stream;
   if (place == stream.chunks.begin()) stream.first_stamp = chunk.stamp;

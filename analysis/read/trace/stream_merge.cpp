@@ -8,7 +8,16 @@ namespace memlog {
 
 StreamMerge::StreamMerge(const InputFile& file, const ChunkIndex& index, EventWriter& out,
                          PerfMaps& perf_maps)
-    : pass_{file, index, out, perf_maps}, is_in_checkpoint_(index.checkpoint() != nullptr) {}
+    : pass_{file, index, out, perf_maps}, is_in_checkpoint_(index.checkpoint() != nullptr) {
+  pass_.others_routine_until = [this](const StreamReader& asker) {
+    uint64_t stamp = UINT64_MAX;
+    for (const Turn& turn : turns_) {
+      StreamReader* reader = readers_[turn.stream].get();
+      if (reader != &asker) stamp = std::min(stamp, reader != nullptr ? reader->routine_until() : turn.stamp);
+    }
+    return stamp;
+  };
+}
 
 StreamMerge::~StreamMerge() = default;
 

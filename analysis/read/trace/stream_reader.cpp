@@ -66,6 +66,7 @@ bool StreamReader::find_record() {
     ++chunk_number_;
     at_ = end_ = nullptr;
     position_.reset();
+    if (pass_.out.is_skimming()) skip_routine_chunks();
   }
   return true;
 }

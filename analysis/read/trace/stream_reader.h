@@ -1,8 +1,9 @@
 // Decodes one stream, as far at a time as the merge allows. stream_reader.cpp has the chunks and the short
-// records, and general_records.cpp the meaning of all the others.
+// records, general_records.cpp the meaning of all the others, and routine_chunks.cpp what need not be read.
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 
 #include "read/event_writer.h"
@@ -26,6 +27,8 @@ struct Damage {
   }
 };
 
+class StreamReader;
+
 /// What the streams of one log share during a pass.
 struct TracePass {
   const InputFile& file;
@@ -40,6 +43,8 @@ struct TracePass {
   uint64_t next_time_ns = 0;         ///< The time that stopped a stream at the limit.
   uint64_t begun_bytes = 0;          ///< The sizes of the chunks that have been begun.
   uint64_t byte_limit = UINT64_MAX;  ///< Once they reach it, streams stop as at the time limit.
+  /// The least StreamReader::routine_until of all streams but this one.
+  std::function<uint64_t(const StreamReader&)> others_routine_until{};
 
   ScriptFrames& scripts_of(uint32_t serial) {
     return scripts.try_emplace(serial, out.interner(), perf_maps, serial, processes.process(serial).info)
@@ -59,6 +64,8 @@ class StreamReader {
   [[nodiscard]] uint64_t next_stamp() const {
     return has_ahead() ? ahead_stamps_[ahead_next_] : std::max(stamp_, awaited_stamp_);
   }
+  /// Before this stamp the stream doesn't end, and has only routine records.
+  uint64_t routine_until();
   /// Frees the chunk's bytes. Reading goes on from the same place.
   void release_chunk();
 
@@ -79,6 +86,9 @@ class StreamReader {
   /// After a checkpoint that stopped in the chunk of this number.
   void check_resumed_chunk(uint32_t sequence);
   void abandon_chunk();
+  /// Between chunks, while the pass skims.
+  void skip_routine_chunks();
+  [[nodiscard]] uint64_t look_ahead() const;
 
   const uint8_t* decode_short(const uint8_t* at, format::HeapCoder& coder, Event& event);
   void write_unstamped();
@@ -121,6 +131,7 @@ class StreamReader {
   format::HeapCoder coder_;
   uint64_t stamp_;
   uint64_t awaited_stamp_ = 0;  // Of the next record, if its stack was unknown when it was looked at.
+  uint64_t routine_until_ = 0;
   uint64_t time_ns_ = 0;
   uint64_t thread_serial_ = 0;
   ThreadId thread_{};

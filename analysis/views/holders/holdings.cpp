@@ -4,8 +4,8 @@
 #include <array>
 #include <optional>
 
+#include "base/huge_pages.h"
 #include "graph/dominators.h"
-#include "graph/huge_pages.h"
 #include "views/parts/filter.h"
 #include "views/parts/snapshots.h"
 

@@ -19,7 +19,7 @@ Finding Symptoms::finding_at(SiteId site, Finding::Kind kind, uint64_t bytes,
   const GroupBy by = goes_by_site(report_.by) ? report_.by : GroupBy::tag;
   std::vector<Frame> frames;
   StackUsage stack;
-  FrameTable(context_, frames).describe(context_.catalog.sites[site].stack, stack);
+  FrameTable(context_, frames).describe_for_place(context_.catalog.sites[site].stack, stack);
   const Place place(frames, stack);
   const std::string& row = context_.attributor.label(site, by);
   ShownNames names;

@@ -1,10 +1,20 @@
 #include "views/parts/frame_table.h"
 
+#include <algorithm>
+
 namespace memlog {
 
 void FrameTable::describe(StackId stack, StackUsage& usage) {
   usage.folded = catalog_.stacks[stack].folded;
   for (const auto [location, folded] : shown_.of(catalog_, stack)) add_frames(location, folded, usage);
+}
+
+void FrameTable::describe_for_place(StackId stack, StackUsage& usage) {
+  const auto is_wrapper = [&](uint32_t index) { return frames_[index].wrapper; };
+  for (const auto [location, folded] : shown_.of(catalog_, stack)) {
+    if (std::ranges::all_of(usage.frames, is_wrapper) || attributor_.may_be_own(location))
+      add_frames(location, folded, usage);
+  }
 }
 
 void FrameTable::add_frames(LocationId location, bool folded, StackUsage& usage) {

@@ -17,6 +17,9 @@ class FrameTable {
 
   /// Sets the frames of `usage`, and whether it is folded.
   void describe(StackId stack, StackUsage& usage);
+  /// Only the frames that a Place can be. The others would open the debug information of every library in
+  /// the stack, and the C library's takes longer to decompress than many a log takes to read.
+  void describe_for_place(StackId stack, StackUsage& usage);
 
  private:
   void add_frames(LocationId location, bool folded, StackUsage& usage);
