@@ -13,6 +13,7 @@ static_assert(limits::max_table_entries <= BlockTable::max_sites);
 /// What a region takes just after it has grown. It takes about half as much just before.
 constexpr size_t bytes_per_block = 30;
 constexpr size_t first_directory_size = 4;
+constexpr size_t roomy_directory_size = 2048;
 constexpr size_t least_tidied_bytes = size_t{1} << 20;
 constexpr size_t least_tidied_cells_bytes = size_t{16} << 20;
 
@@ -131,6 +132,14 @@ void BlockTable::close_cells_if_sparse(Region& region) {
   });
 }
 
+[[gnu::noinline]] void BlockTable::move_to_directory(std::vector<Region> regions, size_t size) {
+  directory_ = std::vector<Region>(size);
+  directory_shift_ = shift_for(size);
+  for (Region& region : regions) {
+    if (region.number != Region::unused) find_region(region.number) = std::move(region);
+  }
+}
+
 /// Gives back what regions no longer need, or a program that wanders through its address space would cost
 /// memory without end. Doing so only when the table has doubled keeps a region that empties and refills
 /// cheap.
@@ -147,9 +156,7 @@ void BlockTable::close_cells_if_sparse(Region& region) {
     kept.push_back(std::move(region));
   }
   regions_ = kept.size();
-  directory_ = std::vector<Region>(std::max(directory_.size() / 2, std::bit_ceil(4 * (regions_ + 1))));
-  directory_shift_ = shift_for(directory_.size());
-  for (Region& region : kept) find_region(region.number) = std::move(region);
+  move_to_directory(std::move(kept), std::max(directory_.size() / 2, std::bit_ceil(4 * (regions_ + 1))));
   tidy_at_bytes_ = std::max(least_tidied_bytes, 2 * memory_bytes_);
   if (tidies_cells) tidy_at_cells_bytes_ = std::max(least_tidied_cells_bytes, 2 * cells_bytes_);
 }
@@ -173,6 +180,12 @@ void BlockTable::close_cells_if_sparse(Region& region) {
     return false;
   if (!region.cells.is_open() && ++region.inserts == busy_inserts) open_cells(region);
   add(region, address, block);
+  // Cells are found quickly only in a region that is at its home, which one of another arena may have taken.
+  if (region.cells.is_open() && directory_[home_of(region.number)].number != region.number &&
+      directory_.size() < roomy_directory_size) {
+    const size_t size = 2 * directory_.size();
+    move_to_directory(std::move(directory_), size);
+  }
   return true;
 }
 

@@ -1,6 +1,7 @@
 #include "read/trace/stream_reader.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "read/limits.h"
 #include "read/trace/skim.h"
@@ -9,6 +10,15 @@ namespace memlog {
 namespace {
 
 bool is_short(uint8_t first) { return format::is_short_allocation(first) || format::is_short_free(first); }
+
+/// As format::get_varint. Whether a stamp's step takes one byte or two is too hard to predict for a branch.
+[[gnu::always_inline]] inline const uint8_t* get_step(const uint8_t* at, const uint8_t* end, uint64_t& step) {
+  if (at + 2 > end || (at[0] & at[1]) >= 0x80) [[unlikely]]
+    return format::get_varint(at, end, step);
+  const uint64_t has_more = at[0] >> 7;
+  step = (at[0] & 0x7fU) | (uint64_t{at[1]} << 7 & -has_more);
+  return at + 1 + has_more;
+}
 
 }  // namespace
 
@@ -205,7 +215,7 @@ void StreamReader::decode_ahead(uint64_t stamp_limit) {
     const format::HeapCoder before = coder;
     at = decode_short(at, coder, ahead_[count]);
     uint64_t step = 0;
-    at = format::get_varint(at, end, step);
+    at = get_step(at, end, step);
     if (at == nullptr) break;
     // Its stack may be defined by a record of another stream that the merge is yet to reach.
     if (format::is_short_allocation(*start) && !definitions_.knows_stack(coder.stack) &&
@@ -240,14 +250,14 @@ void StreamReader::interleave(StreamReader& first, StreamReader& second, uint64_
   size_t j = second.ahead_next_;
   const size_t first_count = first.ahead_count_;
   const size_t second_count = second.ahead_count_;
+  const std::array events{first.ahead_.data(), second.ahead_.data()};
   // Which stream comes next is as good as random, so it is arithmetic and not a branch.
   while (i != first_count && j != second_count && event != room_end) {
     const uint64_t first_stamp = first.ahead_stamps_[i];
     const uint64_t second_stamp = second.ahead_stamps_[j];
     if (std::min(first_stamp, second_stamp) > stamp_limit) break;
     const auto from_second = static_cast<size_t>(second_stamp < first_stamp);
-    const std::array<const Event*, 2> heads = {&first.ahead_[i], &second.ahead_[j]};
-    *event++ = *heads[from_second];
+    std::memcpy(event++, events[from_second] + (i ^ ((i ^ j) & -from_second)), sizeof(Event));
     i += 1 - from_second;
     j += from_second;
   }
