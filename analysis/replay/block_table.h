@@ -27,25 +27,37 @@ class BlockTable {
 
   BlockTable();
 
-  /// Changes nothing, and returns false, if the address is already live.
-  [[gnu::always_inline]] bool insert(uint64_t address, const LiveBlock& block) {
+  /// An address that is about to be inserted or erased, with no other change between.
+  struct Place {
+    uint64_t address;
+    BlockCells* cells;  ///< Null unless there is a quick way.
+  };
+
+  /// Apart from those two, so that the cell is on its way while a wrong guess between them is undone.
+  [[nodiscard, gnu::always_inline]] Place find(uint64_t address) {
     Region& region = directory_[home_of(address >> offset_bits)];
-    if (region.has_cell_for(address) && region.cells.fill(address, block)) [[likely]]
+    if (region.cells_key != BlockCells::key_of(address)) return {address, nullptr};
+    region.cells.prefetch(address);
+    return {address, &region.cells};
+  }
+
+  /// Changes nothing, and returns false, if the address is already live.
+  [[gnu::always_inline]] bool insert(Place place, const LiveBlock& block) {
+    if (place.cells != nullptr && place.cells->fill(place.address, block)) [[likely]]
       return true;
-    return insert_slowly(address, block.size_bytes, block.site, block.thread, block.birth);
+    return insert_slowly(place.address, block.size_bytes, block.site, block.thread, block.birth);
   }
 
   /// Gives the block that was at the address, or returns false if there was none.
-  [[gnu::always_inline]] bool erase(uint64_t address, LiveBlock& block) {
-    Region& region = directory_[home_of(address >> offset_bits)];
-    if (region.has_cell_for(address) && region.cells.take(address, block)) [[likely]]
+  [[gnu::always_inline]] bool erase(Place place, LiveBlock& block) {
+    if (place.cells != nullptr && place.cells->take(place.address, block)) [[likely]]
       return true;
-    const std::optional<LiveBlock> found = erase_slowly(address);
+    const std::optional<LiveBlock> found = erase_slowly(place.address);
     if (found) block = *found;
     return found.has_value();
   }
 
-  /// Whether prefetching is likely to save more than it costs. It is nearly a second lookup.
+  /// Whether prefetching ahead is likely to save more than it costs. It is nearly a second lookup.
   [[nodiscard]] bool outgrows_cache() const { return memory_bytes() > (size_t{2} << 20); }
   /// Asks the processor for the cache line that an insert or an erase of the address will need.
   [[gnu::always_inline]] void prefetch(uint64_t address) const {
@@ -124,9 +136,6 @@ class BlockTable {
     uint32_t inserts = 0;
     uint32_t most_blocks = 0;  ///< Before it must grow.
 
-    [[nodiscard]] bool has_cell_for(uint64_t address) const {
-      return cells_key == BlockCells::key_of(address);
-    }
     /// The block's size is at most large_size.
     [[gnu::always_inline]] void occupy(size_t bucket, unsigned slot, uint64_t address,
                                        const LiveBlock& block) {

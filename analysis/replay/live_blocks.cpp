@@ -50,34 +50,37 @@ const Event* LiveHeap::take_blocks(const Event* event, const Event* end, Listene
   end = event + std::min<std::ptrdiff_t>(end - event, most_changes);
 
   BlockChange* change = changes_.data();
+  ThreadState* const threads = threads_.data();
   const Event* const first = event;
   uint64_t allocated_bytes = 0;
   bool is_stray = false;
   while (event != end && !is_stray && (event->kind == allocate || event->kind == free)) {
-    const ThreadId by = event->thread;
-    ThreadState& thread = threads_[index_of(by)];
-    const ProcessState& process = *thread.process;
-    BlockTable& table = thread.process->blocks[index_of(kind)];
+    ProcessState& process = *threads[index_of(event->thread)].process;
+    BlockTable& table = process.blocks[index_of(kind)];
     if (process.is_ignored) {
       if (kind == MemoryKind::pools && event->kind == allocate) contents_.pools = true;
       ++event;
       continue;
     }
     const Event* const table_prefetch_end = table.outgrows_cache() ? prefetch_end : event;
-    for (; event != end && event->thread == by; ++event) {
+    for (; event != end; ++event) {
+      const ThreadId by = event->thread;
+      ThreadState& thread = threads[index_of(by)];
+      if (thread.process != &process) break;
       if (event < table_prefetch_end) table.prefetch(event[lookahead].address);
+      const BlockTable::Place place = table.find(event->address);
       if (event->kind == allocate) {
         const LiveBlock live{event->value, event->site, by, birth_};
-        if (!table.insert(event->address, live)) [[unlikely]]
+        if (!table.insert(place, live)) [[unlikely]]
           *change++ = overwrite(kind, *event);
-        thread.latest[index_of(kind)].key = event->address;
+        thread.latest[index_of(kind)].key = place.address;
         thread.latest[index_of(kind)].pauses = process.pauses;
         allocated_bytes += live.size_bytes;
         *change++ = {block_of(live, process.id), Action::allocate, false, false, by};
         if (kind == MemoryKind::pools) contents_.pools = true;
-      } else if (LiveBlock live; event->kind == free && table.erase(event->address, live)) {
+      } else if (LiveBlock live; event->kind == free && table.erase(place, live)) {
         *change = {block_of(live, process.id), Action::free, false, false, by};
-        note_latest(*change++, kind, event->address, process);
+        note_latest(*change++, kind, place.address, process);
       } else {
         is_stray = event->kind == free;
         break;
@@ -106,9 +109,10 @@ void LiveHeap::watch_churn(const Event* events, BlockChanges changes, Listener& 
 /// The old block is gone, though the log doesn't say when: a pool was reset, or its free was lost.
 BlockChange LiveHeap::overwrite(MemoryKind kind, const Event& event) {
   ProcessState& process = *threads_[index_of(event.thread)].process;
+  BlockTable& table = process.blocks[index_of(kind)];
   LiveBlock old;
-  process.blocks[index_of(kind)].erase(event.address, old);
-  process.blocks[index_of(kind)].insert(event.address, {event.value, event.site, event.thread, birth_});
+  table.erase(table.find(event.address), old);
+  table.insert(table.find(event.address), {event.value, event.site, event.thread, birth_});
   BlockChange change{block_of(old, process.id), Action::overwrite, false, false, event.thread};
   note_latest(change, kind, event.address, process);
   change.temporary = false;

@@ -35,10 +35,10 @@ void expect_agreement(uint64_t stride, Variety variety) {
     // Regions are well filled before the first block that differs.
     LiveBlock block = (i < 3000 ? varieties[0] : variety).block(random() >> (random() % 64), random());
     if (random() % 10 < inserts_in_ten) {
-      ASSERT_EQ(table.insert(address, block), truth.emplace(address, block).second);
+      ASSERT_EQ(table.insert(table.find(address), block), truth.emplace(address, block).second);
     } else {
       const auto expected = truth.extract(address);
-      ASSERT_EQ(table.erase(address, block), !expected.empty());
+      ASSERT_EQ(table.erase(table.find(address), block), !expected.empty());
       ASSERT_TRUE(expected.empty() || block == expected.mapped());
     }
   }
@@ -59,9 +59,9 @@ TEST(BlockTable, KeepsSizesAroundTheWidestThatAnEntryHolds) {
   BlockTable table;
   for (uint64_t size_bytes = (1 << 20) - 3; size_bytes < (1 << 20) + 3; ++size_bytes) {
     const LiveBlock block{size_bytes, static_cast<SiteId>(BlockTable::max_sites - 1)};
-    ASSERT_TRUE(table.insert(0x1000, block));
+    ASSERT_TRUE(table.insert(table.find(0x1000), block));
     LiveBlock erased;
-    ASSERT_TRUE(table.erase(0x1000, erased));
+    ASSERT_TRUE(table.erase(table.find(0x1000), erased));
     EXPECT_EQ(erased, block);
   }
 }
@@ -71,7 +71,7 @@ TEST(BlockTable, TakesUnder32BytesABlockThroughoutItsGrowth) {
     for (const uint64_t stride : {32, 48, 80, 336, 1040}) {
       BlockTable table;
       for (uint64_t blocks = 1; blocks <= 30'000; ++blocks) {
-        table.insert(0x5555'0000'0000 + blocks * stride, variety.block(stride - 8, blocks));
+        table.insert(table.find(0x5555'0000'0000 + blocks * stride), variety.block(stride - 8, blocks));
         ASSERT_LT(table.memory_bytes(), 32 * std::max<uint64_t>(blocks, 1000)) << stride;
       }
     }
@@ -82,8 +82,8 @@ TEST(BlockTable, GivesBackRegionsThatTheProgramHasLeft) {
   BlockTable table;
   LiveBlock block{24};
   for (uint64_t region = 0; region < 1000; ++region) {
-    for (uint64_t i = 0; i < 500; ++i) table.insert((region << 18) + 32 * i, block);
-    for (uint64_t i = 1; i < 500; ++i) table.erase((region << 18) + 32 * i, block);
+    for (uint64_t i = 0; i < 500; ++i) table.insert(table.find((region << 18) + 32 * i), block);
+    for (uint64_t i = 1; i < 500; ++i) table.erase(table.find((region << 18) + 32 * i), block);
   }
   // Keeping each region as large as it once was would take 8 MB.
   EXPECT_LT(table.memory_bytes(), 1'200'000U);
@@ -95,17 +95,17 @@ TEST(BlockTable, GivesBackBusyRegionsTooAndKeepsWhatIsLeftInThem) {
   BlockTable table;
   LiveBlock block{24};
   for (uint64_t region = 0; region < regions; ++region) {
-    table.insert((region << 18) + 16, survivor(region));
+    table.insert(table.find((region << 18) + 16), survivor(region));
     for (int i = 0; i < 9000; ++i) {
-      table.insert(region << 18, block);
-      table.erase(region << 18, block);
+      table.insert(table.find(region << 18), block);
+      table.erase(table.find(region << 18), block);
     }
   }
   // With cells for each, they would take 58 MB.
   EXPECT_LT(table.memory_bytes(), 20'000'000U);
   for (uint64_t region = 0; region < regions; ++region) {
-    ASSERT_FALSE(table.insert((region << 18) + 16, block));
-    ASSERT_TRUE(table.erase((region << 18) + 16, block));
+    ASSERT_FALSE(table.insert(table.find((region << 18) + 16), block));
+    ASSERT_TRUE(table.erase(table.find((region << 18) + 16), block));
     EXPECT_EQ(block, survivor(region));
   }
 }
