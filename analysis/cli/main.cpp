@@ -107,6 +107,8 @@ void start_heap_in_huge_pages() {
   std::vector<char> room;
   room.reserve(size_bytes);
   ask_for_huge_pages(room.data(), size_bytes);
+  // Larger arrays would leave holes in the heap.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
 }
 
 ExitStatus run(int argc, const char* const* argv) {

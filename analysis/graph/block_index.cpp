@@ -8,6 +8,8 @@
 
 namespace memlog {
 
+BlockIndex::Builder::Builder(size_t block_count) { index_.entries_ = room_in_huge_pages<Entry>(block_count); }
+
 void BlockIndex::Builder::add(uint64_t address, uint64_t size_bytes, uint32_t label) {
   // The other half of the numbers is left for roots.
   if (index_.size() == no_node / 2) throw Error("a snapshot has more than the limit of 2^31 blocks");

@@ -66,6 +66,9 @@ class BlockIndex {
 
 class BlockIndex::Builder {
  public:
+  /// With room for this many, which spares it growing.
+  explicit Builder(size_t block_count = 0);
+
   /// In any order, and each address once. Throws Error.
   void add(uint64_t address, uint64_t size_bytes, uint32_t label);
   BlockIndex finish() &&;

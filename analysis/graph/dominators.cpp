@@ -11,8 +11,8 @@ namespace {
 
 /// A depth-first search. From here on a node is known by its place in that order.
 struct Search {
-  std::vector<Node> nodes{no_node};
-  std::vector<uint32_t> parents{0};
+  std::vector<Node> nodes;
+  std::vector<uint32_t> parents;
   /// The edges that the search didn't follow, backwards: those into place p are from starts[p] to starts[p +
   /// 1].
   std::vector<uint32_t> starts;
@@ -30,7 +30,10 @@ void search_from(Node root, const Edges& edges, std::vector<uint32_t>& places,
   for (uint32_t place = enter(root, 0); place != 0;) {
     const std::span<const Node> targets = edges.from(search.nodes[place]);
     uint32_t& done = progress[place];
-    edges.prefetch(targets, done);
+    for (const Node target : targets.first(done == 0 ? std::min<size_t>(targets.size(), 4) : 0)) {
+      __builtin_prefetch(&places[target], 1);
+      edges.prefetch(target);
+    }
     while (done < targets.size() && places[targets[done]] != 0) ++done;
     place = done < targets.size() ? enter(targets[done], place) : search.parents[place];
   }
@@ -38,10 +41,10 @@ void search_from(Node root, const Edges& edges, std::vector<uint32_t>& places,
 
 Search search_all(const Edges& edges, std::span<const std::vector<Node>> ranks) {
   Search search;
-  search.nodes.reserve(edges.node_count() + 1);
-  search.parents.reserve(edges.node_count() + 1);
+  (search.nodes = room_in_huge_pages<Node>(edges.node_count() + 1)).push_back(no_node);
+  (search.parents = room_in_huge_pages<uint32_t>(edges.node_count() + 1)).push_back(0);
   std::vector<uint32_t> places = zeros_in_huge_pages<uint32_t>(edges.node_count());
-  std::vector<uint32_t> progress(edges.node_count() + 2);
+  std::vector<uint32_t> progress = zeros_in_huge_pages<uint32_t>(edges.node_count() + 2);
   std::vector<uint32_t> rank_starts{1};
   for (const std::vector<Node>& rank : ranks) {
     for (const Node root : rank) search_from(root, edges, places, progress, search);
@@ -70,15 +73,17 @@ Search search_all(const Edges& edges, std::span<const std::vector<Node>> ranks) 
   return search;
 }
 
-/// By place: the earliest place from which a path leads to it through later places alone.
-std::vector<uint32_t> find_semidominators(const Search& search) {
+/// By place: the earliest place from which a path leads to it through later places alone. They take
+/// the room of the search's edges.
+std::vector<uint32_t> find_semidominators(Search& search) {
   struct Link {
     uint32_t ancestor;
     uint32_t least;  ///< The earliest semidominator from here up to, and without, the ancestor.
   };
   const auto count = static_cast<uint32_t>(search.nodes.size());
-  std::vector<Link> links(count);
-  std::vector<uint32_t> semidominators(count);
+  std::vector<Link> links = zeros_in_huge_pages<Link>(count);
+  std::vector<uint32_t> starts = std::move(search.starts);
+  const std::vector<uint32_t> sources = std::move(search.sources);
 
   // Halves the path as it goes, which keeps later ones short.
   const auto least_above = [&](uint32_t start, uint32_t last_unlinked) {
@@ -92,16 +97,14 @@ std::vector<uint32_t> find_semidominators(const Search& search) {
       least = std::min(least, link.least);
     }
   };
-  for (uint32_t place = count - 1; place > 0; --place) {
+  for (uint32_t place = count - 1, end = starts[count]; place > 0; --place) {
     uint32_t least = search.parents[place];
-    for (uint32_t edge = search.starts[place]; edge < search.starts[place + 1]; ++edge) {
-      const uint32_t source = search.sources[edge];
-      least = std::min(least, source <= place ? source : least_above(source, place));
-    }
-    semidominators[place] = least;
+    for (uint32_t edge = starts[place]; edge < end; ++edge)
+      least = std::min(least, sources[edge] <= place ? sources[edge] : least_above(sources[edge], place));
+    end = std::exchange(starts[place], least);
     links[place] = {search.parents[place], least};
   }
-  return semidominators;
+  return starts;
 }
 
 }  // namespace
@@ -110,14 +113,13 @@ DominatorTree find_dominators(const Edges& edges, std::span<const std::vector<No
   Search search = search_all(edges, ranks);
   const std::vector<uint32_t> semidominators = find_semidominators(search);
   DominatorTree tree{std::move(search.nodes), std::move(search.parents)};
-  search = {};
 
   // A dominator is the first of the parent's dominators that is no later than the semidominator. Climbing one
   // at a time would be quadratic for a list whose every node points at a block that the root holds too. So
   // each place also has a jump further up, with lengths as in a skew-binary number, and a climb is
   // logarithmic.
-  std::vector<uint32_t> jumps(tree.nodes.size());
-  std::vector<uint32_t> depths(tree.nodes.size());
+  std::vector<uint32_t> jumps = zeros_in_huge_pages<uint32_t>(tree.nodes.size());
+  std::vector<uint32_t> depths = zeros_in_huge_pages<uint32_t>(tree.nodes.size());
   for (uint32_t place = 1; place < tree.nodes.size(); ++place) {
     uint32_t above = tree.dominators[place];
     while (above > semidominators[place])

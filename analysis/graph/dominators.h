@@ -19,7 +19,7 @@ struct DominatorTree {
 };
 
 /// The roots come in ranks. What an earlier rank reaches, a later one has no share in. No edge may lead to a
-/// root.
+/// root. It is several times quicker on a ReachedGraph.
 DominatorTree find_dominators(const Edges& edges, std::span<const std::vector<Node>> ranks);
 
 }  // namespace memlog

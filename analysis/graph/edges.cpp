@@ -8,6 +8,9 @@
 
 namespace memlog {
 
+Edges::Builder::Builder(size_t edge_count)
+    : runs_(room_in_huge_pages<Run>(edge_count)), targets_(room_in_huge_pages<Node>(edge_count)) {}
+
 void Edges::Builder::refuse_more() { throw Error("a snapshot has more than the limit of 2^32 pointers"); }
 
 Edges Edges::Builder::finish(size_t node_count) && {

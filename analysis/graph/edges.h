@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace memlog {
@@ -16,6 +17,10 @@ class Edges {
   /// Takes edges in any order, and least room if each node's come together.
   class Builder {
    public:
+    Builder() = default;
+    /// With room for about this many, which spares it growing.
+    explicit Builder(size_t edge_count);
+
     /// An edge from a node to itself is dropped, and so is a repeat of the last edge. Throws Error.
     void add(Node from, Node to) {
       if (from == to) return;
@@ -43,12 +48,18 @@ class Edges {
     std::vector<Node> targets_;
   };
 
+  Edges() = default;
+  /// A node's edges lie from its start to the next, so there is one more start than there are nodes.
+  Edges(std::vector<uint32_t> starts, std::vector<Node> targets)
+      : starts_(std::move(starts)), targets_(std::move(targets)) {}
+
   [[nodiscard]] size_t node_count() const { return starts_.size() - 1; }
   [[nodiscard]] size_t size() const { return targets_.size(); }
   [[nodiscard]] std::span<const Node> from(Node node) const {
     return {targets_.data() + starts_[node], targets_.data() + starts_[node + 1]};
   }
 
+  [[gnu::always_inline]] void prefetch(Node node) const { __builtin_prefetch(&starts_[node]); }
   /// For a caller that goes through `nodes` and is at `next`: has the later ones' edges fetched meanwhile.
   [[gnu::always_inline]] void prefetch(std::span<const Node> nodes, size_t next) const {
     constexpr size_t lead = 8;

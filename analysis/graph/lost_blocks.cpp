@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/huge_pages.h"
+
 namespace memlog {
 namespace {
 
@@ -76,7 +78,7 @@ std::vector<Fate> find_fates(const Edges& edges, size_t block_count,
                              const std::function<bool(Node block)>& is_suppressed,
                              const std::function<void(std::span<const Node> blocks)>& on_cycle) {
   std::vector<Fate> fates(block_count, Fate::direct);
-  std::vector<Node> pending;
+  std::vector<Node> pending = room_in_huge_pages<Node>(block_count + 1);
   const auto spread = [&](Node start, Fate fate) {
     flood(edges, start, pending, [&](Node next) {
       if (fates[next] != Fate::direct) return false;

@@ -59,10 +59,11 @@ class ObjectGraph::Builder {
         snapshot_(snapshot),
         catalog_(catalog),
         naming_(naming),
-        usable_sizes_(catalog.processes[snapshot.process]) {}
+        usable_sizes_(catalog.processes[snapshot.process]),
+        edges_(snapshot.word_count) {}
 
   void build(const LiveHeap& heap) {
-    BlockIndex::Builder blocks;
+    BlockIndex::Builder blocks(heap.count_blocks(snapshot_.process));
     for_each_block(snapshot_, heap, [&](uint64_t address, const Block& block) {
       blocks.add(address, block.size_bytes, origin_number({block.site, block.thread, block.birth}));
     });
@@ -86,13 +87,18 @@ class ObjectGraph::Builder {
  private:
   using OriginKey = std::tuple<SiteId, ThreadId, uint32_t, ModuleId, uint64_t>;
 
-  uint32_t origin_number(const BlockOrigin& origin) {
-    const OriginKey key{origin.site, origin.thread, origin.birth, origin.first_word.module,
-                        origin.first_word.address};
-    if (!graph_.origins_.empty() && key == last_origin_.first) return last_origin_.second;
-    const auto [entry, is_new] = origins_.try_emplace(key, static_cast<uint32_t>(graph_.origins_.size()));
-    if (is_new) graph_.origins_.push_back(origin);
-    return (last_origin_ = *entry).second;
+  static OriginKey key_of(const BlockOrigin& origin) {
+    return {origin.site, origin.thread, origin.birth, origin.first_word.module, origin.first_word.address};
+  }
+
+  /// Neighbours mostly come from a few sites, at one time.
+  [[gnu::always_inline]] uint32_t origin_number(const BlockOrigin& origin) {
+    std::vector<BlockOrigin>& origins = graph_.origins_;
+    uint32_t& recent = recent_origins_[index_of(origin.site) % recent_origins_.size()];
+    if (recent < origins.size() && key_of(origins[recent]) == key_of(origin)) return recent;
+    const auto [entry, is_new] = origins_.try_emplace(key_of(origin), static_cast<uint32_t>(origins.size()));
+    if (is_new) origins.push_back(origin);
+    return recent = entry->second;
   }
 
   void add_word(uint64_t place, uint64_t value) {
@@ -168,7 +174,7 @@ class ObjectGraph::Builder {
   Edges::Builder edges_;
 
   absl::flat_hash_map<OriginKey, uint32_t> origins_;
-  std::pair<OriginKey, uint32_t> last_origin_{};
+  std::array<uint32_t, 1024> recent_origins_{};
 
   // The words come in ascending order, so the block and the root that they may lie in only move on.
   Node source_ = no_node;

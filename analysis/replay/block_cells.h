@@ -79,6 +79,11 @@ class BlockCells {
       if (has_block(place)) visit(place * alignment, block_at(place));
     }
   }
+  [[nodiscard]] size_t count_blocks() const {
+    size_t blocks = 0;
+    for_each([&](uint64_t /*offset*/, const LiveBlock& /*block*/) { ++blocks; });
+    return blocks;
+  }
 
  private:
   static constexpr uint64_t alignment = 16;

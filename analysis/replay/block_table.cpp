@@ -23,16 +23,6 @@ unsigned shift_for(size_t directory_size) {
 
 }  // namespace
 
-template <class Visitor>
-void BlockTable::Region::for_each(Visitor visit) const {
-  for (size_t index = 0; index < bucket_count; ++index) {
-    for (uint64_t left = buckets[index].occupants(); left != 0; left &= left - 1) {
-      const unsigned slot = first_slot(left);
-      visit(number << offset_bits | offset_in(buckets[index].entries[slot]), block_at(index, slot));
-    }
-  }
-}
-
 size_t BlockTable::Region::memory_bytes() const {
   const size_t columns = (threads.each ? 1 : 0) + (births.each ? 1 : 0);
   return bucket_count * (sizeof(Bucket) + columns * slots * sizeof(uint32_t));
@@ -121,9 +111,8 @@ void BlockTable::place(Region& region, uint64_t address, const LiveBlock& block)
 }
 
 void BlockTable::close_cells_if_sparse(Region& region) {
-  size_t blocks = 0;
-  region.cells.for_each([&](uint64_t /*offset*/, const LiveBlock& /*block*/) { ++blocks; });
-  if (!region.cells.is_open() || blocks * bytes_per_block >= region.cells.memory_bytes()) return;
+  if (!region.cells.is_open() || region.cells.count_blocks() * bytes_per_block >= region.cells.memory_bytes())
+    return;
   cells_bytes_ -= region.cells.memory_bytes();
   region.inserts = 0;
   region.cells_key = Region::unused;
@@ -225,16 +214,10 @@ void BlockTable::add(Region& region, uint64_t address, LiveBlock block) {
   return block;
 }
 
-void BlockTable::for_each(const std::function<void(uint64_t address, const LiveBlock&)>& visit) const {
-  for (const Region& region : directory_) {
-    region.cells.for_each([&](uint64_t offset, const LiveBlock& block) {
-      visit(region.number << offset_bits | offset, block);
-    });
-    region.for_each([&](uint64_t address, LiveBlock block) {
-      if (block.size_bytes == large_size) block.size_bytes = large_sizes_.at(address);
-      visit(address, block);
-    });
-  }
+size_t BlockTable::count() const {
+  size_t blocks = 0;
+  for (const Region& region : directory_) blocks += region.blocks + region.cells.count_blocks();
+  return blocks;
 }
 
 }  // namespace memlog

@@ -10,7 +10,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -67,7 +66,11 @@ class BlockTable {
     __builtin_prefetch(region.buckets.get() + region.home_of(hash_of(address)), 1);
   }
 
-  void for_each(const std::function<void(uint64_t address, const LiveBlock&)>& visit) const;
+  /// Calls `visit` with each address and its block.
+  template <class Visitor>
+  void for_each(Visitor visit) const;
+  /// Takes a walk through the cells.
+  [[nodiscard]] size_t count() const;
 
   [[nodiscard]] size_t memory_bytes() const { return memory_bytes_ + cells_bytes_; }
 
@@ -193,5 +196,28 @@ class BlockTable {
   size_t tidy_at_cells_bytes_;
   std::unordered_map<uint64_t, uint64_t> large_sizes_;
 };
+
+template <class Visitor>
+void BlockTable::Region::for_each(Visitor visit) const {
+  for (size_t index = 0; index < bucket_count; ++index) {
+    for (uint64_t left = buckets[index].occupants(); left != 0; left &= left - 1) {
+      const unsigned slot = first_slot(left);
+      visit(number << offset_bits | offset_in(buckets[index].entries[slot]), block_at(index, slot));
+    }
+  }
+}
+
+template <class Visitor>
+void BlockTable::for_each(Visitor visit) const {
+  for (const Region& region : directory_) {
+    region.cells.for_each([&](uint64_t offset, const LiveBlock& block) {
+      visit(region.number << offset_bits | offset, block);
+    });
+    region.for_each([&](uint64_t address, LiveBlock block) {
+      if (block.size_bytes == large_size) block.size_bytes = large_sizes_.at(address);
+      visit(address, block);
+    });
+  }
+}
 
 }  // namespace memlog

@@ -235,6 +235,12 @@ StrayFree LiveHeap::cause_of_stray(MemoryKind kind, ThreadId thread) const {
   return process.pauses == 0 ? StrayFree::unmatched : StrayFree::expected;
 }
 
+size_t LiveHeap::count_blocks(ProcessId id) const {
+  return index_of(id) < processes_.size()
+             ? processes_[index_of(id)].blocks[index_of(MemoryKind::heap)].count()
+             : 0;
+}
+
 void LiveHeap::for_each_block(ProcessId id, MemoryKind kind, const BlockVisitor& visit) const {
   if (index_of(id) >= processes_.size()) return;
   const ProcessState& process = processes_[index_of(id)];

@@ -64,6 +64,8 @@ class LiveHeap {
   /// In no particular order. The address is 0 if the log has none.
   using BlockVisitor = std::function<void(uint64_t address, const Block& block)>;
   void for_each_block(ProcessId process, MemoryKind kind, const BlockVisitor& visit) const;
+  /// Those of its heap that have addresses.
+  [[nodiscard]] size_t count_blocks(ProcessId process) const;
   void for_each_mapped_range(ProcessId process, const MappingTable::RangeVisitor& visit) const;
 
   [[nodiscard]] ProcessHistory history(ProcessId process) const;

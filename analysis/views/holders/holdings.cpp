@@ -6,6 +6,7 @@
 
 #include "base/huge_pages.h"
 #include "graph/dominators.h"
+#include "graph/reached_graph.h"
 #include "views/parts/filter.h"
 #include "views/parts/snapshots.h"
 
@@ -15,10 +16,14 @@ namespace {
 class HoldingsFinder {
  public:
   HoldingsFinder(const ViewContext& context, const ObjectGraph& graph, RowIndex& rows)
-      : context_(context), graph_(graph), rows_(rows), facts_(graph.origins().size()) {}
+      : context_(context),
+        graph_(graph),
+        reached_(reach_from(graph.edges(), graph.ranked_roots())),
+        rows_(rows),
+        facts_(graph.origins().size()) {}
 
   Holdings find() && {
-    std::vector<bool> is_shared(graph_.block_count());
+    std::vector<bool> is_shared(reached_.originals.size());
     std::vector<bool> is_reached(graph_.block_count());
     charge(is_reached, is_shared);
     for (Node block = 0; block < graph_.block_count(); ++block) {
@@ -72,14 +77,19 @@ class HoldingsFinder {
     return link;
   }
 
+  /// `is_reached` is by block, and `is_shared` by node of the reached graph.
   void charge(std::vector<bool>& is_reached, std::vector<bool>& is_shared) {
-    DominatorTree tree = find_dominators(graph_.edges(), graph_.ranked_roots());
+    DominatorTree tree = find_dominators(reached_.edges, reached_.ranks);
     // Each place's dominator gives way to its link, which those that it dominates then find there.
     std::vector<Chains::Link>& links = tree.dominators;
     links[0] = start_holder({RootKind::shared, "shared"});
     for (size_t place = 1; place < tree.nodes.size(); ++place) {
-      graph_.prefetch(tree.nodes[std::min(place + 16, tree.nodes.size() - 1)]);
-      const Node node = tree.nodes[place];
+      const auto node_ahead = [&](size_t lead) {
+        return tree.nodes[std::min(place + lead, tree.nodes.size() - 1)];
+      };
+      __builtin_prefetch(&reached_.originals[node_ahead(48)]);
+      graph_.prefetch(reached_.originals[node_ahead(24)]);
+      const Node node = reached_.originals[tree.nodes[place]];
       if (node >= graph_.block_count()) {
         links[place] = start_holder(graph_.roots()[node - graph_.block_count()]);
         continue;
@@ -89,7 +99,7 @@ class HoldingsFinder {
       links[place] = link_below(above, node);
       if (links[place] == holders_by_link_.size()) holders_by_link_.push_back(holder);
       is_reached[node] = true;
-      is_shared[node] = holder == 0;
+      is_shared[tree.nodes[place]] = holder == 0;
       if (!is_kept(node)) continue;
       const Amount amount{graph_.size_bytes(node), 1};
       holdings_.chains.add(links[place], amount);
@@ -101,26 +111,29 @@ class HoldingsFinder {
 
   /// A block takes note of two roots and then stops the flood, which keeps this linear.
   void find_sharers(const std::vector<bool>& is_shared) {
-    // No root is node 0, so that stands for none.
-    auto visitors = zeros_in_huge_pages<std::array<Node, 2>>(graph_.block_count());
-    std::vector<Node> pending;
-    for (const std::vector<Node>& rank : graph_.ranked_roots()) {
+    // Each is one more than a root, so that 0 stands for none.
+    auto visitors = zeros_in_huge_pages<std::array<Node, 2>>(reached_.originals.size());
+    std::vector<Node> pending = room_in_huge_pages<Node>(reached_.originals.size());
+    for (const std::vector<Node>& rank : reached_.ranks) {
       for (const Node root : rank) {
         uint64_t bytes = 0;
-        flood(graph_.edges(), root, pending, [&](Node block) {
-          auto& [first, second] = visitors[block];
-          if (first == root || second != 0) return false;
-          (first == 0 ? first : second) = root;
-          if (is_shared[block] && is_kept(block)) bytes += graph_.size_bytes(block);
+        flood(reached_.edges, root, pending, [&](Node node) {
+          auto& [first, second] = visitors[node];
+          if (first == root + 1 || second != 0) return false;
+          (first == 0 ? first : second) = root + 1;
+          const Node block = reached_.originals[node];
+          if (is_shared[node] && is_kept(block)) bytes += graph_.size_bytes(block);
           return true;
         });
-        if (bytes != 0) holdings_.sharers[graph_.roots()[root - graph_.block_count()]] = bytes;
+        if (bytes != 0)
+          holdings_.sharers[graph_.roots()[reached_.originals[root] - graph_.block_count()]] = bytes;
       }
     }
   }
 
   const ViewContext& context_;
   const ObjectGraph& graph_;
+  ReachedGraph reached_;
   RowIndex& rows_;
   std::vector<Facts> facts_;
   std::vector<uint32_t> holders_by_link_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "views/parts/birth.h"
@@ -156,7 +157,7 @@ void Verdicts::describe(Reachability& reachability) const {
       const Group& group = groups_[index];
       if (!is_lost(group.verdict.fate)) continue;
       reachability.freed_later_blocks += group.blocks - group.taken;
-      reachability.freed_later_bytes += (group.blocks - group.taken) * std::get<uint64_t>(likeness);
+      reachability.freed_later_bytes += (group.blocks - group.taken) * likeness.size_bytes;
       has_cycles |= group.verdict.fate == Fate::on_cycle && group.taken != 0;
     }
   }

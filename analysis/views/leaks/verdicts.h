@@ -7,7 +7,6 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <string_view>
-#include <tuple>
 #include <vector>
 
 #include "graph/lost_blocks.h"
@@ -33,7 +32,21 @@ class Verdicts {
   void describe(Reachability& reachability) const;
 
  private:
-  using Likeness = std::tuple<SiteId, ThreadId, uint32_t, uint64_t>;
+  struct Likeness {
+    SiteId site;
+    ThreadId thread;
+    uint32_t birth;
+    uint64_t size_bytes;
+
+    bool operator==(const Likeness&) const = default;
+  };
+  /// Each of millions of survivors is looked up twice, and a tuple's own hash takes longer than the rest.
+  struct Hash {
+    size_t operator()(const Likeness& of) const {
+      return absl::Hash<uint64_t>()((index_of(of.site) << 32 | of.birth) * 0x9e37'79b9'7f4a'7c15 +
+                                    (index_of(of.thread) << 40) + of.size_bytes);
+    }
+  };
   static constexpr uint32_t no_group = UINT32_MAX;
 
   /// Blocks that are alike, and have the same verdict.
@@ -47,7 +60,7 @@ class Verdicts {
   Group& group_of(const Likeness& likeness, const Verdict& verdict);
 
   std::vector<bool> has_groups_;  ///< By site. Most survivors have none, and so need no lookup.
-  absl::flat_hash_map<Likeness, uint32_t> first_groups_;
+  absl::flat_hash_map<Likeness, uint32_t, Hash> first_groups_;
   std::vector<Group> groups_;
   Reachability summary_;
 };
