@@ -74,6 +74,8 @@ inline void repeat_call(ucontext_t& at, long number, long /*first_argument*/) {
   at.uc_mcontext.gregs[REG_RIP] -= call_instruction_bytes;
 }
 inline void skip_call(ucontext_t& at) { at.uc_mcontext.gregs[REG_RIP] += call_instruction_bytes; }
+/// Makes is_after_call false. No code can count on rcx after a call.
+inline void forget_call(ucontext_t& at) { at.uc_mcontext.gregs[REG_RCX] = 0; }
 
 inline Words general_registers(const ucontext_t& at) {
   return {reinterpret_cast<const uintptr_t*>(at.uc_mcontext.gregs), REG_RIP};
@@ -136,6 +138,8 @@ inline void repeat_call(ucontext_t& at, long /*number*/, long first_argument) {
   at.uc_mcontext.pc -= call_instruction_bytes;
 }
 inline void skip_call(ucontext_t& at) { at.uc_mcontext.pc += call_instruction_bytes; }
+/// A call leaves no register free to say so.
+inline void forget_call(ucontext_t& /*at*/) {}
 
 inline Words general_registers(const ucontext_t& at) {
   return {reinterpret_cast<const uintptr_t*>(at.uc_mcontext.regs), 32};  // The last is sp.

@@ -56,7 +56,7 @@ CallKind kind_of(const os::SystemCall& call) {
   const auto& a = call.arguments;
   switch (call.number) {
 #ifdef SYS_poll
-    case SYS_pause:
+    case SYS_pause: return {.way = Way::repeat, .is_pause = true};
     case SYS_select: return {.way = Way::repeat};
     case SYS_poll: return timed_in_ms_by(call, 2, Way::restart);
     case SYS_epoll_wait: return timed_in_ms_by(call, 3, Way::timed);

@@ -103,11 +103,16 @@ bool has_room_to_wait(const ucontext_t& context) {
 }
 
 /// Makes `call` under the program's mask, so that the program's signals interrupt it as they would have.
-/// Nothing means that another of the tracer's did.
-[[gnu::noinline]] std::optional<long> try_call(Waiter& self, const SystemCall& call) {
+/// Nothing means that another of the tracer's did. A call that sets a mask itself is left to do so: a signal
+/// that got in before it would interrupt nothing.
+[[gnu::noinline]] std::optional<long> try_call(Waiter& self, const SystemCall& call, bool sets_mask) {
   if (os::verdict_on(call) != os::Verdict::allowed) return -ENOSYS;
   const uint64_t samples = settings.cpu_hz != 0 ? os::mask_of(cpu_sample_signal) : 0;
-  const uint64_t mask = os::bits_of(self.context.uc_sigmask) | samples;
+  uint64_t mask = os::bits_of(self.context.uc_sigmask) | samples;
+  // Ours must get in: the kernel drops that of a timer that has been set again, but only after it has failed
+  // the call.
+  if (sets_mask)
+    mask |= ~(self.own_signals | os::mask_of(SIGBUS) | os::mask_of(SIGSEGV) | os::mask_of(SIGSYS));
   Waiter* const outer = std::exchange(waiter, &self);
   if (_setjmp(self.back) != 0) {
     waiter = outer;
@@ -124,7 +129,7 @@ template <class Adjust>
 long wait_out(Waiter& self, SystemCall call, bool sets_mask, Adjust adjust) {
   while (sets_mask || !run_due_handlers(self.context, self.own_signals)) {
     adjust(call);
-    if (const std::optional<long> result = try_call(self, call)) return *result;
+    if (const std::optional<long> result = try_call(self, call, sets_mask)) return *result;
   }
   return -EINTR;
 }
@@ -172,6 +177,14 @@ bool await_socket(Waiter& self, const SystemCall& call, const CallKind& kind) {
   return ready != 0 && ready != -EINTR;
 }
 
+/// The same call in a form that sets a mask itself, if it has one.
+std::optional<SystemCall> with_own_mask(const SystemCall& call, const CallKind& kind,
+                                        const ucontext_t& context) {
+  if (kind.sets_mask) return call;
+  if (!kind.is_pause) return std::nullopt;
+  return SystemCall{SYS_rt_sigsuspend, {os::as_argument(&context.uc_sigmask), sizeof(uint64_t)}};
+}
+
 void resume_failed(Waiter& self, const SystemCall& call, const CallKind& kind, bool is_known_whole) {
   ucontext_t& context = self.context;
   if (kind.way == Way::restart && has_room_to_wait(context)) {
@@ -187,9 +200,12 @@ void resume_failed(Waiter& self, const SystemCall& call, const CallKind& kind, b
     const uint64_t began_ns = is_noted ? wait_note.began_ns : os::now_ns();
     return arch::set_result(context, wait_until(self, call, kind, began_ns + timeout_ns(call, kind)));
   }
-  const bool goes_on = kind.way == Way::transfer
-                           ? await_socket(self, call, kind)
-                           : kind.sets_mask || !run_due_handlers(context, self.own_signals);
+  if (const auto masking = with_own_mask(call, kind, context); masking && has_room_to_wait(context)) {
+    const long result = wait_out(self, *masking, true, [](SystemCall& /*next*/) {});
+    if (result != -ENOSYS) return arch::set_result(context, result);
+  }
+  const bool goes_on = kind.way == Way::transfer ? await_socket(self, call, kind)
+                                                 : !run_due_handlers(context, self.own_signals);
   if (goes_on) arch::repeat_call(context, call.number, call.arguments[0]);
 }
 
@@ -247,6 +263,7 @@ void resume_call(ucontext_t& context, const WaitNote& seen, uint64_t own_signals
                           kind_of({repeated}).way == Way::transfer;
     if (!can_fail || !run_due_interrupting_handlers(context, own_signals)) return;
     arch::skip_call(context);
+    arch::forget_call(context);
     return arch::set_result(context, -EINTR);
   }
   const long result = arch::result_of(context);
@@ -256,10 +273,15 @@ void resume_call(ucontext_t& context, const WaitNote& seen, uint64_t own_signals
   const bool is_known_whole = recover_first_argument(call, seen);
   const CallKind kind = kind_of(call);
   Waiter self{context, own_signals};
-  if (result == -EINTR) return resume_failed(self, call, kind, is_known_whole);
-  if (is_known_whole && kind.is_countable && kind.wants_all && result < call.arguments[2] &&
-      would_have_waited(call.arguments[0]) && has_room_to_wait(context))
+  if (result == -EINTR) {
+    resume_failed(self, call, kind, is_known_whole);
+  } else if (is_known_whole && kind.is_countable && kind.wants_all && result < call.arguments[2] &&
+             would_have_waited(call.arguments[0]) && has_room_to_wait(context)) {
     arch::set_result(context, move_the_rest(self, call, result));
+  }
+  // If a signal of the program's has ended the call, the next of ours, which may be pending, must not resume
+  // it.
+  if (arch::is_after_call(context)) arch::forget_call(context);
 }
 
 }  // namespace memlog::snapshot

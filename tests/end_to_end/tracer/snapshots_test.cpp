@@ -166,6 +166,15 @@ TEST_F(Snapshots, NoCallThatSleepsFailsOrEndsEarly) {
   }
 }
 
+TEST_F(Snapshots, ASignalThatComesDuringOneStillEndsTheCall) {
+  for (const char* call : {"pause", "sigsuspend", "ppoll", "pselect", "epoll_pwait", "poll"}) {
+    const Outcome outcome =
+        run_ok(traced(scratch, {compile("snapshot/alarms.c"), call}, {{"MEMLOG_SNAPSHOT", "1ms"}}));
+    // The program itself misses an alarm if it is held up just before its call.
+    EXPECT_LE(std::stoi(outcome.out), 2) << call;
+  }
+}
+
 TEST_F(Snapshots, EachProcessOfATreeHasItsOwn) {
   trace_case("tree");
   // The child that leaves by _exit runs no exit handlers, and has one all the same.
