@@ -71,6 +71,7 @@ void ThreadLog::begin_record(size_t size_bytes) {
 ThreadLog& ThreadLog::raw(std::string_view bytes) {
   begin_record(bytes.size());
   append(bytes);
+  log_.chunks_[chunk_].is_routine &= bytes.empty() || format::is_routine(static_cast<uint8_t>(bytes[0]));
   return *this;
 }
 
@@ -177,6 +178,8 @@ std::string LogBuilder::bytes() const {
   for (const Chunk& chunk : chunks_) {
     format::ChunkHeader header = chunk.header;
     header.checksum = header.expected_checksum();
+    if (header.continued != 0 && chunk.is_routine && style_.marks_routine_chunks)
+      header.continued = format::routine_chunk;
     if (header.continued != 0 || style_.seals_last_chunks) {
       header.seal = {static_cast<uint32_t>(chunk.records.size()),
                      format::checksum_of(chunk.records.data(), chunk.records.size())};

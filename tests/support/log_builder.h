@@ -92,6 +92,7 @@ struct LogStyle {
   bool stamps_every_event = false;
   /// Whether each stream's last chunk is sealed, which it isn't after a kill.
   bool seals_last_chunks = true;
+  bool marks_routine_chunks = false;
 };
 
 class LogBuilder {
@@ -120,6 +121,7 @@ class LogBuilder {
   struct Chunk {
     format::ChunkHeader header;
     std::string records;
+    bool is_routine = true;
   };
 
   LogStyle style_;

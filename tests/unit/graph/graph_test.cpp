@@ -10,6 +10,7 @@
 #include "graph/block_index.h"
 #include "graph/dominators.h"
 #include "graph/lost_blocks.h"
+#include "graph/reached_graph.h"
 #include "views/holders/chains.h"
 #include "views/parts/snapshot_choice.h"
 
@@ -129,6 +130,32 @@ TEST(Fates, FollowTheirDefinitions) {
     seen.insert(expected.begin(), expected.end());
   }
   EXPECT_EQ(seen.size(), 5);
+}
+
+TEST(ReachedGraph, HasTheEdgesOfWhatTheRootsReach) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    RandomGraph graph(seed);
+    std::vector<std::vector<Node>> ranks(2);
+    Nodes nodes;
+    for (Node root = graph.blocks; root < graph.blocks + graph.roots; ++root)
+      ranks[graph.random() % 2].push_back(*nodes.insert(root).first);
+    nodes.merge(graph.reached_from(nodes));
+
+    const ReachedGraph reached = reach_from(graph.edges, ranks);
+    const auto originals_of = [&](std::span<const Node> renumbered) {
+      std::vector<Node> originals;
+      for (const Node node : renumbered) originals.push_back(reached.originals.at(node));
+      return originals;
+    };
+    ASSERT_THAT(reached.originals, testing::UnorderedElementsAreArray(nodes)) << seed;
+    ASSERT_EQ(reached.edges.node_count(), nodes.size());
+    for (size_t rank = 0; rank < ranks.size(); ++rank)
+      ASSERT_EQ(originals_of(reached.ranks[rank]), ranks[rank]);
+    for (Node node = 0; node < nodes.size(); ++node) {
+      const std::span<const Node> targets = graph.edges.from(reached.originals[node]);
+      ASSERT_EQ(originals_of(reached.edges.from(node)), std::vector(targets.begin(), targets.end()));
+    }
+  }
 }
 
 TEST(Dominators, AreTheNodesWithoutWhichOneIsCutOff) {

@@ -46,6 +46,7 @@ void expect_agreement(uint64_t stride, Variety variety) {
   table.for_each(
       [&](uint64_t address, const LiveBlock& block) { EXPECT_TRUE(left.emplace(address, block).second); });
   EXPECT_TRUE(left == truth);
+  EXPECT_EQ(table.count(), truth.size());
 }
 
 TEST(BlockTable, AgreesWithAStandardMapAtAnySpacing) {
@@ -53,6 +54,22 @@ TEST(BlockTable, AgreesWithAStandardMapAtAnySpacing) {
     SCOPED_TRACE(stride);
     for (const Variety variety : varieties) expect_agreement(stride, variety);
   }
+}
+
+TEST(BlockTable, FindsTheBusyRegionsOfAnyTwoArenasQuickly) {
+  size_t slow_count = 0;
+  for (uint64_t arena = 1; arena <= 40; ++arena) {
+    BlockTable table;
+    LiveBlock block{24};
+    const std::array<uint64_t, 2> addresses{0x7f00'0000'0000, 0x7f00'0000'0000 + (arena << 26)};
+    for (const uint64_t address : addresses) table.insert(table.find(address + 32), block);
+    for (int i = 0; i < 2 * 8300; ++i) {
+      ASSERT_TRUE(table.insert(table.find(addresses[i % 2]), block));
+      ASSERT_TRUE(table.erase(table.find(addresses[i % 2]), block));
+    }
+    for (const uint64_t address : addresses) slow_count += table.find(address).cells == nullptr ? 1 : 0;
+  }
+  EXPECT_EQ(slow_count, 0U);
 }
 
 TEST(BlockTable, KeepsSizesAroundTheWidestThatAnEntryHolds) {

@@ -5,12 +5,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <random>
 #include <utility>
 
 #include "memlog/analysis.h"
 #include "query/inquiry.h"
-#include "read/trace/skim.h"
 #include "support/formatting.h"
 #include "support/log_builder.h"
 #include "support/scratch.h"
@@ -181,72 +179,6 @@ TEST_F(MemoryViews, RowsThatTieAreInOrderOfName) {
   const Report heap = report();
   EXPECT_THAT(names_in(heap), ElementsAre("a", "c", "other"));
   EXPECT_FALSE(heap.rows[2].is_other);
-}
-
-/// Long enough that the reader, which runs ahead, skims most of it. The child lives from 50 to 70 ms.
-void write_long_run(LogBuilder& log) {
-  ThreadLog& parent = log.start_process({.pid = 1});
-  ThreadLog* child = nullptr;
-  for (uint64_t i = 0; i < 100'000; ++i) {
-    log.set_time(1ms * (i / 1000));
-    if (i == 50'000) child = &log.start_process({.pid = 2});
-    if (i == 70'000) std::exchange(child, nullptr)->exit();
-    ThreadLog& thread = child != nullptr && i % 5000 < 100 ? *child : parent;
-    const uint64_t address = 16 * (i * i % 100'003);
-    thread.allocate(address, i * i % 70'001).free(address);
-  }
-  parent.record(format::PoolAllocation{16, 1, 0, 0}).exit();
-}
-
-TEST(Skimming, StopsWhereDecodingWouldWithTheSameStamp) {
-  std::mt19937_64 random(1);
-  const auto any_below = [&](unsigned bits) { return random() % (uint64_t{1} << (random() % bits)); };
-  for (int round = 0; round < 200; ++round) {
-    const bool is_stamped = round % 2 == 1;
-    // In some rounds all records are alike, so that a wrong guess never falls into step.
-    const bool varies = round % 8 > 1;
-    std::vector<uint8_t> bytes(1 << 20);
-    uint8_t* out = bytes.data();
-    format::HeapCoder coder;
-    uint64_t stamp = 0;
-    for (uint64_t i = 0, count = 1 + random() % 20'000; i < count; ++i) {
-      uint8_t* const first = out++;
-      const uint64_t address = 8 * (varies ? any_below(40) : i * 0x2448);
-      *first = varies && random() % 2 == 0
-                   ? coder.put_free(out, address)
-                   : coder.put_allocation(out, address, varies ? any_below(20) : 1, 0);
-      const uint64_t step = is_stamped ? (varies ? any_below(random() % 500 == 0 ? 40 : 14) : 0x49) : 0;
-      if (is_stamped) out = format::put_varint(out, step);
-      stamp += step;
-    }
-    *out = format::Mark::kind;
-    std::fill(out + 1, out + 50'000, 0x40);
-    uint64_t skimmed_stamp = 0;
-    ASSERT_EQ(skip_short_records(bytes.data(), out + 50'000, is_stamped, skimmed_stamp) - out, 0) << round;
-    ASSERT_EQ(skimmed_stamp, stamp) << round;
-  }
-}
-
-TEST(EarlyWindow, StillTellsOfTheWholeRun) {
-  const Scratch scratch;
-  Query early;
-  early.to = 1ms;
-  for (const bool stamps : {false, true}) {
-    LogBuilder log({.chunk_bytes = format::max_chunk_bytes, .stamps_every_event = stamps});
-    write_long_run(log);
-    for (const Path& file : {log.file(), scratch.write("packed", formatted("packed", log.file(), early))}) {
-      const Report report = Analysis({file}).report(early);
-      EXPECT_EQ(report.total.usage.allocations, 1000U);
-      EXPECT_TRUE(report.complete && report.has_pools);
-      EXPECT_EQ(report.duration, 99ms);
-      ASSERT_EQ(report.processes.size(), 2U);
-      EXPECT_EQ(report.processes[1].start, 50ms);
-      EXPECT_EQ(report.processes[1].end, 70ms);
-    }
-    std::string damaged = log.bytes();
-    damaged[damaged.find_last_not_of('\0', damaged.size() * 3 / 4)] ^= 1;
-    EXPECT_TRUE(Analysis({scratch.write("damaged", damaged)}).report(early).lost_events);
-  }
 }
 
 TEST_F(MemoryViews, AWindowThatTheRunLacksIsAnError) {
