@@ -2,7 +2,8 @@
 """Builds an archive from batches of files, each as one translation unit: batches.py ARCHIVE FILE... -- COMPILER...
 
 Most of a compiler's time goes to the templates that every file uses, so this takes half as long. A batch whose
-files clash is halved, and an error is reported only of a file that was compiled alone.
+files clash is halved, and an error is reported only of a file that was compiled alone. With -fsyntax-only
+there is no archive.
 """
 import os
 import re
@@ -14,7 +15,7 @@ from pathlib import Path
 
 FILES_PER_OBJECT = 16
 # In formatted code, a declaration outside any class or function starts in the first column.
-DECLARED_NAME = re.compile(r"^(?!namespace|template|TEST|static_assert)[A-Za-z\[][^(=\n{]*?([\w:]+)(?:\[\w*\])?"
+DECLARED_NAME = re.compile(r"^(?!namespace|template|TEST|INSTANTIATE|static_assert|using namespace|using [\w:]+;)[A-Za-z\[][^(=\n{]*?([\w:]+)(?:\[\w*\])?"
                            r"(?:\(| =| ?\{| : | final|;)", re.MULTILINE)
 
 
@@ -59,7 +60,8 @@ def main(archive: Path, sources: list[str], compiler: list[str]) -> None:
     sources = [source for source in sources if source not in ready]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         parts = list(pool.map(lambda files: objects_of(files, folder, compiler), in_batches(sources, FILES_PER_OBJECT)))
-    subprocess.run(["ar", "rcs", archive, *(path for part in parts for path in part), *ready], check=True)
+    if "-fsyntax-only" not in compiler:
+        subprocess.run(["ar", "rcs", archive, *(path for part in parts for path in part), *ready], check=True)
 
 
 if __name__ == "__main__":

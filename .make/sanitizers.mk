@@ -1,4 +1,5 @@
-# `make test-asan` runs the analyzer's quick tests under ASan and UBSan, and `make test-tsan` under TSan.
+# `make test-asan` runs the analyzer's quick tests under ASan and UBSan, and `make test-tsan` those that start
+# threads under TSan.
 #
 # The analyzer is built again in $(BUILD)/asan/ or $(BUILD)/tsan/, and the tests' own objects are reused. Unit
 # tests are linked with it, and end-to-end tests run its memlog-report.
@@ -14,13 +15,17 @@ FLAGS_tsan = -fsanitize=thread
 SANITIZED_UNITS := $(filter-out tests/unit/preload/% tests/unit/launcher/% %/allocations_test.cpp,$(call sources_in,tests/unit,*_test.cpp))
 # The scenarios spend their time on tracing, and unit tests reach the same code of the analyzer.
 SANITIZED_REPORTS := $(filter-out %/scenarios_test.cpp,$(call sources_in,tests/end_to_end/report,*_test.cpp))
-sanitized_programs = $(patsubst $(BUILD)/%,$(BUILD)/$(1)/%,$(call programs_of,$(SANITIZED_UNITS))) \
-  $(call programs_of,$(SANITIZED_REPORTS))
+TESTS_asan = $(SANITIZED_UNITS) $(SANITIZED_REPORTS)
+# The analyzer starts a thread only to read a log of some size, and to show its progress.
+TESTS_tsan = $(patsubst %,tests/unit/read/%_test.cpp,damage files packed real_logs skim trace) \
+  $(patsubst %,tests/unit/views/%_test.cpp,findings memory_views time_views) tests/unit/output/export_text_test.cpp \
+  $(patsubst %,tests/end_to_end/report/%_test.cpp,command traced)
+sanitized_programs = $(patsubst $(BUILD)/tests/unit/%,$(BUILD)/$(1)/tests/unit/%,$(call programs_of,$(TESTS_$(1))))
 
-# Writers and comparisons are handed finished data, so TSan takes their plain objects.
+# Writers, comparisons and graphs are handed finished data, so TSan takes their plain objects.
 # Those that write events as a pass goes on are not among them.
 TRANSCRIBERS = $(patsubst %,analysis/output/%.cpp,chrome nit memplot heapsnapshot packed)
-THREADLESS := $(filter-out $(TRANSCRIBERS),$(filter analysis/output/% analysis/compare/%,$(ANALYSIS_SOURCES)))
+THREADLESS := $(filter-out $(TRANSCRIBERS),$(filter analysis/output/% analysis/compare/% analysis/graph/%,$(ANALYSIS_SOURCES)))
 SOURCES_asan = $(ANALYSIS_SOURCES)
 SOURCES_tsan = $(filter-out $(THREADLESS),$(ANALYSIS_SOURCES)) $(call objects_of,$(THREADLESS))
 tsan-analyzer: $(call objects_of,$(THREADLESS))

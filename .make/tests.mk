@@ -21,8 +21,13 @@ $(BUILD)/obj/tests/%.o: tests/%.cpp $(call precompiled,tests) $(TEST_PATHS)
 	$(COMPILE) $(TEST_FLAGS) $(call use_precompiled,tests) -include $(TEST_PATHS) -c $< -o $@
 
 # The programs that tests trace have no rule here: the tests compile them. The fuzzers need a header of Clang's.
+TEST_UNITS := $(filter-out tests/programs/% tests/bench/% tests/fuzz/% tests/page/%,$(call sources_in,tests))
+# Tests of the tracer's and the launcher's parts have flags of their own, and so go in no batch.
+BATCHED_TESTS := $(if $(and $(IN_BATCHES),$(PARSE_TESTS_ONLY)),$(filter-out tests/unit/preload/% tests/unit/launcher/%,$(TEST_UNITS)))
 .PHONY: test-objects
-test-objects: $(call objects_of,$(filter-out tests/programs/% tests/bench/% tests/fuzz/%,$(call sources_in,tests)))
+test-objects: $(call objects_of,$(filter-out $(BATCHED_TESTS),$(TEST_UNITS))) $(call precompiled,tests) $(TEST_PATHS)
+	$(if $(BATCHED_TESTS),python3 -B .ci/batches.py $(BUILD)/tests.a $(BATCHED_TESTS) -- \
+	  $(COMPILE) $(TEST_FLAGS) $(call use_precompiled,tests) -include $(TEST_PATHS))
 
 $(BUILD)/libtest-support.a: $(call objects_of,$(call sources_in,tests/support))
 	rm -f $@

@@ -1,4 +1,5 @@
 // What most files of the analyzer include, parsed once. Each file still includes what it uses.
+#include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
 #include <algorithm>

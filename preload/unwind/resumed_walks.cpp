@@ -16,9 +16,9 @@ constexpr size_t vouched_count = page_pair_count + (1 << 12);
 /// A walk that joins no earlier one goes on past the depth, so that the stack can shrink a little.
 constexpr uint32_t most_steps(uint32_t depth) { return depth + depth / 2; }
 
-uintptr_t plus(uintptr_t address, int64_t offset) { return address + static_cast<uintptr_t>(offset); }
+uintptr_t offset_by(uintptr_t address, int64_t offset) { return address + static_cast<uintptr_t>(offset); }
 const uintptr_t* word_at(uintptr_t address, int64_t offset) {
-  return reinterpret_cast<const uintptr_t*>(plus(address, offset));
+  return reinterpret_cast<const uintptr_t*>(offset_by(address, offset));
 }
 
 /// Searches back from before `end`, until a word differs. One must.
@@ -197,7 +197,7 @@ uint32_t ResumedWalks::walk(Caller caller, Walker& walker) {
     now.fp = 0;
     now.rule = rule;
     if (rule.kind() == FrameRule::from_sp) {
-      sp = plus(sp, rule.cfa_offset());
+      sp = offset_by(sp, rule.cfa_offset());
     } else {
       if (rule.kind() == FrameRule::outermost) return start_afresh(step, false);
       // A frame pointer of 0 is what this keeps for one that isn't needed.
@@ -205,15 +205,15 @@ uint32_t ResumedWalks::walk(Caller caller, Walker& walker) {
       if (rule.kind() >= FrameRule::complex || !memory.read(fp_slot, fp) || fp == 0)
         return start_afresh(step, true);
       now.fp = fp;
-      sp = plus(fp, rule.cfa_offset());
+      sp = offset_by(fp, rule.cfa_offset());
       if (rule.kind() == FrameRule::realigned) {
         if (!memory.read(sp, sp)) return start_afresh(step, true);
         fp_slot = fp;
       }
     }
-    if (rule.fp_offset() != 0) fp_slot = plus(sp, rule.fp_offset());
+    if (rule.fp_offset() != 0) fp_slot = offset_by(sp, rule.fp_offset());
     now.cfa = sp;
-    const uintptr_t return_slot = plus(sp, rule.return_offset());
+    const uintptr_t return_slot = offset_by(sp, rule.return_offset());
     if (!memory.knows(return_slot)) [[unlikely]] {
       if (!vouch_for(return_slot, now, walker)) return start_afresh(step, true);
       now.sp |= vouched_bit;

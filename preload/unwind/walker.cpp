@@ -17,7 +17,7 @@ using Kind = RegisterRule::Kind;
 /// What outlasts the unloading of a module, for programs that load the same ones again and again.
 constinit RuleCache rules_of_builds;
 
-uintptr_t plus(uintptr_t address, int64_t offset) { return address + static_cast<uintptr_t>(offset); }
+uintptr_t offset_by(uintptr_t address, int64_t offset) { return address + static_cast<uintptr_t>(offset); }
 
 /// 0 outside any module.
 uintptr_t module_start_at(uintptr_t pc) { return os::module_range_at(reinterpret_cast<void*>(pc)).start; }
@@ -29,10 +29,10 @@ std::optional<uintptr_t> callers_value(const CfiRow& row, unsigned number, uintp
   switch (rule.kind) {
     case Kind::same: return number == arch::sp_register ? cfa : registers.values[number];
     case Kind::undefined: return 0;
-    case Kind::is_offset: return plus(cfa, rule.value);
+    case Kind::is_offset: return offset_by(cfa, rule.value);
     case Kind::in_register: return registers.values[rule.value];
     case Kind::is_expression: return evaluate(row.expression(rule.value), cfa, registers, memory);
-    case Kind::at_offset: slot = plus(cfa, rule.value); break;
+    case Kind::at_offset: slot = offset_by(cfa, rule.value); break;
     case Kind::at_expression: slot = evaluate(row.expression(rule.value), cfa, registers, memory); break;
   }
   uintptr_t word = 0;
@@ -44,7 +44,7 @@ std::optional<uintptr_t> callers_value(const CfiRow& row, unsigned number, uintp
 bool apply_row(const CfiRow& row, arch::Registers& registers, CheckedMemory& memory) {
   const std::optional<uintptr_t> cfa =
       row.cfa_is_expression ? evaluate(row.expression(row.cfa_expression), std::nullopt, registers, memory)
-                            : plus(registers.values[row.cfa_register], row.cfa_offset);
+                            : offset_by(registers.values[row.cfa_register], row.cfa_offset);
   if (!cfa) return false;
   arch::Registers caller;
   for (unsigned number = 0; number < arch::register_count; ++number) {
@@ -88,9 +88,9 @@ Frames Walker::walk(const ucontext_t& interrupted) {
 
 uintptr_t Walker::frame_end(Caller caller) {
   const FrameRule rule = rule_for(caller.pc());
-  if (rule.kind() == FrameRule::from_fp) return plus(caller.record[0], rule.cfa_offset());
-  uintptr_t end = rule.kind() == FrameRule::from_sp ? plus(caller.sp(), rule.cfa_offset()) : 0;
-  if (rule.kind() == FrameRule::realigned) memory_.read(plus(caller.record[0], rule.cfa_offset()), end);
+  if (rule.kind() == FrameRule::from_fp) return offset_by(caller.record[0], rule.cfa_offset());
+  uintptr_t end = rule.kind() == FrameRule::from_sp ? offset_by(caller.sp(), rule.cfa_offset()) : 0;
+  if (rule.kind() == FrameRule::realigned) memory_.read(offset_by(caller.record[0], rule.cfa_offset()), end);
   return end;
 }
 
@@ -120,14 +120,14 @@ bool Walker::walk_by_rules(uintptr_t pc, uintptr_t sp, uintptr_t fp_slot) {
 
     uintptr_t base = sp;
     if (rule.kind() != FrameRule::from_sp && !read(fp_slot, base)) break;
-    sp = plus(base, rule.cfa_offset());
+    sp = offset_by(base, rule.cfa_offset());
     if (rule.kind() == FrameRule::realigned) {
       if (!read(sp, sp)) break;
       fp_slot = base;
     } else if (rule.fp_offset() != 0) {
-      fp_slot = plus(sp, rule.fp_offset());
+      fp_slot = offset_by(sp, rule.fp_offset());
     }
-    const uintptr_t return_slot = plus(sp, rule.return_offset());
+    const uintptr_t return_slot = offset_by(sp, rule.return_offset());
     const bool is_new_page = !memory_.knows(return_slot);
     if (!read(return_slot, pc)) break;
     pc = arch::without_signature(pc);
