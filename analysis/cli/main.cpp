@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <malloc.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -101,6 +102,7 @@ ExitStatus report(Options options) {
 /// Page faults take up to a tenth of a short report, and glibc asks for huge pages only if its environment
 /// says so. This grows its heap once, and asks for them itself.
 void start_heap_in_huge_pages() {
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY) return;
   constexpr int size_bytes = 30 << 20;
   mallopt(M_MMAP_THRESHOLD, size_bytes + (1 << 20));
   mallopt(M_TRIM_THRESHOLD, 2 * size_bytes);

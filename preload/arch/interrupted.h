@@ -4,6 +4,7 @@
 #include <ucontext.h>
 
 #include <array>
+#include <cerrno>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -74,8 +75,14 @@ inline void repeat_call(ucontext_t& at, long number, long /*first_argument*/) {
   at.uc_mcontext.gregs[REG_RIP] -= call_instruction_bytes;
 }
 inline void skip_call(ucontext_t& at) { at.uc_mcontext.gregs[REG_RIP] += call_instruction_bytes; }
-/// Makes is_after_call false. No code can count on rcx after a call.
-inline void forget_call(ucontext_t& at) { at.uc_mcontext.gregs[REG_RCX] = 0; }
+
+/// If the call has just failed with EINTR, makes that final: is_after_call is then false. No code can count
+/// on rcx after a call.
+inline void settle_interruption(ucontext_t& at) {
+  if (result_of(at) != -EINTR || !is_after_call(at) || pc_of(at) % 4096 < call_instruction_bytes) return;
+  if (std::memcmp(reinterpret_cast<const void*>(pc_of(at) - call_instruction_bytes), "\x0f\x05", 2) == 0)
+    at.uc_mcontext.gregs[REG_RCX] = 0;
+}
 
 inline Words general_registers(const ucontext_t& at) {
   return {reinterpret_cast<const uintptr_t*>(at.uc_mcontext.gregs), REG_RIP};
@@ -139,7 +146,7 @@ inline void repeat_call(ucontext_t& at, long /*number*/, long first_argument) {
 }
 inline void skip_call(ucontext_t& at) { at.uc_mcontext.pc += call_instruction_bytes; }
 /// A call leaves no register free to say so.
-inline void forget_call(ucontext_t& /*at*/) {}
+inline void settle_interruption(ucontext_t& /*at*/) {}
 
 inline Words general_registers(const ucontext_t& at) {
   return {reinterpret_cast<const uintptr_t*>(at.uc_mcontext.regs), 32};  // The last is sp.

@@ -18,7 +18,9 @@ using memlog::os::is_shared_signal;
 
 /// For the C library's functions that set an action without calling the exported sigaction.
 sighandler_t adopting(int number, sighandler_t previous) {
-  if (!is_shared_signal(number)) return previous;
+  if (previous == SIG_ERR ||
+      (!is_shared_signal(number) && !(memlog::os::fronts_all_handlers && memlog::is_tracing())))
+    return previous;
   return memlog::os::adopt_program_action(number, previous, !memlog::is_vfork_child());
 }
 
@@ -42,7 +44,7 @@ extern "C" {
 
 MEMLOG_EXPORT int sigaction(int number, const struct sigaction* action, struct sigaction* previous) noexcept {
   const auto real = next().sigaction;
-  if (!is_shared_signal(number) && !(memlog::os::blocks_bus_in_handler(action) && memlog::is_tracing()))
+  if (!is_shared_signal(number) && !(memlog::os::must_front(action) && memlog::is_tracing()))
     return real(number, action, previous);
   return memlog::os::set_program_action(number, action, previous, !memlog::is_vfork_child());
 }
@@ -74,7 +76,7 @@ MEMLOG_EXPORT sighandler_t sigset(int number, sighandler_t handler) noexcept {
 
 MEMLOG_EXPORT int sigignore(int number) noexcept {
   const int result = next().sigignore(number);
-  adopting(number, SIG_DFL);
+  if (result == 0) adopting(number, SIG_DFL);
   return result;
 }
 

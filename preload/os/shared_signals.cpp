@@ -1,5 +1,6 @@
 #include "os/shared_signals.h"
 
+#include "arch/interrupted.h"
 #include "os/system_call.h"
 
 namespace memlog::os {
@@ -40,12 +41,19 @@ void act_as_if_blocked(siginfo_t* info, HandlerMask& mask) {
   }
 }
 
+/// The kernel passes all three arguments to either kind of handler.
+void run_handler(void (*handler)(int, siginfo_t*, void*), int signal, siginfo_t* info, ucontext_t& context) {
+  handler(signal, info, &context);
+  // A snapshot that comes as this returns is not to take the failure for its own, and resume the call.
+  arch::settle_interruption(context);
+}
+
 void on_signal(int signal, siginfo_t* info, void* raw_context) {
   SharedSignal& shared = shared_signals[signal];
   auto& context = *static_cast<ucontext_t*>(raw_context);
   HandlerMask mask(context, signal == SIGBUS || has_bus(shared.program_action.sa_mask));
-  // The kernel passes all three arguments to either kind of handler.
-  if (shared.listener == nullptr) return shared.program_action.sa_sigaction(signal, info, &context);
+  if (shared.listener == nullptr)
+    return run_handler(shared.program_action.sa_sigaction, signal, info, context);
   if (shared.listener(signal, *info, context)) return;
   if (signal == SIGBUS && mask.was_pretended()) return act_as_if_blocked(info, mask);
   if (!has_handler(shared.program_action)) {
@@ -58,7 +66,7 @@ void on_signal(int signal, siginfo_t* info, void* raw_context) {
     shared.program_action.sa_handler = SIG_DFL;
     install(signal);
   }
-  handler(signal, info, &context);
+  run_handler(handler, signal, info, context);
 }
 
 /// The program's handler runs inside ours, so ours takes its mask and its flags.
@@ -112,8 +120,9 @@ bool is_shared_signal(int signal) {
 
 bool has_program_handler(int signal) { return has_handler(shared_signals[signal].program_action); }
 
-bool blocks_bus_in_handler(const struct sigaction* action) {
-  return on_bus_unchecked != nullptr && action != nullptr && has_handler(*action) && has_bus(action->sa_mask);
+bool must_front(const struct sigaction* action) {
+  return on_bus_unchecked != nullptr && action != nullptr && has_handler(*action) &&
+         (has_bus(action->sa_mask) || fronts_all_handlers);
 }
 
 int set_program_action(int signal, const struct sigaction* action, struct sigaction* previous,
@@ -123,7 +132,7 @@ int set_program_action(int signal, const struct sigaction* action, struct sigact
   if (get_program_action(signal, current) != 0) return -1;
   SharedSignal& shared = shared_signals[signal];
   int result = 0;
-  if (action != nullptr && remember && (shared.listener != nullptr || blocks_bus_in_handler(action))) {
+  if (action != nullptr && remember && (shared.listener != nullptr || must_front(action))) {
     if (action->sa_sigaction != on_signal) shared.program_action = *action;
     result = install(signal);
   } else if (action != nullptr) {
@@ -138,10 +147,12 @@ sighandler_t adopt_program_action(int signal, sighandler_t previous, bool rememb
   SharedSignal& shared = shared_signals[signal];
   if (reinterpret_cast<void*>(previous) == reinterpret_cast<void*>(on_signal))
     previous = shared.program_action.sa_handler;
-  if (shared.listener == nullptr || !remember) return previous;
+  if ((shared.listener == nullptr && !fronts_all_handlers) || set_kernel_action == nullptr || !remember)
+    return previous;
   const SignalsBlocked blocked;
   struct sigaction current {};
   if (get_program_action(signal, current) != 0) return previous;
+  if (shared.listener == nullptr && !must_front(&current)) return previous;
   shared.program_action = current;
   install(signal);
   return previous;

@@ -26,8 +26,11 @@ bool is_shared_signal(int signal);
 /// Of a shared signal.
 bool has_program_handler(int signal);
 
+/// While snapshots are wanted, the tracer stands in front of every handler that the program sets.
+inline constinit bool fronts_all_handlers = false;
+
 /// Whether the tracer's handler has to take the place of this one.
-bool blocks_bus_in_handler(const struct sigaction* action);
+bool must_front(const struct sigaction* action);
 
 /// sigaction, if either of those holds. A vfork child has its own actions but shares its parent's memory, so
 /// it passes false to `remember`.

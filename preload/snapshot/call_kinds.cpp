@@ -24,7 +24,7 @@ CallKind timed_in_ms_by(const os::SystemCall& call, int8_t argument, Way way) {
 }
 
 CallKind under_mask(CallKind kind, long mask) {
-  kind.sets_mask = mask != 0;
+  kind.mask_address = mask;
   return kind;
 }
 
@@ -56,7 +56,7 @@ CallKind kind_of(const os::SystemCall& call) {
   const auto& a = call.arguments;
   switch (call.number) {
 #ifdef SYS_poll
-    case SYS_pause: return {.way = Way::repeat, .is_pause = true};
+    case SYS_pause:
     case SYS_select: return {.way = Way::repeat};
     case SYS_poll: return timed_in_ms_by(call, 2, Way::restart);
     case SYS_epoll_wait: return timed_in_ms_by(call, 3, Way::timed);
@@ -71,7 +71,7 @@ CallKind kind_of(const os::SystemCall& call) {
     case SYS_semop:
     case SYS_mq_timedreceive:
     case SYS_mq_timedsend: return {.way = Way::repeat};
-    case SYS_rt_sigsuspend: return {.way = Way::repeat, .sets_mask = true};
+    case SYS_rt_sigsuspend: return under_mask({.way = Way::repeat}, a[0]);
     case SYS_ppoll: return under_mask({.way = Way::repeat}, a[3]);
     case SYS_pselect6:
       return under_mask({.way = Way::repeat}, a[5] != 0 ? *reinterpret_cast<const long*>(a[5]) : 0);

@@ -19,8 +19,7 @@ struct CallKind {
   Way way = Way::unknown;
   int8_t timeout_argument = -1;
   bool is_in_ms = false;  ///< Otherwise that argument points at a timespec.
-  bool sets_mask = false;
-  bool is_pause = false;  ///< It waits for nothing but a signal.
+  long mask_address = 0;  ///< Of the signal mask that it sets while it waits, if any.
   bool sends = false;
   bool is_countable = false;  ///< Its second and third arguments are the bytes to move.
   bool wants_all = false;     ///< It returns early only for a signal or an error.

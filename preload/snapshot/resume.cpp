@@ -17,10 +17,9 @@
 #include "os/memory.h"
 #include "os/system_call.h"
 #include "os/text.h"
-#include "recorder/cpu_samples.h"
-#include "recorder/process.h"
 #include "snapshot/call_kinds.h"
 #include "snapshot/callers.h"
+#include "snapshot/due_signals.h"
 
 namespace memlog::snapshot {
 namespace {
@@ -32,7 +31,7 @@ using Way = CallKind::Way;
 /// the call's deadline, and waiting anew would pile up frames.
 struct Waiter {
   ucontext_t& context;
-  uint64_t own_signals;
+  DueSignals signals;
   long moved_bytes = 0;  ///< Not 0 while it finishes a transfer that was cut short.
   jmp_buf back{};
 };
@@ -46,7 +45,7 @@ bool interrupts_waiter(const ucontext_t& context) {
   if (waiter == nullptr || pc < reinterpret_cast<uintptr_t>(arch::memlog_call_under_mask)) return false;
   const long result = arch::result_of(context);
   const bool is_cut_short = waiter->moved_bytes != 0 && result > 0 && result < arch::arguments_of(context)[2];
-  return pc < end || (pc == end && (result == -EINTR || is_cut_short));
+  return pc < end || (pc == end && arch::is_after_call(context) && (result == -EINTR || is_cut_short));
 }
 
 /// From 2.41 on, glibc makes every call that can be cancelled from one function, whose seventh argument is
@@ -73,26 +72,8 @@ long interrupted_number(const ucontext_t& context) {
   return is_noted && is_in_libc(pc) ? wait_note.number : number_given_to_libc(context);
 }
 
-/// Runs the handlers of signals that came while the thread was held up, and returns whether there were any.
-/// They would have interrupted its call.
-bool run_due_handlers(const ucontext_t& context, uint64_t own_signals) {
-  const uint64_t mask = os::bits_of(context.uc_sigmask) | own_signals;
-  timespec no_time{};
-  return os::call(SYS_ppoll, nullptr, 0, &no_time, &mask, sizeof mask) == -EINTR;
-}
-
-/// The same for a call that only a handler without SA_RESTART interrupts.
-bool run_due_interrupting_handlers(const ucontext_t& context, uint64_t own_signals) {
-  uint64_t pending = 0;
-  os::call(SYS_rt_sigpending, &pending, sizeof pending);
-  uint64_t interrupting = 0;
-  for (int signal = 1; signal <= 64; ++signal) {
-    uint64_t action[4] = {};  // The kernel's form: the handler, and then the flags.
-    if ((pending & os::mask_of(signal)) == 0) continue;
-    os::call(SYS_rt_sigaction, signal, nullptr, action, sizeof pending);
-    if ((action[1] & SA_RESTART) == 0) interrupting |= os::mask_of(signal);
-  }
-  return interrupting != 0 && run_due_handlers(context, own_signals | ~interrupting);
+uint64_t mask_set_by(const CallKind& kind) {
+  return kind.mask_address != 0 ? *reinterpret_cast<const uint64_t*>(kind.mask_address) : 0;
 }
 
 /// On a signal stack, another handler must still fit while this one waits.
@@ -103,16 +84,10 @@ bool has_room_to_wait(const ucontext_t& context) {
 }
 
 /// Makes `call` under the program's mask, so that the program's signals interrupt it as they would have.
-/// Nothing means that another of the tracer's did. A call that sets a mask itself is left to do so: a signal
-/// that got in before it would interrupt nothing.
-[[gnu::noinline]] std::optional<long> try_call(Waiter& self, const SystemCall& call, bool sets_mask) {
+/// Nothing means that another of the tracer's did.
+[[gnu::noinline]] std::optional<long> try_call(Waiter& self, const SystemCall& call, uint64_t calls_mask) {
   if (os::verdict_on(call) != os::Verdict::allowed) return -ENOSYS;
-  const uint64_t samples = settings.cpu_hz != 0 ? os::mask_of(cpu_sample_signal) : 0;
-  uint64_t mask = os::bits_of(self.context.uc_sigmask) | samples;
-  // Ours must get in: the kernel drops that of a timer that has been set again, but only after it has failed
-  // the call.
-  if (sets_mask)
-    mask |= ~(self.own_signals | os::mask_of(SIGBUS) | os::mask_of(SIGSEGV) | os::mask_of(SIGSYS));
+  const uint64_t mask = self.signals.prepare_to_wait() | calls_mask;
   Waiter* const outer = std::exchange(waiter, &self);
   if (_setjmp(self.back) != 0) {
     waiter = outer;
@@ -126,17 +101,17 @@ bool has_room_to_wait(const ucontext_t& context) {
 
 /// `adjust` brings the call up to date before each try.
 template <class Adjust>
-long wait_out(Waiter& self, SystemCall call, bool sets_mask, Adjust adjust) {
-  while (sets_mask || !run_due_handlers(self.context, self.own_signals)) {
+long wait_out(Waiter& self, SystemCall call, uint64_t calls_mask, Adjust adjust) {
+  while (!self.signals.deliver(calls_mask)) {
     adjust(call);
-    if (const std::optional<long> result = try_call(self, call, sets_mask)) return *result;
+    if (const std::optional<long> result = try_call(self, call, calls_mask)) return *result;
   }
   return -EINTR;
 }
 
 long wait_until(Waiter& self, const SystemCall& call, const CallKind& kind, uint64_t deadline_ns) {
   timespec left{};
-  return wait_out(self, call, kind.sets_mask, [&](SystemCall& next) {
+  return wait_out(self, call, mask_set_by(kind), [&](SystemCall& next) {
     const uint64_t left_ns = deadline_ns - std::min(deadline_ns, os::now_ns());
     left = {static_cast<time_t>(left_ns / 1'000'000'000), static_cast<long>(left_ns % 1'000'000'000)};
     const auto left_ms = static_cast<long>(std::min<uint64_t>((left_ns + 999'999) / 1'000'000, INT_MAX));
@@ -158,7 +133,7 @@ bool would_have_waited(long descriptor) {
 
 long move_the_rest(Waiter& self, const SystemCall& call, long moved_bytes) {
   self.moved_bytes = moved_bytes;
-  const long result = wait_out(self, call, false, [&](SystemCall& next) {
+  const long result = wait_out(self, call, 0, [&](SystemCall& next) {
     next.arguments[1] = call.arguments[1] + self.moved_bytes;
     next.arguments[2] = call.arguments[2] - self.moved_bytes;
   });
@@ -168,8 +143,7 @@ long move_the_rest(Waiter& self, const SystemCall& call, long moved_bytes) {
 /// Waits until a socket with a timeout is ready, which is then true, or gives the call its failure.
 bool await_socket(Waiter& self, const SystemCall& call, const CallKind& kind) {
   const uint64_t timeout_ns = socket_timeout_ns(call.arguments[0], kind);
-  if (timeout_ns == 0 || !has_room_to_wait(self.context))
-    return !run_due_handlers(self.context, self.own_signals);
+  if (timeout_ns == 0 || !has_room_to_wait(self.context)) return !self.signals.deliver();
   pollfd file{static_cast<int>(call.arguments[0]), static_cast<short>(kind.sends ? POLLOUT : POLLIN), 0};
   const long ready = wait_until(self, {SYS_ppoll, {os::as_argument(&file), 1}}, {.timeout_argument = 2},
                                 os::now_ns() + timeout_ns);
@@ -177,35 +151,24 @@ bool await_socket(Waiter& self, const SystemCall& call, const CallKind& kind) {
   return ready != 0 && ready != -EINTR;
 }
 
-/// The same call in a form that sets a mask itself, if it has one.
-std::optional<SystemCall> with_own_mask(const SystemCall& call, const CallKind& kind,
-                                        const ucontext_t& context) {
-  if (kind.sets_mask) return call;
-  if (!kind.is_pause) return std::nullopt;
-  return SystemCall{SYS_rt_sigsuspend, {os::as_argument(&context.uc_sigmask), sizeof(uint64_t)}};
-}
-
 void resume_failed(Waiter& self, const SystemCall& call, const CallKind& kind, bool is_known_whole) {
   ucontext_t& context = self.context;
   if (kind.way == Way::restart && has_room_to_wait(context)) {
-    const long result = wait_out(self, {SYS_restart_syscall}, false, [](SystemCall& /*next*/) {});
+    const long result = wait_out(self, {SYS_restart_syscall}, 0, [](SystemCall& /*next*/) {});
     // An emulator has no such call.
     if (result != -ENOSYS) return arch::set_result(context, result);
   }
   if (!is_known_whole || kind.way == Way::unknown || call.number == SYS_restart_syscall) return;
   if ((kind.way == Way::restart || kind.way == Way::timed) && kind.timeout_argument >= 0) {
-    if (!has_room_to_wait(context)) return;
+    // The call's own mask would let deferred signals in.
+    if (!has_room_to_wait(context) || (kind.mask_address != 0 && self.signals.are_deferred())) return;
     // Without a note it can only be late, since a timeout must never come early.
     const bool is_noted = wait_note.began_ns != 0 && wait_note.first_argument == call.arguments[0];
     const uint64_t began_ns = is_noted ? wait_note.began_ns : os::now_ns();
     return arch::set_result(context, wait_until(self, call, kind, began_ns + timeout_ns(call, kind)));
   }
-  if (const auto masking = with_own_mask(call, kind, context); masking && has_room_to_wait(context)) {
-    const long result = wait_out(self, *masking, true, [](SystemCall& /*next*/) {});
-    if (result != -ENOSYS) return arch::set_result(context, result);
-  }
-  const bool goes_on = kind.way == Way::transfer ? await_socket(self, call, kind)
-                                                 : !run_due_handlers(context, self.own_signals);
+  const bool goes_on =
+      kind.way == Way::transfer ? await_socket(self, call, kind) : !self.signals.deliver(mask_set_by(kind));
   if (goes_on) arch::repeat_call(context, call.number, call.arguments[0]);
 }
 
@@ -261,10 +224,10 @@ void resume_call(ucontext_t& context, const WaitNote& seen, uint64_t own_signals
   if (const long repeated = arch::repeated_call(context); repeated >= 0) {
     const bool can_fail = repeated == SYS_wait4 || repeated == SYS_waitid || repeated == seen.number ||
                           kind_of({repeated}).way == Way::transfer;
-    if (!can_fail || !run_due_interrupting_handlers(context, own_signals)) return;
+    if (!can_fail || !DueSignals(context, own_signals).deliver_interrupting()) return;
     arch::skip_call(context);
-    arch::forget_call(context);
-    return arch::set_result(context, -EINTR);
+    arch::set_result(context, -EINTR);
+    return arch::settle_interruption(context);
   }
   const long result = arch::result_of(context);
   if (!arch::is_after_call(context) || (result <= 0 && result != -EINTR)) return;
@@ -272,16 +235,16 @@ void resume_call(ucontext_t& context, const WaitNote& seen, uint64_t own_signals
   SystemCall call{seen.number >= 0 ? seen.number : interrupted_number(context), arch::arguments_of(context)};
   const bool is_known_whole = recover_first_argument(call, seen);
   const CallKind kind = kind_of(call);
-  Waiter self{context, own_signals};
   if (result == -EINTR) {
+    Waiter self{context, {context, own_signals}};
     resume_failed(self, call, kind, is_known_whole);
+    // Or the next of our signals, which may be pending, would resume a call that one of the program's ended.
+    arch::settle_interruption(context);
   } else if (is_known_whole && kind.is_countable && kind.wants_all && result < call.arguments[2] &&
              would_have_waited(call.arguments[0]) && has_room_to_wait(context)) {
+    Waiter self{context, {context, own_signals}};
     arch::set_result(context, move_the_rest(self, call, result));
   }
-  // If a signal of the program's has ended the call, the next of ours, which may be pending, must not resume
-  // it.
-  if (arch::is_after_call(context)) arch::forget_call(context);
 }
 
 }  // namespace memlog::snapshot

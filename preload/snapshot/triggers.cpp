@@ -284,6 +284,7 @@ void start(const Allocator& allocator) {
        module = module->l_next)
     origins.last_first_module = module;
   notes_times = settings.snapshots.is_wanted && origins.last_first_module != nullptr;
+  os::fronts_all_handlers = settings.snapshots.is_wanted && !allocator.is_sanitizer;
   process.on_fork = begin_forked_child;
   process.on_thread_end = pass_timers_on;
   is_started.store(true, std::memory_order_relaxed);

@@ -6,7 +6,7 @@ namespace memlog {
 
 void Leaders::rank(std::span<const Account> rows, PeakSerial peak, uint64_t events) {
   // Seldom enough that ranking costs next to nothing for each event.
-  next_ranking_ = events + std::max<uint64_t>(events / 32, 256 * rows.size());
+  next_ranking_ = events + std::max<uint64_t>(events / 32, 64 * rows.size());
   std::vector<Usage> usages;
   usages.reserve(rows.size());
   for (const Account& row : rows) usages.push_back(row.usage(peak));

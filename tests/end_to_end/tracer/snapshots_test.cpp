@@ -175,6 +175,16 @@ TEST_F(Snapshots, ASignalThatComesDuringOneStillEndsTheCall) {
   }
 }
 
+TEST_F(Snapshots, AHandlerStaysOffASignalStackThatItDidNotAskFor) {
+  run_ok(traced(scratch, {compile("snapshot/handlers.c"), "signal_stack"}, {{"MEMLOG_SNAPSHOT", "20ms"}}));
+  EXPECT_GE(seen().size(), 4U);
+}
+
+TEST_F(Snapshots, OneThatAHandlerHeldBackDoesNotResumeTheCallThatItEnded) {
+  run_ok(traced(scratch, {compile("snapshot/handlers.c"), "held_back"}, {{"MEMLOG_SNAPSHOT", "USR1"}}));
+  EXPECT_THAT(seen(), SizeIs(1));
+}
+
 TEST_F(Snapshots, EachProcessOfATreeHasItsOwn) {
   trace_case("tree");
   // The child that leaves by _exit runs no exit handlers, and has one all the same.
