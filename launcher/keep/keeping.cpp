@@ -87,8 +87,10 @@ void Keeping::fold(uint64_t detail_bytes, bool names_all) {
 
   const bool is_first = written_meanwhile_bytes_ == UINT64_MAX;
   written_meanwhile_bytes_ = std::max(written_bytes, is_first ? 0 : written_meanwhile_bytes_ / 8 * 7);
-  // Idle threads' chunks and the latest snapshot stay, however much they are.
-  const uint64_t left_bytes = space_.detail_bytes() - std::min(space_.detail_bytes(), written_bytes);
+  // Idle threads' chunks and the latest snapshot stay, however much they are. More than there was before can
+  // only have been written while the checkpoint was stored.
+  const uint64_t after_bytes = space_.detail_bytes();
+  const uint64_t left_bytes = std::min(after_bytes - std::min(after_bytes, written_bytes), before_bytes);
   const bool is_in_parts = detail_bytes > most_detail_bytes() && left_bytes < before_bytes;
   least_due_bytes_ = is_in_parts ? 0 : left_bytes + std::max(left_bytes, most_detail_bytes()) / 8;
 }
