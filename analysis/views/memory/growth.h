@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
-#include "views/parts/site_sums.h"
 #include "views/parts/account.h"
+#include "views/parts/site_sums.h"
 
 namespace memlog {
 
