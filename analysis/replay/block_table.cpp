@@ -13,6 +13,8 @@ static_assert(limits::max_table_entries <= BlockTable::max_sites);
 /// What a region takes just after it has grown. It takes about half as much just before.
 constexpr size_t bytes_per_block = 30;
 constexpr size_t first_directory_size = 4;
+/// Or a few regions that take turns to be empty would drop each other at every allocation.
+constexpr size_t least_tidied_directory_size = 512;
 constexpr size_t roomy_directory_size = 2048;
 constexpr size_t least_tidied_bytes = size_t{1} << 20;
 constexpr size_t least_tidied_cells_bytes = size_t{16} << 20;
@@ -129,6 +131,11 @@ void BlockTable::close_cells_if_sparse(Region& region) {
   }
 }
 
+void BlockTable::double_directory() {
+  const size_t size = 2 * directory_.size();
+  move_to_directory(std::move(directory_), size);
+}
+
 /// Gives back what regions no longer need, or a program that wanders through its address space would cost
 /// memory without end. Doing so only when the table has doubled keeps a region that empties and refills
 /// cheap.
@@ -154,9 +161,12 @@ void BlockTable::close_cells_if_sparse(Region& region) {
                                                 ThreadId thread, uint32_t birth) {
   const LiveBlock block{size_bytes, site, thread, birth};
   // In a directory this empty, neighbouring regions never share a home.
-  if (3 * (regions_ + 1) > directory_.size() || memory_bytes_ > tidy_at_bytes_ ||
-      cells_bytes_ > tidy_at_cells_bytes_)
+  const bool is_crowded = 3 * (regions_ + 1) > directory_.size();
+  if (is_crowded && directory_.size() < least_tidied_directory_size) {
+    double_directory();
+  } else if (is_crowded || memory_bytes_ > tidy_at_bytes_ || cells_bytes_ > tidy_at_cells_bytes_) {
     tidy();
+  }
   Region& region = find_region(address >> offset_bits);
   if (region.number == Region::unused) {
     region.number = address >> offset_bits;
@@ -171,10 +181,8 @@ void BlockTable::close_cells_if_sparse(Region& region) {
   add(region, address, block);
   // Cells are found quickly only in a region that is at its home, which one of another arena may have taken.
   if (region.cells.is_open() && directory_[home_of(region.number)].number != region.number &&
-      directory_.size() < roomy_directory_size) {
-    const size_t size = 2 * directory_.size();
-    move_to_directory(std::move(directory_), size);
-  }
+      directory_.size() < roomy_directory_size)
+    double_directory();
   return true;
 }
 

@@ -185,6 +185,7 @@ class BlockTable {
   void open_cells(Region& region);
   void close_cells_if_sparse(Region& region);
   void tidy();
+  void double_directory();
   void move_to_directory(std::vector<Region> regions, size_t size);
 
   std::vector<Region> directory_;

@@ -19,6 +19,21 @@ Block block_of(const Mapping& mapping, uint64_t bytes, ProcessId process) {
   return {mapping.size_bytes, bytes, 1, mapping.site, mapping.thread, process, mapping.birth};
 }
 
+template <bool is_plain>
+[[gnu::always_inline]] inline void describe(BlockChange& change, const LiveBlock& live, ProcessId process,
+                                            Action action, ThreadId by) {
+  if (is_plain) {
+    change.size_bytes = change.bytes = live.size_bytes;
+    change.site = live.site;
+    change.thread = live.thread;
+    change.sampled = change.was_latest = change.temporary = false;
+    change.action = action;
+    change.by = by;
+  } else {
+    change = {block_of(live, process), action, false, false, by};
+  }
+}
+
 /// A sampled block stands for the inverse of its chance of being sampled, so every sum is right on average.
 void weigh(Block& block, uint64_t sample_bytes) {
   if (sample_bytes == 0) return;
@@ -41,7 +56,7 @@ void weigh(Block& block, uint64_t sample_bytes) {
   free.temporary = ((latest.key ^ key) | (latest.pauses ^ process.pauses)) == 0;
 }
 
-template <MemoryKind kind>
+template <MemoryKind kind, bool is_plain>
 const Event* LiveHeap::take_blocks(const Event* event, const Event* end, Listener& listener) {
   constexpr EventKind allocate = kind == MemoryKind::heap ? EventKind::allocate : EventKind::pool_allocate;
   constexpr EventKind free = kind == MemoryKind::heap ? EventKind::free : EventKind::pool_free;
@@ -66,20 +81,20 @@ const Event* LiveHeap::take_blocks(const Event* event, const Event* end, Listene
     for (; event != end; ++event) {
       const ThreadId by = event->thread;
       ThreadState& thread = threads[index_of(by)];
-      if (thread.process != &process) break;
+      if (!is_plain && thread.process != &process) break;
       if (event < table_prefetch_end) table.prefetch(event[lookahead].address);
       const BlockTable::Place place = table.find(event->address);
       if (event->kind == allocate) {
-        const LiveBlock live{event->value, event->site, by, birth_};
+        const LiveBlock live{event->value, event->site, by, is_plain ? 0 : birth_};
         if (!table.insert(place, live)) [[unlikely]]
           *change++ = overwrite(kind, *event);
         thread.latest[index_of(kind)].key = place.address;
         thread.latest[index_of(kind)].pauses = process.pauses;
         allocated_bytes += live.size_bytes;
-        *change++ = {block_of(live, process.id), Action::allocate, false, false, by};
+        describe<is_plain>(*change++, live, process.id, Action::allocate, by);
         if (kind == MemoryKind::pools) contents_.pools = true;
       } else if (LiveBlock live; event->kind == free && table.erase(place, live)) {
-        *change = {block_of(live, process.id), Action::free, false, false, by};
+        describe<is_plain>(*change, live, process.id, Action::free, by);
         note_latest(*change++, kind, place.address, process);
       } else {
         is_stray = event->kind == free;
@@ -94,6 +109,7 @@ const Event* LiveHeap::take_blocks(const Event* event, const Event* end, Listene
   return event + 1;
 }
 template const Event* LiveHeap::take_blocks<MemoryKind::heap>(const Event*, const Event*, Listener&);
+template const Event* LiveHeap::take_blocks<MemoryKind::heap, true>(const Event*, const Event*, Listener&);
 template const Event* LiveHeap::take_blocks<MemoryKind::pools>(const Event*, const Event*, Listener&);
 
 /// `events` are those that the changes came of, among any of processes that are ignored.

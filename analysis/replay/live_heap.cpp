@@ -18,6 +18,7 @@ void LiveHeap::take_in_catalog() {
     processes_.push_back(
         {.id = static_cast<ProcessId>(processes_.size()), .balances = TagBalances(options_.matches_sizes)});
   }
+  is_plain_ &= processes_.size() <= 1;
   while (threads_.size() < catalog_.threads.size()) {
     const ProcessId process = catalog_.threads[static_cast<ThreadId>(threads_.size())].process;
     threads_.push_back({&processes_[index_of(process)]});
@@ -46,8 +47,9 @@ const Event* LiveHeap::take(const Event* event, const Event* end, Listener& list
   switch (event->kind) {
     case EventKind::allocate:
     case EventKind::free:
-      if (follows_blocks_) return take_blocks<MemoryKind::heap>(event, end, listener);
-      break;
+      if (!follows_blocks_) break;
+      return is_plain_ ? take_blocks<MemoryKind::heap, true>(event, end, listener)
+                       : take_blocks<MemoryKind::heap>(event, end, listener);
     case EventKind::pool_allocate:
     case EventKind::pool_free:
       if (follows_blocks_) return take_blocks<MemoryKind::pools>(event, end, listener);
@@ -92,6 +94,7 @@ void LiveHeap::take_other(const Event& event, Listener& listener) {
       process.history.start = now_;
       process.sample_bytes = catalog_.processes[process.id].sample_bytes;
       has_samples_ |= process.sample_bytes != 0;
+      is_plain_ &= !has_samples_;
       return listener.on_process_start(process.id);
     case EventKind::process_end:
       if (process.history.end) return;

@@ -55,7 +55,10 @@ class LiveHeap {
   void feed(std::span<const Event> events, Listener& listener);
 
   /// Blocks allocated from now on remember this number. While it stays 0, they take no room for it.
-  void set_birth(uint32_t birth) { birth_ = birth; }
+  void set_birth(uint32_t birth) {
+    birth_ = birth;
+    is_plain_ &= birth == 0;
+  }
   /// From now on events of memory are skipped, and only time and processes are followed.
   void ignore_blocks() { follows_blocks_ = false; }
   /// The same for the heap and the pools of one process, which must have started.
@@ -115,7 +118,7 @@ class LiveHeap {
   void take_in_catalog();
   /// Each of these three takes a run of events, and returns the first that it has left.
   const Event* take(const Event* event, const Event* end, Listener& listener);
-  template <MemoryKind kind>
+  template <MemoryKind kind, bool is_plain = false>
   const Event* take_blocks(const Event* event, const Event* end, Listener& listener);
   const Event* take_tags(const Event* event, const Event* end, Listener& listener);
   void take_mapping(const Event& event, Listener& listener);
@@ -136,6 +139,9 @@ class LiveHeap {
   HeapOptions options_;
   bool follows_blocks_ = true;
   bool has_samples_ = false;
+  /// There has been one process, with no births and no sampling. So the fields of `changes_` that tell of
+  /// those still have their first values.
+  bool is_plain_ = true;
   uint32_t birth_ = 0;
   uint64_t unspent_bytes_ = INT64_MAX;
   Duration now_{};

@@ -62,7 +62,6 @@ TEST(BlockTable, FindsTheBusyRegionsOfAnyTwoArenasQuickly) {
     BlockTable table;
     LiveBlock block{24};
     const std::array<uint64_t, 2> addresses{0x7f00'0000'0000, 0x7f00'0000'0000 + (arena << 26)};
-    for (const uint64_t address : addresses) table.insert(table.find(address + 32), block);
     for (int i = 0; i < 2 * 8300; ++i) {
       ASSERT_TRUE(table.insert(table.find(addresses[i % 2]), block));
       ASSERT_TRUE(table.erase(table.find(addresses[i % 2]), block));
