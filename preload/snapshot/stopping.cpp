@@ -132,6 +132,20 @@ void Stop::urge(HaltedThread& thread, bool is_first_pass) {
   thread.cpu_ns = cpu_ns;
 }
 
+/// A sleeper that was woken by a thread on its way to stop may still wait for a processor, and then its CPU
+/// clock shows nothing. Returns whether there were any.
+bool Stop::take_up_woken() {
+  bool has_any = false;
+  for (HaltedThread& thread : threads_) {
+    if (thread.hold != Hold::left_asleep || thread.wakings >= most_wakings) continue;
+    if (status_of(thread.entry).state != State::running && cpu_ns_of(thread.tid) == thread.cpu_ns) continue;
+    ++thread.wakings;
+    thread.hold = Hold::none;
+    has_any = true;
+  }
+  return has_any;
+}
+
 Stop::Outcome Stop::stop_threads() {
   threads_.clear();
   known_entries_.clear();
@@ -162,7 +176,7 @@ Stop::Outcome Stop::stop_threads() {
     if (entangled_passes == most_stuck_passes) return Outcome::entangled;
     const bool are_all_held = std::ranges::count(threads_, Hold::none, &HaltedThread::hold) == 0;
     // Only a thread that runs can start another, so the list is final once a reading of it has none.
-    if (are_all_held && !is_entangled &&
+    if (are_all_held && !is_entangled && !take_up_woken() &&
         (threads_.size() == 1 || !list_threads(entries_) || !add_new_threads()))
       return threads_.has_overflowed() ? Outcome::restless : Outcome::stopped;
     doze(doze_ns);

@@ -62,6 +62,7 @@ class Stop {
  private:
   bool add_new_threads();
   void take_in_parked();
+  bool take_up_woken();
   void urge(HaltedThread& thread, bool is_first_pass);
 
   const ParkedThread& self_;
