@@ -1,6 +1,5 @@
 #include "snapshot/due_signals.h"
 
-#include "format/board.h"
 #include "os/shared_signals.h"
 #include "os/system_call.h"
 #include "recorder/cpu_samples.h"
@@ -72,17 +71,8 @@ bool DueSignals::deliver_interrupting() {
 
 uint64_t DueSignals::prepare_to_wait() {
   if (are_deferred() && timer_ < 0) {
-    sigevent event{};
-    event.sigev_notify = SIGEV_THREAD_ID;
-    event.sigev_signo = format::snapshot_signal;
-    event.sigev_value.sival_int = static_cast<int>(TimerPurpose::stop);
-    event._sigev_un._tid = static_cast<pid_t>(os::thread_id());
-    constexpr itimerspec schedule{{0, 10'000'000}, {0, 10'000'000}};
-    if (os::call(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer_) == 0) {
-      os::call(SYS_timer_settime, timer_, 0, &schedule, nullptr);
-    } else {
-      deferred_ = 0;
-    }
+    timer_ = start_interrupting(os::thread_id(), CLOCK_MONOTONIC, {{0, 10'000'000}, {0, 10'000'000}});
+    if (timer_ < 0) deferred_ = 0;
   }
   return programs_mask_ | deferred_ | (settings.cpu_hz != 0 ? os::mask_of(cpu_sample_signal) : 0);
 }

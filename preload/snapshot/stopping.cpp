@@ -40,18 +40,9 @@ uint32_t place_hash(uintptr_t pc, uintptr_t sp, long second_argument) {
 
 /// It fires at each of the kernel's ticks that finds the thread running.
 int start_stopping_timer(uint32_t tid) {
-  sigevent event{};
-  event.sigev_notify = SIGEV_THREAD_ID;
-  event.sigev_signo = format::snapshot_signal;
-  event.sigev_value.sival_int = static_cast<int>(TimerPurpose::stop);
-  event._sigev_un._tid = static_cast<pid_t>(tid);
-  int timer = -1;
-  if (os::call(SYS_timer_create, cpu_clock_of(tid), &event, &timer) != 0) return -1;
   // With less, the time might be up already, and the signal sent at once, into whatever call the thread is
   // in.
-  constexpr itimerspec schedule{{0, 500'000}, {0, 100'000}};
-  os::call(SYS_timer_settime, timer, 0, &schedule, nullptr);
-  return timer;
+  return start_interrupting(tid, cpu_clock_of(tid), {{0, 500'000}, {0, 100'000}});
 }
 
 /// The signal itself tells the thread what it was doing, since it may arrive after the snapshot is over.
@@ -66,6 +57,18 @@ bool wake(uint32_t tid, const Sleep& sleep) {
 }
 
 }  // namespace
+
+int start_interrupting(uint32_t tid, clockid_t clock, const itimerspec& schedule) {
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = format::snapshot_signal;
+  event.sigev_value.sival_int = static_cast<int>(TimerPurpose::stop);
+  event._sigev_un._tid = static_cast<pid_t>(tid);
+  int timer = -1;
+  if (os::call(SYS_timer_create, clock, &event, &timer) != 0) return -1;
+  os::call(SYS_timer_settime, timer, 0, &schedule, nullptr);
+  return timer;
+}
 
 std::optional<WaitNote> sleep_told_by(const siginfo_t& info, const ucontext_t& context) {
   if (info.si_code != SI_QUEUE || info.si_errno == 0) return std::nullopt;

@@ -19,6 +19,9 @@ namespace memlog::snapshot {
 /// The value of a timer's format::snapshot_signal.
 enum class TimerPurpose : int { stop = 1, period, retry };
 
+/// Starts a timer that sends the thread TimerPurpose::stop. Returns the kernel's id for it, or -1.
+int start_interrupting(uint32_t tid, clockid_t clock, const itimerspec& schedule);
+
 struct HaltedThread {
   enum class Hold : uint8_t { none, parked, left_asleep, gone };
 
